@@ -1,0 +1,1 @@
+"""Turn review threads and corrections into rules that only a person can admit."""

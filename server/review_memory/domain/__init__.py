@@ -1,0 +1,1 @@
+"""Frozen records, the taxonomy and the lifecycle. Nothing here does I/O."""

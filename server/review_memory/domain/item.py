@@ -1,0 +1,85 @@
+"""Evidence: a review thread, a note or a correction."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from review_memory.domain.record import Frozen, Identified
+from review_memory.domain.text import digest
+
+LOCAL_PROJECT = "local"
+
+Authority = Literal["maintainer", "outsider", "unknown"]
+# "author" wrote the pull request; "person" is whoever typed a note or a correction on this machine.
+Role = Literal["reviewer", "author", "person", "agent"]
+SourceType = Literal[
+    "review_thread", "review_summary", "conversation", "note", "correction", "failure", "rating", "learning"
+]
+
+
+class Comment(Frozen):
+    id: str
+    text: str
+    author: str | None = None  # None is a deleted or unnamed account, which never counts as an independent voice.
+    role: Role = "reviewer"
+    authority: Authority = "unknown"
+    bot: bool = False
+    created_at: AwareDatetime | None = None
+    updated_at: AwareDatetime | None = None
+
+
+class Thread(Identified):
+    """What a source hands to collect: not yet redacted, and perhaps only some of the thread's comments."""
+
+    source_type: SourceType
+    source_reference: str
+    repository: str  # host/owner/name in lower case, or LOCAL_PROJECT
+    occasion: str  # The pull request or conversation. Evidence is independent across occasions.
+    comments: tuple[Comment, ...]
+    path: str | None = None
+    line: int | None = None
+    hunk: str = ""
+    resolved: bool | None = None
+    merged: bool | None = None
+    quotable: bool = True  # May it be quoted outside the local store?
+
+
+class Item(Thread):
+    """A redacted thread in the inbox."""
+
+    captured_at: AwareDatetime
+    raw_text: str
+    set_aside: str | None = None  # Why it may never become a rule.
+
+    @property
+    def revision(self) -> str:
+        """Changes when the thread says something new, which queues it for labelling again."""
+        return digest(self.raw_text)[:12]
+
+    @property
+    def said_at(self) -> AwareDatetime:
+        return next((comment.created_at for comment in self.comments if comment.created_at), self.captured_at)
+
+
+class Pull(Frozen):
+    """A pull request's header, which tells its author from its reviewers."""
+
+    repository: str
+    number: int
+    author: str | None = None
+    merged: bool | None = None
+    created_at: AwareDatetime | None = None
+    head_branch: str | None = None
+
+    @property
+    def occasion(self) -> str:
+        return pull_occasion(self.repository, self.number)
+
+
+def pull_occasion(repository: str, number: int | str) -> str:
+    return f"{repository}#{number}"
+
+
+def item_id(repository: str, first_comment: str) -> str:
+    """The same thread gets the same id whichever file, format or API brought it."""
+    return digest(repository, first_comment)[:10]

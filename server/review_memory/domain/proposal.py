@@ -1,0 +1,143 @@
+"""A change to the harness that waits for a person."""
+
+import json
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from review_memory.domain.item import Authority, SourceType
+from review_memory.domain.labeling import Label
+from review_memory.domain.record import Frozen, Record
+from review_memory.domain.text import digest
+
+Kind = Literal["add", "edit", "reword", "replace", "retire"]
+Status = Literal["pending", "deferred", "rejected", "superseded", "approved", "integrated", "retired"]
+Scope = Literal["repository"] | tuple[str, ...]
+Delivery = Literal["pull-request", "branch", "patch", "working-tree"]
+Channel = Literal["terminal", "elicitation", "question"]
+Origin = Literal["distill", "person", "guard", "impact"]
+
+
+class Citation(Frozen):
+    """One piece of evidence, copied so that a decision outlives the inbox."""
+
+    item: str
+    source_type: SourceType
+    occasion: str
+    said_at: AwareDatetime
+    quote: str
+    lesson: str = ""
+    url: str | None = None
+    author: str | None = None
+    authority: Authority = "unknown"
+    quotable: bool = True
+
+
+class FileEdit(Frozen):
+    """An exact change to one file. None is an absent file; the text is base64 when `binary` is set."""
+
+    before: str | None
+    after: str | None
+    binary: bool = False
+
+
+class Conflict(Frozen):
+    """An existing rule or another proposal that says the opposite."""
+
+    id: str
+    text: str
+    source: str  # A path, or "proposal".
+
+
+class Decided(Frozen):
+    """A person's answer to a card."""
+
+    type: Literal["decided"] = "decided"
+    at: AwareDatetime
+    decision: Literal["accept", "reject", "defer"]
+    by: str
+    channel: Channel
+    digest: str
+    delivery: Delivery
+    quoted: tuple[str, ...] = ()  # The items whose quotes the card showed.
+
+
+class Revised(Frozen):
+    """A person changed the wording, scope, target or delivery, which needs a card of its own."""
+
+    type: Literal["revised"] = "revised"
+    at: AwareDatetime
+    by: str
+    channel: Channel
+    rule_text: str
+    scope: Scope
+    target: str
+    delivery: Delivery | None
+
+
+class Delivered(Frozen):
+    type: Literal["delivered"] = "delivered"
+    at: AwareDatetime
+    delivery: Delivery
+    location: str  # The branch, the patch file or the edited file.
+    commit: str | None = None
+    url: str | None = None
+
+
+class Lapsed(Frozen):
+    """What happened to a proposal without anyone deciding on it."""
+
+    type: Literal["superseded", "reopened", "retired"]
+    at: AwareDatetime
+    reason: str
+
+
+Event = Decided | Revised | Delivered | Lapsed
+
+
+class Proposal(Record):
+    candidate_id: str  # Also the id of the rule that an `add` or a `replace` becomes.
+    kind: Kind = "add"
+    rule_text: str
+    labels: tuple[Label, ...] = ("rule",)
+    scope: Scope = "repository"
+    evidence_refs: tuple[str, ...] = ()
+    confidence: float
+    rationale: str
+    suggested_target: str  # Relative to the repository root, with forward slashes.
+    status: Status = "pending"
+    created_at: AwareDatetime
+    repository: str
+    origin: Origin = "distill"
+    rank: float = 0.0  # Higher is shown first.
+    draft: bool = False  # Made without a model.
+    rule_id: str | None = None  # The rule that is reworded, replaced or retired.
+    edit: FileEdit | None = None  # For kind `edit`: the change to `suggested_target`.
+    delivery: Delivery | None = None  # The person's choice; None takes the default.
+    enforce_with: str | None = None  # A formatter or linter that could do this rule's job.
+    conflicts: tuple[Conflict, ...] = ()
+    evidence: tuple[Citation, ...] = ()
+    history: tuple[Event, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return self.candidate_id
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("pending", "deferred")
+
+    @property
+    def approval(self) -> Decided | None:
+        decisions = [event for event in self.history if isinstance(event, Decided)]
+        return decisions[-1] if decisions and decisions[-1].decision == "accept" else None
+
+    @property
+    def delivered(self) -> Delivered | None:
+        return next((event for event in reversed(self.history) if isinstance(event, Delivered)), None)
+
+    def change_digest(self, delivery: Delivery) -> str:
+        """Name the exact change that a person consents to."""
+        change = self.model_dump(include={"candidate_id", "kind", "rule_id", "rule_text", "suggested_target", "scope"})
+        edit = self.edit.model_dump() if self.edit else None
+        return digest(json.dumps([change, edit, delivery], sort_keys=True))

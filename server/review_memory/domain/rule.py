@@ -1,0 +1,37 @@
+"""The records that are committed: approved rules, and ideas that the team turned down."""
+
+from datetime import date
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from review_memory.domain.labeling import Label
+from review_memory.domain.proposal import Scope
+from review_memory.domain.record import Frozen, Identified
+
+
+class EvidenceLink(Frozen):
+    item: str
+    said_at: AwareDatetime
+    url: str | None = None
+
+
+class Rule(Identified):
+    rule_text: str
+    scope: Scope
+    labels: tuple[Label, ...]
+    target: str
+    rationale: str
+    evidence: tuple[EvidenceLink, ...]
+    approver: str
+    approved_at: AwareDatetime
+    digest: str  # Of the parsed list item, whitespace aside. It is not the consent digest.
+    review_by: date | None = None
+
+
+class Declined(Identified):
+    rule_text: str
+    reason: Literal["rejected", "retired"]
+    by: str
+    at: AwareDatetime
+    evidence_refs: tuple[str, ...] = ()
