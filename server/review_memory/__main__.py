@@ -1,0 +1,3 @@
+from review_memory.cli.main import main
+
+main()

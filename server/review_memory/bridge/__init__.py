@@ -1,0 +1,1 @@
+"""The door for editor plugins and hooks, over stdio."""

@@ -1,0 +1,1 @@
+"""Reviewing a change against the approved rules."""

@@ -1,0 +1,86 @@
+"""The `review-memory` command. A subcommand's module is imported only when it runs."""
+
+import io
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+# Each name is a module of this package that defines `command`.
+SECTIONS = {
+    "Learn": {
+        "learn": "Collect, label and distill, then show the best proposals.",
+        "collect": "Read review threads, conversations or a note into the inbox.",
+        "label": "Judge which threads teach something lasting.",
+        "distill": "Turn recurring lessons into proposed rules.",
+        "relabel": "Correct the labels of one item.",
+        "remember": "Propose a rule in your own words.",
+    },
+    "Decide": {
+        "proposals": "List proposals, best first.",
+        "show": "Tell the whole story of a proposal, rule or item.",
+        "review": "Accept, edit, retarget, reject or defer proposals.",
+        "integrate": "Deliver approved proposals that are still waiting.",
+    },
+    "Use": {
+        "rules": "List the active rules, and flag those that have aged.",
+        "recall": "Show the rules that apply to some paths or words.",
+        "check": "Review a change against the rules that apply to it.",
+        "impact": "Compare each rule's complaints before and after it merged.",
+        "retire": "Propose removing a rule.",
+        "reword": "Propose new words for a rule.",
+        "verify": "Check instruction files and rule records, for CI.",
+        "report": "Write one HTML page about rules and their evidence.",
+    },
+    "Keep": {
+        "status": "Show what is waiting and what to do next.",
+        "export": "Write evidence, labels and proposals to one file for teammates.",
+        "memory": "Search, archive or rebuild the journal.",
+        "rate": "Rate the agent's latest work from 1 to 10.",
+        "forget": "Remove evidence from every local store, for good.",
+    },
+    "Set up": {
+        "init": "Install the server, plugin, commands and skill in this repository.",
+        "doctor": "Check the set-up and name the fix for each problem.",
+        "serve": "Run the MCP server over stdio.",
+    },
+}
+_COMMANDS = {"bridge", *(name for section in SECTIONS.values() for name in section)}  # Only plugins call `bridge`.
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for section in SECTIONS.values() for name in section]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"review_memory.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(9), summary) for name, summary in commands.items()])
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="review-memory")
+def cli() -> None:
+    """Turn what reviewers keep repeating into rules for coding agents. Only a person can admit one.
+
+    Start with `review-memory learn github`, then `review-memory review`.
+    """
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A cp1252 console must not end the run.
+    try:
+        sys.exit(cli.main(prog_name="review-memory", standalone_mode=False) or 0)
+    except Exception as error:  # noqa: BLE001 - the one place where every failure becomes a message
+        from review_memory.cli.failure import report_failure
+
+        sys.exit(report_failure(error))

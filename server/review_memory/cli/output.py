@@ -1,0 +1,60 @@
+"""Printing. Everything goes through here as plain text, so outside text is never markup or an escape code."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+import click
+from pydantic_core import to_jsonable_python
+from rich.console import Console
+from rich.text import Text
+
+from review_memory.domain.text import strip_hidden
+from review_memory.store.store import Store
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(strip_hidden(text).replace("\r", ""), style=style)
+
+
+def say(text: str = "", style: str = "") -> None:
+    console().print(plain(text, style), soft_wrap=True)
+
+
+def note(text: str, style: str = "") -> None:
+    """Progress, hints and warnings go to stderr, so that stdout stays one JSON object."""
+    console(stderr=True).print(plain(text, style), soft_wrap=True)
+
+
+def print_json(result: Mapping[str, object] | object) -> None:
+    click.echo(json.dumps(to_jsonable_python(result), indent=1))
+
+
+@contextmanager
+def open_store() -> Iterator[Store]:
+    """The current repository's store. Whatever it had to skip is reported on the way out."""
+    with Store.open() as store:
+        _ = store.config  # A bad setting stops the command before it has done anything.
+        try:
+            yield store
+        finally:
+            for warning in store.warnings:
+                note(f"warning: {warning}", "yellow")
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int | None], None]]:
+    """Yield `report(done, total)`, which draws on a terminal and is silent elsewhere."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    screen = console(stderr=True)
+    columns = (TextColumn(description, markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task = bar.add_task(description, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,1 @@
+"""Who judges a packet, and the loop that hands packets out."""

@@ -1,0 +1,1 @@
+"""Live GitHub and GitLab."""

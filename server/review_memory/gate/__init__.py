@@ -1,0 +1,1 @@
+"""A person's consent, and the guard on harness files."""

@@ -1,0 +1,102 @@
+"""Finding the repository and running git in it."""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.item import LOCAL_PROJECT
+
+# A git hook exports these, and they would aim our commands at another repository or index.
+_REDIRECTING = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
+_REMOTE_URL = re.compile(r"(?:(?:https?|ssh|git)://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]+@)?([^/:\\]{2,}):(?!//))(.+)")
+
+
+class GitError(ReviewMemoryError):
+    pass
+
+
+class NoRepository(ReviewMemoryError):
+    pass
+
+
+def _git(
+    folder: Path, args: tuple[str, ...], stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
+    ours = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C", **(env or {})}
+    try:
+        return subprocess.run(["git", "-C", folder, *args], input=stdin, capture_output=True, env=inherited | ours)
+    except FileNotFoundError:
+        raise GitError("git is not on PATH. Install git and run the command again.") from None
+
+
+def _text(output: bytes) -> str:
+    return output.decode("utf-8", "surrogateescape").rstrip("\r\n")
+
+
+def project_of(remote_url: str) -> str | None:
+    """Turn an HTTPS or SSH remote into host/owner/name. A local path has none."""
+    found = _REMOTE_URL.fullmatch(remote_url)
+    return found and f"{found[1] or found[2]}/{found[3].strip('/').removesuffix('.git')}".lower()
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path  # The worktree that the command runs in.
+    git_dir: Path
+    common_dir: Path
+
+    @classmethod
+    def discover(cls, folder: Path) -> "Repository":
+        done = _git(folder, ("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"))
+        if done.returncode:
+            cause = _text(done.stderr).partition("\n")[0].removeprefix("fatal: ")
+            raise NoRepository(f"{folder} is not in a git worktree ({cause}). Change to a clone, or run `git init`.")
+        return cls(*(Path(line).resolve() for line in _text(done.stdout).split("\n")))
+
+    def output(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        done = _git(self.root, args, stdin, env)
+        if done.returncode:
+            raise GitError(f"`git {args[0]}` failed: {_text(done.stderr).strip() or f'exit {done.returncode}'}")
+        return done.stdout
+
+    def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return _text(self.output(*args, stdin=stdin, env=env))
+
+    def ask(self, *args: str) -> str | None:
+        """Run a query whose failure means "no"."""
+        done = _git(self.root, args)
+        return None if done.returncode else _text(done.stdout)
+
+    def files(self, *pathspecs: str) -> list[str]:
+        """Tracked and untracked paths, without ignored ones. A tracked one may be deleted on disk."""
+        listed = self.run("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *pathspecs)
+        return sorted(set(listed.split("\0")) - {""})
+
+    @cached_property
+    def main_root(self) -> Path:
+        """Where local evidence lives, so that removing a linked worktree loses none."""
+        if self.git_dir == self.common_dir:
+            return self.root
+        return self.common_dir.parent if self.common_dir.name == ".git" else self.common_dir
+
+    @cached_property
+    def remotes(self) -> dict[str, str]:
+        lines = (self.ask("config", "--get-regexp", r"^remote\..*\.url$") or "").splitlines()
+        pairs = (line.partition(" ") for line in lines)
+        return {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in pairs}
+
+    @cached_property
+    def project(self) -> str:
+        """Where this clone's reviews happen: a fork's upstream, else its origin."""
+        urls = (self.remotes.get("upstream", ""), self.remotes.get("origin", ""), *self.remotes.values())
+        return next(filter(None, map(project_of, urls)), LOCAL_PROJECT)
+
+    @cached_property
+    def person(self) -> str:
+        return self.ask("config", "user.name") or os.environ.get("USER") or os.environ.get("USERNAME") or "unknown"

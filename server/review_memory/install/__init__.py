@@ -1,0 +1,1 @@
+"""Setting up and diagnosing the coding agents that use review-memory."""

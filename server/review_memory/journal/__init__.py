@@ -1,0 +1,1 @@
+"""The MEMORY journal: raw events and the pages derived from them."""

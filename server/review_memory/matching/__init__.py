@@ -1,0 +1,1 @@
+"""Grouping lessons and comparing rules by their text."""

@@ -1,0 +1,1 @@
+"""The stages: collect, label, distill and integrate."""

@@ -1,0 +1,1 @@
+"""Life after approval: recall, impact, ageing and verification."""

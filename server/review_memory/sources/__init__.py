@@ -1,0 +1,1 @@
+"""Readers that turn exports, notes and transcripts into threads."""

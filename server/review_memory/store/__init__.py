@@ -1,0 +1,1 @@
+"""Records as files, the ledger, and the disposable index over them."""

@@ -1,0 +1,1 @@
+"""Reading and editing the instruction files that agents load."""
