@@ -1,0 +1,67 @@
+"""JSON lines over stdio: `{id, op, args}` in, `{id, result}` or `{id, error}` out, one at a time and in order."""
+
+import json
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import IO, Any
+
+from pydantic import ConfigDict, ValidationError, validate_call
+from pydantic_core import to_jsonable_python
+
+from review_memory.bridge.operations import OPERATIONS
+from review_memory.domain.errors import UsageError, explain, first_problem
+from review_memory.domain.record import Frozen
+from review_memory.git import Repository
+from review_memory.store.store import Store
+
+
+class Request(Frozen):
+    id: int | str | None = None
+    op: str
+    args: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies a default
+
+
+def serve(requests: Iterable[bytes], replies: IO[bytes], folder: Path) -> None:
+    """Answer until `requests` ends, which is how a plugin's exit reaches us."""
+    for line in requests:
+        if line.strip():
+            replies.write(json.dumps(reply_to(line, folder)).encode() + b"\n")
+            replies.flush()
+
+
+def reply_to(line: bytes, folder: Path) -> dict[str, object]:
+    sent: Any = None
+    try:
+        sent = json.loads(line)
+        request = Request.model_validate(sent)
+        return {"id": request.id, "result": to_jsonable_python(_call(request, folder))}
+    except Exception as error:  # noqa: BLE001 - one failed request must not end the guard
+        return {"id": sent.get("id") if isinstance(sent, dict) else None, "error": _message(error)}
+
+
+def _call(request: Request, folder: Path) -> object:
+    if request.op not in OPERATIONS:
+        raise UsageError(f"There is no operation {request.op!r}. Run `review-memory init` to update the plugin.")
+    with Store(_repository(folder)) as store:  # A new store each time, so that changed settings take effect.
+        return _operation(request.op)(store, **request.args)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        return f"The request is not valid ({first_problem(error)})."
+    if isinstance(error, json.JSONDecodeError | UnicodeDecodeError):
+        return "The request is not one line of UTF-8 JSON."
+    return str(explain(error) or f"review-memory hit a bug ({type(error).__name__}: {error}). Please report it.")
+
+
+@cache
+def _repository(folder: Path) -> Repository:
+    return Repository.discover(folder)
+
+
+@cache
+def _operation(name: str) -> Any:
+    function = resolve_name(f"review_memory.bridge.{OPERATIONS[name]}")
+    return validate_call(function, config=ConfigDict(arbitrary_types_allowed=True))

@@ -1,0 +1,8 @@
+"""Everything that a plugin may ask. Each is `function(store, **args)` in this package, imported on first use."""
+
+OPERATIONS = {
+    "hello": "guard:hello",
+    "guard_edit": "guard:guard_edit",
+    "shell_before": "guard:shell_before",
+    "shell_after": "guard:shell_after",
+}
