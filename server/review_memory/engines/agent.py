@@ -1,0 +1,63 @@
+"""The `agent` engine: the caller is the model, and asks for one packet at a time."""
+
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.text import shorten
+from review_memory.engines.answers import read_answers
+from review_memory.engines.leases import Packet, open_packet, open_packets
+from review_memory.engines.packing import PACKET_BYTES, Packer, packet_lists, printed_size
+from review_memory.engines.queue import Queue
+from review_memory.engines.results import Handout
+from review_memory.engines.stage import AGENT_ENGINE, Stage
+from review_memory.journal.events import record_event
+
+LEFT_OUT = "It was left out of the answers."
+
+
+def next_packet(stage: Stage, limit: int | None = None) -> Handout:
+    """Hand out the best waiting tasks. With `limit`, the chain of packets that starts here ends after that many."""
+    with stage.store.lock():
+        return _hand_out(Queue(stage, AGENT_ENGINE), limit)
+
+
+def submit_answers(stage: Stage, answers: object, limit: int | None = None) -> Handout:
+    """Save the valid answers to one packet, given as an object or as JSON text, and hand out the next."""
+    given = read_answers(stage.form, answers)
+    with stage.store.lock():
+        queue = Queue(stage, AGENT_ENGINE)
+        packet = _require_open(stage, given.get("packet"))
+        result = queue.validator.sort(packet.tasks, given)
+        queue.settle(packet.tasks, result)
+        left_out = [task for task in packet.tasks if task.id not in result.accepted.keys() | result.refused.keys()]
+        if len(left_out) < len(result.accepted):  # An agent that stopped early has shown nothing about the rest.
+            queue.strike(left_out, {task.id: LEFT_OUT for task in left_out})
+        open_packets(stage.store).delete(packet.id)
+        record_event(
+            stage.store, stage.form.name, engine=AGENT_ENGINE, accepted=queue.accepted, refused=len(result.refused)
+        )
+        if limit is None and packet.limit is not None:
+            limit = packet.limit - queue.accepted
+        return _hand_out(queue, limit)
+
+
+def _require_open(stage: Stage, name: object) -> Packet:
+    command = stage.form.name
+    if name is None:
+        raise ReviewMemoryError("The answers name no packet. Copy the `packet` field into them and send them again.")
+    packet = open_packets(stage.store).get(str(name))
+    if packet and packet.stage == command:
+        return packet
+    raise ReviewMemoryError(
+        f"{shorten(str(name), 40)!r} is not an open {command} packet: it is mistyped, already answered or too old. "
+        f"Nothing was saved. Call {command} without answers to get the current packet."
+    )
+
+
+def _hand_out(queue: Queue, limit: int | None) -> Handout:
+    stage, form = queue.stage, queue.stage.form
+    room = PACKET_BYTES - printed_size([refused.model_dump() for refused in queue.refusals()])
+    tasks = queue.take(Packer(form, limit, room)) if limit is None or limit > 0 else []
+    fields = queue.tally(len(tasks)) | packet_lists(form, tasks, queue.problems)
+    if not tasks:
+        return Handout(**fields)
+    packet = open_packet(stage.store, form, AGENT_ENGINE, tasks, limit)
+    return Handout(packet=packet.id, instructions=form.instructions, answer_schema=form.answer_schema, **fields)

@@ -1,0 +1,60 @@
+"""What was paid for: each task's answer, and how often an engine has failed to give one."""
+
+import json
+from collections.abc import Iterable
+
+from review_memory.domain.record import Identified
+from review_memory.domain.text import digest
+from review_memory.engines.leases import open_packets
+from review_memory.engines.stage import Form, Json, Task
+from review_memory.store.folder import Folder
+from review_memory.store.store import Store
+
+
+class Answer(Identified):
+    evidence: tuple[str, ...]
+    engine: str
+    entries: tuple[Json, ...]
+
+
+class Strikes(Identified):
+    evidence: tuple[str, ...]
+    stage: str
+    count: int
+    reason: str
+
+
+def answers(store: Store) -> Folder[Answer]:
+    return store.cache("answers", Answer)
+
+
+def strikes(store: Store) -> Folder[Strikes]:
+    return store.cache("strikes", Strikes)
+
+
+def answer_key(form: Form, task: Task, engine: str) -> str:
+    question = json.dumps([task.id, task.shown, task.shared], sort_keys=True)
+    return digest(form.prompt_digest, question, engine if form.cache_per_engine else "")[:24]
+
+
+def strikes_key(form: Form, task: Task, engine: str) -> str:
+    """One model's failures say nothing about another's."""
+    return digest(answer_key(form, task, engine), engine)[:24]
+
+
+def unpark(store: Store, form: Form) -> None:
+    with store.lock():
+        folder = strikes(store)
+        folder.delete(*(record.id for record in folder.all() if record.stage == form.name))
+
+
+def forget_answers(store: Store, item_ids: Iterable[str]) -> int:
+    """Delete every cached answer, refusal and open packet that draws on these items. Returns the answers' number."""
+    ids = set(item_ids)
+    with store.lock():
+        paid, failed, packets = answers(store), strikes(store), open_packets(store)
+        packets.delete(*(each.id for each in packets.all() if any(ids & set(task.evidence) for task in each.tasks)))
+        failed.delete(*(record.id for record in failed.all() if ids & set(record.evidence)))
+        doomed = [record.id for record in paid.all() if ids & set(record.evidence)]
+        paid.delete(*doomed)
+    return len(doomed)

@@ -1,0 +1,84 @@
+"""Open packets. Each is a lease on its tasks for as long as the process that took it lives."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import AwareDatetime
+
+from review_memory.domain.record import Identified, now
+from review_memory.domain.text import digest
+from review_memory.engines.stage import AGENT_ENGINE, Form, Task
+from review_memory.store.folder import Folder
+from review_memory.store.store import Store
+
+_AGENT_LEASE = timedelta(minutes=10)  # A server outlives an agent that walked away from its packet.
+_ANSWERABLE = timedelta(days=1)
+
+
+class Packet(Identified):
+    stage: str
+    engine: str
+    holder: str
+    opened_at: AwareDatetime
+    tasks: tuple[Task, ...]
+    limit: int | None = None  # How many tasks the agent asked for in all, from this packet on.
+
+
+def open_packets(store: Store) -> Folder[Packet]:
+    return store.state("packets", Packet)
+
+
+def open_packet(store: Store, form: Form, engine: str, tasks: Sequence[Task], limit: int | None = None) -> Packet:
+    """Lease these tasks. The same tasks make the same packet, so asking twice is harmless."""
+    packet = Packet(
+        id="p" + digest(form.name, *(task.model_dump_json() for task in tasks))[:7],
+        stage=form.name,
+        engine=engine,
+        holder=Path(_sign_of_life(_holders(store), os.getpid()).lock_file).name,
+        opened_at=now(),
+        tasks=tuple(tasks),
+        limit=limit,
+    )
+    open_packets(store).put_many([packet])
+    return packet
+
+
+def leased_elsewhere(store: Store, form: Form) -> set[str]:
+    """The ids that another living process is paying for. Packets that nobody can answer any more are swept."""
+    others = {file.name for file in _holders(store).glob("*.lock") if file.stem != str(os.getpid()) and _held(file)}
+    folder, leased = open_packets(store), set[str]()
+    for packet in folder.all():
+        age, by_agent = now() - packet.opened_at, packet.engine == AGENT_ENGINE
+        if age > _ANSWERABLE or not (by_agent or packet.holder in others or packet.holder == f"{os.getpid()}.lock"):
+            folder.delete(packet.id)
+        elif packet.stage == form.name and packet.holder in others and not (by_agent and age > _AGENT_LEASE):
+            leased.update(task.id for task in packet.tasks)
+    return leased
+
+
+def _holders(store: Store) -> Path:
+    return store.cache_dir / "holders"
+
+
+@cache
+def _sign_of_life(folder: Path, pid: int) -> BaseFileLock:
+    """A lock that is never released: the system drops it when the process ends, however it ends."""
+    lock = FileLock(folder / f"{pid}.lock", thread_local=False)
+    lock.acquire(timeout=0)
+    return lock
+
+
+def _held(file: Path) -> bool:
+    try:
+        with FileLock(file, timeout=0):
+            pass
+    except Timeout:
+        return True
+    with suppress(OSError):
+        file.unlink()
+    return False

@@ -1,0 +1,131 @@
+"""One engine's turn at a stage's queue: taking tasks, and settling their answers. Hold the store's lock."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from review_memory.domain.labeling import OFFLINE_ENGINE
+from review_memory.engines import cache
+from review_memory.engines.answers import Sorted, Validator
+from review_memory.engines.leases import leased_elsewhere
+from review_memory.engines.packing import Packer
+from review_memory.engines.results import Refused
+from review_memory.engines.stage import Stage, Task, Verdict
+
+TRIES = 3
+_BATCH = 1000
+_MOST_REFUSALS = 80
+
+
+class Queue:
+    def __init__(self, stage: Stage, engine: str) -> None:
+        self.stage, self.engine = stage, engine
+        self.validator = Validator(stage)
+        self.accepted = self.cached = 0
+        self.problems: dict[str, str] = {}  # Why each task's last answer was refused.
+        self.busy: set[str] = set()
+        self.given_up: set[str] = set()  # For this run only.
+        self.parked: set[str] = set()
+        self._settled: set[str] = set()
+        self._refused: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
+        self._tries: Counter[str] = Counter()
+        self._answers, self._strikes = cache.answers(stage.store), cache.strikes(stage.store)
+
+    def take(self, packer: Packer) -> list[Task]:
+        """Fill a packet with the best tasks that nobody has paid for, saving the cached answers met on the way."""
+        while True:
+            found: list[Verdict] = []
+            for task in self.unpaid(found):
+                if not packer.add(task, self.problems.get(task.id)) or packer.full:
+                    break
+            self.restore(found)
+            if packer.tasks or not found:  # Saving may have made more tasks due.
+                return packer.tasks
+
+    def unpaid(self, found: list[Verdict]) -> Iterator[Task]:
+        """Yield what is due and free to take, and add the answers that the cache already holds to `found`."""
+        skip = self.busy | self.given_up | self.parked | self._settled
+        for task in self.stage.due(self.engine, skip | leased_elsewhere(self.stage.store, self.stage.form)):
+            if verdict := self._cached(task):
+                found.append(verdict)
+            elif not self._is_parked(task):
+                yield task
+
+    def restore(self, found: Sequence[Verdict]) -> None:
+        self._save(found)
+        self.cached += len(found)
+
+    def settle(self, tasks: Sequence[Task], answers: Sorted) -> None:
+        """Keep the good answers, the cache first so that a crash costs no call, and count the bad ones."""
+        verdicts = [Verdict(t, answers.accepted[t.id], self.engine) for t in tasks if t.id in answers.accepted]
+        paid = self.engine != OFFLINE_ENGINE
+        if paid:
+            self._answers.put_many(map(self._as_answer, verdicts))
+            self._strikes.delete(*(self._strikes_key(each.task) for each in verdicts if each.task.id in self.problems))
+        self._save(verdicts)
+        self.accepted += len(verdicts)
+        self._refused = {k: v for k, v in self._refused.items() if k not in answers.accepted} | answers.refused
+        if paid:
+            self.strike([task for task in tasks if task.id in answers.refused], answers.refused)
+
+    def strike(self, tasks: Iterable[Task], reasons: Mapping[str, str]) -> None:
+        """Count a failure against each task. A run counts once, unless it shows that the engine can answer others."""
+        records = []
+        for task in tasks:
+            self._tries[task.id] += 1
+            self.problems[task.id] = self._refused[task.id] = reason = reasons[task.id]
+            count = (earlier.count if (earlier := self._strikes_of(task)) else 0) + (self._tries[task.id] == 1)
+            if self._tries[task.id] >= TRIES:
+                self.given_up.add(task.id)
+                count = TRIES if self.accepted else count
+            if count >= TRIES:
+                self.parked.add(task.id)
+            name, key = self.stage.form.name, self._strikes_key(task)
+            records.append(cache.Strikes(id=key, evidence=task.evidence, stage=name, count=count, reason=reason))
+        self._strikes.put_many(records)
+
+    def tried(self, task: Task) -> bool:
+        return task.id in self._tries
+
+    def refusals(self) -> list[Refused]:
+        return [Refused(item=name, reason=why) for name, why in list(self._refused.items())[:_MOST_REFUSALS]]
+
+    def tally(self, handed_out: int = 0) -> dict[str, Any]:
+        """The fields of a `Tally`."""
+        return {
+            "accepted": self.accepted,
+            "cached": self.cached,
+            "refused": self.refusals(),
+            "counts": dict(self._counts),
+            "parked": len(self.parked),
+            "remaining": max(0, self.stage.remaining(self.engine) - len(self.parked) - handed_out),
+        }
+
+    def _save(self, verdicts: Sequence[Verdict]) -> None:
+        for start in range(0, len(verdicts), _BATCH):
+            self._counts.update(self.stage.save(verdicts[start : start + _BATCH]))
+        self._settled.update(verdict.task.id for verdict in verdicts)
+
+    def _cached(self, task: Task) -> Verdict | None:
+        for answer in self._answers.many([cache.answer_key(self.stage.form, task, self.engine)]):
+            if self.validator.problem(task, answer.entries) is None:
+                return Verdict(task, answer.entries, answer.engine)
+        return None
+
+    def _as_answer(self, verdict: Verdict) -> cache.Answer:
+        key = cache.answer_key(self.stage.form, verdict.task, self.engine)
+        return cache.Answer(id=key, evidence=verdict.task.evidence, engine=self.engine, entries=tuple(verdict.entries))
+
+    def _is_parked(self, task: Task) -> bool:
+        if self.engine != OFFLINE_ENGINE and (strikes := self._strikes_of(task)):
+            self.problems[task.id] = strikes.reason
+            if strikes.count >= TRIES:
+                self.parked.add(task.id)
+        return task.id in self.parked
+
+    def _strikes_of(self, task: Task) -> cache.Strikes | None:
+        return next(self._strikes.many([self._strikes_key(task)]), None)
+
+    def _strikes_key(self, task: Task) -> str:
+        return cache.strikes_key(self.stage.form, task, self.engine)

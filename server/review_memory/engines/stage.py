@@ -1,0 +1,105 @@
+"""What a step that needs judgment (label, distill, check) tells the packet loop.
+
+The loop owns packets, leases, the cache, budgets and engines. A stage only says what is due, checks an answer and
+saves it.
+"""
+
+import json
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+from typing import Any, Protocol
+
+from review_memory.domain.record import Frozen
+from review_memory.domain.text import digest
+from review_memory.store.store import Store
+
+AGENT_ENGINE = "agent"
+
+Json = dict[str, Any]
+
+
+class Task(Frozen):
+    """One thing to judge: a thread, a group or a hunk. Its answer is cached by `id`, `shown` and `shared`."""
+
+    id: str
+    shown: Json  # What the model sees beside the id.
+    shared: tuple[Json, ...] = ()  # Listed once a packet however many tasks need them, under `Form.shared`.
+    facts: Json = {}  # noqa: RUF012 - pydantic copies it. Never shown; handed back to the stage with the answer.
+    evidence: tuple[str, ...] = ()  # The items that it quotes, so that forgetting one deletes the cached answer.
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An answer that passed validation. No entries means "nothing here"."""
+
+    task: Task
+    entries: Sequence[Json]
+    engine: str  # Who gave it, which for a cached answer may not be the engine that is running.
+
+
+class Refusal(Exception):
+    """One task's answer is wrong. The message tells a model how to put it right."""
+
+
+@dataclass(frozen=True)
+class Form:
+    """The words of one stage's packets. The examples are label's."""
+
+    name: str  # "label": the command, and the file prompts/<name>.md
+    noun: str  # "thread", for people
+    tasks: str  # "items": the packet's list
+    nothing: str  # "noise": the answer's list of ids that yield nothing
+    entries: str  # "labeled": the answer's list of entries
+    reference: str  # "item": the field of an entry that names its task
+    entry_schema: Json
+    shared: str = ""  # The packet's list of what tasks share, such as check's "rules"
+    most_tasks: int = 80
+    answer_tokens: int = 35  # A task's usual share of the answer, for estimates and the output limit
+    cache_per_engine: bool = False  # Should another model be asked afresh?
+
+    @cached_property
+    def instructions(self) -> str:
+        return (files("review_memory.engines") / "prompts" / f"{self.name}.md").read_text("utf-8").strip()
+
+    @cached_property
+    def answer_schema(self) -> Json:
+        return {
+            "type": "object",
+            "properties": {
+                "packet": {"type": "string"},
+                self.nothing: {"type": "array", "items": {"type": "string"}},
+                self.entries: {"type": "array", "items": self.entry_schema},
+            },
+            "required": ["packet"],
+        }
+
+    @cached_property
+    def prompt_digest(self) -> str:
+        return digest(self.name, self.instructions, json.dumps(self.answer_schema))
+
+
+class Stage(Protocol):
+    """The loop calls every method under the store's lock. `engine` is the name of the engine that is running."""
+
+    @property
+    def store(self) -> Store: ...
+
+    @property
+    def form(self) -> Form: ...
+
+    def due(self, engine: str, skip: Container[str]) -> Iterable[Task]:
+        """What waits, best first, without the ids in `skip`. Called for each packet, so yield lazily."""
+
+    def remaining(self, engine: str) -> int:
+        """How many tasks `due` would give."""
+
+    def check(self, task: Task, entries: Sequence[Json]) -> None:
+        """Raise `Refusal` for what the schema cannot catch. The store may have changed since `task` was made."""
+
+    def save(self, verdicts: Sequence[Verdict]) -> Mapping[str, int]:
+        """Store these so that their tasks stop being due, and return counts to report. It may be repeated."""
+
+    def judge_offline(self, task: Task) -> Sequence[Json]:
+        """The entries that the offline engine answers with."""
