@@ -26,7 +26,7 @@ class Collect(Section):
 
 
 class Labelling(Section):
-    confidence_floor: float = Field(default=0.5, ge=0, le=1)
+    confidence_floor: float = Field(default=0.4, ge=0, le=1)
 
 
 class Guard(Section):
