@@ -17,6 +17,9 @@ class LabelEvidence(Frozen):
     evidence: str
 
 
+NOISE = LabelEvidence(label="noise", evidence="")
+
+
 class Labeling(Identified):
     """`id` and `revision` are those of the item that was judged."""
 

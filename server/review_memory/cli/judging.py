@@ -1,0 +1,190 @@
+"""The options and output that every command with an engine shares."""
+
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from typing import IO, Any
+
+import click
+
+from review_memory.cli.output import json_option, note, open_store, print_json, progress_bar, say
+from review_memory.domain.errors import StoppedPartWay, UsageError
+from review_memory.domain.labeling import OFFLINE_ENGINE
+from review_memory.domain.text import counted
+from review_memory.engines.agent import next_packet, submit_answers
+from review_memory.engines.cache import unpark
+from review_memory.engines.choice import OPENCODE_ENGINE, Engine, configured_engine
+from review_memory.engines.results import Budget, Estimate, Handout, Judged, Usage
+from review_memory.engines.run import estimate, judge
+from review_memory.engines.stage import AGENT_ENGINE, Form, Stage
+from review_memory.store.store import Store
+
+_LONG_RUN_TOKENS = 250_000
+_POSITIVE = click.IntRange(min=1)
+_DEFAULT = Budget()
+_OPTIONS = (
+    click.option("--engine", metavar="NAME", help="agent, offline, opencode, or PROVIDER:MODEL such as ollama:qwen3."),
+    click.option("--answers", type=click.File("rb"), help="Submit one packet's answers (- reads stdin)."),
+    click.option("--dry-run", is_flag=True, help="Estimate calls and tokens, and spend nothing."),
+    click.option("--limit", type=_POSITIVE, metavar="N", help="Judge only the N most promising."),
+    click.option("--max-calls", type=_POSITIVE, metavar="N", help=f"Cap on model calls [{_DEFAULT.calls}]."),
+    click.option("--max-tokens", type=_POSITIVE, metavar="N", help=f"Cap on tokens [{_DEFAULT.tokens:,}]."),
+    click.option("--concurrency", type=click.IntRange(1, 64), metavar="N", help="Calls at once."),
+    click.option("--retry-parked", is_flag=True, help="Ask again about what got no usable answer before."),
+    json_option,
+)
+
+
+@dataclass(frozen=True)
+class Judging:
+    engine: str | None = None
+    answers: IO[bytes] | None = None
+    dry_run: bool = False
+    limit: int | None = None
+    max_calls: int | None = None
+    max_tokens: int | None = None
+    concurrency: int | None = None
+    retry_parked: bool = False
+    as_json: bool = False
+
+    @property
+    def budget(self) -> Budget:
+        calls, tokens = self.max_calls or _DEFAULT.calls, self.max_tokens or _DEFAULT.tokens
+        return Budget(calls=calls, tokens=tokens, tasks=self.limit)
+
+
+def judging_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the shared options, and pass them to the command as one `options` argument."""
+
+    @wraps(command)
+    def gathered(**values: Any) -> Any:
+        return command(options=Judging(**{field.name: values.pop(field.name) for field in fields(Judging)}), **values)
+
+    decorated: Callable[..., Any] = gathered
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+def run_stage(make_stage: Callable[[Store], Stage], options: Judging, then: str = "") -> int:
+    """The whole of a one-stage command, returning its exit code. `then` is the command to suggest next."""
+    with open_store() as store:
+        stage = make_stage(store)
+        engine = choose_engine(options, stage)
+        if options.dry_run:
+            expected = estimate(stage, engine.name, options.limit)
+            print_json(expected) if options.as_json else say(describe_estimate(expected, stage.form))
+            return 0
+        if engine.name == AGENT_ENGINE:
+            print_json(exchange_packet(stage, options))  # A packet is for a program, with or without --json.
+            return 0
+        result = judge_with_progress(stage, engine, options.budget)
+        print_json(result) if options.as_json else show_judged(result, stage.form)
+        if result.stopped:
+            note(f"stopped: {result.stopped}", "red")
+            return StoppedPartWay.exit_code
+        if not options.as_json:
+            _suggest(store, result, then)
+        return 0
+
+
+def choose_engine(options: Judging, stage: Stage) -> Engine:
+    """The engine that was asked for, else OpenCode if the person agrees, else offline. A long run asks first."""
+    engine = configured_engine(options.engine or (AGENT_ENGINE if options.answers else None), options.concurrency)
+    if options.answers and (options.dry_run or (engine and engine.name != AGENT_ENGINE)):
+        raise UsageError("--answers belongs to --engine agent, and cannot be a dry run.")
+    if options.dry_run:  # The estimate is wanted before choosing a model, and is the same for all of them.
+        return engine or Engine(name=AGENT_ENGINE)
+    if options.retry_parked:
+        unpark(stage.store, stage.form)
+    if engine is None:
+        agreed = _at_terminal() and shutil.which("opencode") and _agrees_to_opencode(options, stage)
+        return (agreed and configured_engine(OPENCODE_ENGINE, options.concurrency)) or Engine(name=OFFLINE_ENGINE)
+    capped = options.max_calls or options.max_tokens
+    if engine.name not in (AGENT_ENGINE, OFFLINE_ENGINE) and not capped and _at_terminal():
+        _confirm_long_run(options, stage, engine)
+    return engine
+
+
+def exchange_packet(stage: Stage, options: Judging) -> Handout:
+    if options.answers is None:
+        return next_packet(stage, options.limit)
+    content = options.answers.read()
+    # Windows PowerShell redirects as UTF-16.
+    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError:
+        raise UsageError(f"{options.answers.name} is not UTF-8 text. Save the answers as UTF-8 JSON.") from None
+    return submit_answers(stage, text, options.limit)
+
+
+def judge_with_progress(stage: Stage, engine: Engine, budget: Budget) -> Judged:
+    with progress_bar(f"{stage.form.name} ({engine.name})") as report:
+        return judge(stage, engine, budget, report)
+
+
+def show_judged(result: Judged, form: Form) -> None:
+    if done := result.accepted + result.cached:
+        counts = ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in sorted(result.counts.items()))
+        reused = f", {result.cached:,} from the cache" if result.cached else ""
+        say(f"{form.name}: {counted(done, form.noun)} judged ({result.engine}{reused}){counts and ': '}{counts}.")
+    elif not (result.remaining or result.parked):
+        say(f"{form.name}: nothing is waiting.")
+    if result.usage.calls:
+        say(f"  {describe_usage(result.usage)}")
+    for refused in result.refused[:3]:
+        say(f"  refused {refused.item}: {refused.reason}", "yellow")
+    if result.parked:
+        parked = counted(result.parked, form.noun)
+        say(f"  {parked} parked after unusable answers. Try another engine, or --retry-parked.", "yellow")
+    if result.remaining:
+        say(f"  {counted(result.remaining, form.noun)} still waiting.")
+
+
+def describe_usage(usage: Usage) -> str:
+    kinds = {"in": usage.input_tokens, "cached": usage.cached_tokens}
+    kinds |= {"out": usage.output_tokens, "reasoning": usage.reasoning_tokens}
+    tokens = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items() if number) or "none"
+    again = f" Asking again took {counted(usage.retries, 'call')} and {usage.retry_tokens:,} of the tokens."
+    return f"{counted(usage.calls, 'call')}; tokens: {tokens}.{again if usage.retries else ''}"
+
+
+def describe_estimate(expected: Estimate, form: Form) -> str:
+    reused = f" {expected.cached:,} more would come from the cache." if expected.cached else ""
+    return (
+        f"To {form.name} {counted(expected.tasks, form.noun)} takes about {counted(expected.calls, 'call')}, "
+        f"{expected.input_tokens:,} tokens in and {expected.output_tokens:,} out.{reused}"
+    )
+
+
+def _suggest(store: Store, result: Judged, then: str) -> None:
+    if not store.index.count("items"):
+        note("The inbox is empty. Start with `review-memory collect`.", "dim")
+        return
+    if result.engine == OFFLINE_ENGINE and result.accepted:
+        note("No model was used, so these are drafts. For better ones: --engine opencode or PROVIDER:MODEL.", "dim")
+    if then:
+        note(f"Next: review-memory {then}", "dim")
+
+
+def _at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def _agrees_to_opencode(options: Judging, stage: Stage) -> bool:
+    expected = estimate(stage, OPENCODE_ENGINE, options.limit)
+    if not expected.calls:
+        return False
+    note(describe_estimate(expected, stage.form))
+    return click.confirm("Send them to the model that OpenCode is set up with? (No works offline)", err=True)
+
+
+def _confirm_long_run(options: Judging, stage: Stage, engine: Engine) -> None:
+    expected = estimate(stage, engine.name, options.limit)
+    if expected.tokens > _LONG_RUN_TOKENS:
+        note(describe_estimate(expected, stage.form))
+        if not click.confirm(f"Go on with {engine.name}, up to {options.budget.tokens:,} tokens?", err=True):
+            raise StoppedPartWay("Nothing was spent. `--limit 300` takes only the most promising.")

@@ -1,0 +1,28 @@
+"""How likely an item is to teach something, judged by its shape alone so that no language is favoured."""
+
+from review_memory.domain.item import Item
+
+_TYPED_HERE = ("note", "correction", "learning")
+
+
+def promise(item: Item) -> float:
+    """Higher is labelled first. It orders the queue and never keeps anything out of it."""
+    if item.source_type in _TYPED_HERE:
+        return 10.0
+    if not item.comments:
+        return 0.0
+    first = item.comments[0]
+    prose = first.text.partition("```")[0].strip()
+    signs = (
+        (3.0, first.role != "author"),  # Authors open threads to explain their own change.
+        (1.0, first.authority == "maintainer"),
+        (-1.0, first.authority == "outsider"),
+        (1.0, len(prose.encode()) >= 30),  # Bytes, since a dense script says as much in fewer characters.
+        (-1.0, len(prose.encode()) > 600),
+        (-0.5, prose.endswith(("?", "？", "؟"))),
+        (0.5, "`" in prose),
+        (0.5, "://" in prose),
+        (-1.0, len(item.comments) > 3),  # A debate.
+        (-0.5, item.merged is False),
+    )
+    return sum(weight for weight, present in signs if present)

@@ -1,0 +1,78 @@
+"""Who judges. A flag, the environment or the person's own config decides, never the repository."""
+
+import os
+import tomllib
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import Field, ValidationError
+
+from review_memory.config import Section
+from review_memory.domain.errors import ReviewMemoryError, UsageError, first_problem
+from review_memory.domain.labeling import OFFLINE_ENGINE
+from review_memory.domain.record import Frozen
+from review_memory.engines.stage import AGENT_ENGINE
+
+OPENCODE_ENGINE = "opencode"
+ENGINE_VARIABLE = "REVIEW_MEMORY_ENGINE"
+PROVIDERS = ("anthropic", "openai", "ollama")
+
+
+class Engine(Frozen):
+    name: str
+    base_url: str | None = None
+    concurrency: int = 8
+
+
+class _UserConfig(Section):
+    engine: str | None = None
+    base_url: str | None = None
+    concurrency: int | None = Field(default=None, ge=1, le=64)
+
+
+def user_config_path() -> Path:
+    windows = os.environ.get("APPDATA") if os.name == "nt" else None
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or windows or "")
+    # A relative folder would be looked up inside the repository.
+    return (folder if folder.is_absolute() else Path.home() / ".config") / "review-memory" / "config.toml"
+
+
+def configured_engine(name: str | None = None, concurrency: int | None = None) -> Engine | None:
+    """The engine that `name`, the environment or the user config asks for, in that order."""
+    config = _load_user_config()
+    if not (name := name or os.environ.get(ENGINE_VARIABLE) or config.engine):
+        return None
+    provider, _, model = name.partition(":")
+    if name not in (AGENT_ENGINE, OFFLINE_ENGINE, OPENCODE_ENGINE) and not (provider in PROVIDERS and model):
+        raise UsageError(
+            f"There is no engine {name!r}. Use agent, offline, opencode, anthropic:MODEL, openai:MODEL or "
+            "ollama:MODEL. For another OpenAI-compatible server, use openai:MODEL and set OPENAI_BASE_URL."
+        )
+    # The configured address belongs to the configured provider: another provider's key must not be sent there.
+    own_url = config.base_url if (config.engine or "").partition(":")[0] == provider else None
+    base_url = (os.environ.get(f"{provider.upper()}_BASE_URL") or own_url) if provider in PROVIDERS else None
+    if base_url and not _is_address(base_url):
+        raise UsageError(f"The base URL for {provider} must look like http://localhost:8000/v1 or https://HOST/v1.")
+    usual = 2 if provider in (OPENCODE_ENGINE, "ollama") else 8  # These work on this machine.
+    return Engine(name=name, base_url=base_url, concurrency=concurrency or config.concurrency or usual)
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _load_user_config() -> _UserConfig:
+    path = user_config_path()
+    try:
+        return _UserConfig.model_validate(tomllib.loads(path.read_bytes().decode("utf-8-sig")))
+    except FileNotFoundError:
+        return _UserConfig()
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise ReviewMemoryError(f"{path} is not UTF-8 TOML: {error}. Correct it, or delete it.") from None
+    except ValidationError as error:
+        settings = ", ".join(_UserConfig.model_fields)
+        raise ReviewMemoryError(f"{path}: {first_problem(error)}. The settings are: {settings}.") from None

@@ -1,0 +1,99 @@
+"""Running a stage to its end with a model or the offline engine, and saying beforehand what that would cost."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from review_memory.domain.labeling import OFFLINE_ENGINE
+from review_memory.domain.text import estimate_tokens
+from review_memory.engines.choice import OPENCODE_ENGINE, Engine
+from review_memory.engines.model import Connection
+from review_memory.engines.packing import Packer, compact, packet_lists, system_prompt
+from review_memory.engines.queue import Queue
+from review_memory.engines.results import Budget, Estimate, Judged
+from review_memory.engines.stage import Stage, Task, Verdict
+from review_memory.journal.events import record_event
+
+Progress = Callable[[int, int | None], None]
+
+_OFFLINE_BATCH = 2000
+
+
+def judge(stage: Stage, engine: Engine, budget: Budget | None = None, progress: Progress | None = None) -> Judged:
+    """Answer what is due. A run that ends early says why in `stopped`; every finished packet is already saved.
+
+    It starts its own event loop, so asynchronous callers run it in a thread.
+    """
+    queue, budget = Queue(stage, engine.name), budget or Budget()
+    with stage.store.lock():
+        total = min(stage.remaining(engine.name), budget.tasks or 2**62)
+
+    def report() -> None:
+        if progress:
+            progress(done := queue.accepted + queue.cached, max(total, done))
+
+    report()
+    outcome = {}
+    if engine.name == OFFLINE_ENGINE:
+        _judge_offline(queue, budget, report)
+    else:
+        from review_memory.engines.fanout import fan_out
+
+        outcome = fan_out(queue, lambda: _connect(engine, stage), engine.concurrency, budget, report)
+    with stage.store.lock():
+        result = Judged(engine=engine.name, **queue.tally(), **outcome)
+    if result.accepted or result.cached or result.usage.calls:
+        record_event(stage.store, stage.form.name, **result.model_dump(exclude={"refused", "stopped"}))
+    return result
+
+
+def estimate(stage: Stage, engine: str, limit: int | None = None) -> Estimate:
+    """Pack everything that is due, as a run would, and send nothing."""
+    form, queue = stage.form, Queue(stage, engine)
+    cached: list[Verdict] = []
+    packers: list[Packer] = []
+    with stage.store.lock():
+        for task in islice(queue.unpaid(cached), limit):
+            if not packers or not packers[-1].add(task):
+                packers.append(Packer(form))
+                packers[-1].add(task)
+    tasks = sum(len(packer.tasks) for packer in packers)
+    if engine == OFFLINE_ENGINE:
+        return Estimate(tasks=tasks, cached=len(cached), calls=0, input_tokens=0, output_tokens=0)
+    prompts = (system_prompt(form) + compact(packet_lists(form, packer.tasks, {})) for packer in packers)
+    return Estimate(
+        tasks=tasks,
+        cached=len(cached),
+        calls=len(packers),
+        input_tokens=sum(map(estimate_tokens, prompts)),
+        output_tokens=tasks * form.answer_tokens,
+    )
+
+
+def _judge_offline(queue: Queue, budget: Budget, report: Callable[[], None]) -> None:
+    """Batches are larger than packets, since nothing is sent; the validation is the same."""
+    stage, form = queue.stage, queue.stage.form
+    while (most := min(_OFFLINE_BATCH, (budget.tasks or 2**62) - queue.accepted)) > 0:
+        with stage.store.lock():
+            cached: list[Verdict] = []
+            tasks: list[Task] = list(islice(queue.unpaid(cached), most))
+            queue.restore(cached)
+            if not tasks and not cached:
+                return
+            given = {task.id: stage.judge_offline(task) for task in tasks}
+            answers = {
+                form.nothing: [name for name, entries in given.items() if not entries],
+                form.entries: [entry for entries in given.values() for entry in entries],
+            }
+            queue.settle(tasks, queue.validator.sort(tasks, answers))
+            queue.given_up.update(given)  # It would only give the same answer again.
+        report()
+
+
+def _connect(engine: Engine, stage: Stage) -> Connection:
+    if engine.name == OPENCODE_ENGINE:
+        from review_memory.engines.opencode import connect_opencode
+
+        return connect_opencode(stage.store.repo.root)
+    from review_memory.engines.api import connect_api
+
+    return connect_api(engine)
