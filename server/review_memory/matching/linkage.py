@@ -1,0 +1,75 @@
+"""Average-linkage clustering that never holds all pairs in memory.
+
+The mean similarity of two clusters is the dot product of their mean rows, and merging two clusters never brings
+them closer to a third than the nearer one was. So each round can merge every pair of mutual nearest neighbours, look
+again only for those whose neighbour was merged, and retire for good whatever has no neighbour above the threshold.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from review_memory.matching.vectors import Matrix, averaging
+
+_CELLS_AT_ONCE = 8_000_000
+# Two remarks on one pull request share its vocabulary whatever they ask for, so their likeness says less.
+_SAME_OCCASION_DISCOUNT = 0.5
+
+
+def cluster(rows: Matrix, occasions: Sequence[str], threshold: float) -> list[list[int]]:
+    """Partition the row numbers, merging while the mean similarity of two clusters reaches `threshold`."""
+    by_occasion = _by_occasion(rows, occasions)
+    signs = np.concatenate((np.ones(rows.shape[1]), np.full(by_occasion.shape[1], -_SAME_OCCASION_DISCOUNT)))
+    features = sparse.hstack([rows, by_occasion], "csr")
+    shared = np.flatnonzero(np.bincount(features.indices, minlength=features.shape[1]) > 1)
+    features, signs = features[:, shared], signs[shared].astype(np.float32)
+
+    members = {number: [number] for number in range(rows.shape[0])}
+    nearest: dict[int, tuple[float, int]] = {}
+    finished = []
+    while members:
+        nearest |= _find_nearest(features, signs, members, stale=members.keys() - nearest.keys())
+        gone = {name for name, (similarity, _) in nearest.items() if similarity < threshold}
+        finished += [members.pop(name) for name in gone]
+        for kept, merged in _pairs(nearest, gone):
+            members[kept] += members.pop(merged)
+            gone |= {kept, merged}
+        nearest = {name: found for name, found in nearest.items() if name not in gone and found[1] not in gone}
+    return sorted(sorted(group) for group in finished)
+
+
+def _by_occasion(rows: Matrix, occasions: Sequence[str]) -> Matrix:
+    """The same rows with a column for each feature in each occasion, so that only rows of one occasion overlap."""
+    occasion = np.repeat(np.unique(occasions, return_inverse=True)[1], np.diff(rows.indptr))
+    pairs, columns = np.unique(occasion.astype(np.int64) * rows.shape[1] + rows.indices, return_inverse=True)
+    return sparse.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], max(len(pairs), 1)))
+
+
+def _find_nearest(
+    features: Matrix, signs: Matrix, members: dict[int, list[int]], stale: set[int]
+) -> dict[int, tuple[float, int]]:
+    names = np.array(list(members))
+    means = averaging(list(members.values()), features.shape[0]) @ features
+    others = means.multiply(signs).T.tocsr()
+    wanted = np.flatnonzero(np.isin(names, list(stale)))
+    step = max(_CELLS_AT_ONCE // len(names), 1)
+    found = {}
+    for start in range(0, len(wanted), step):
+        chunk = wanted[start : start + step]
+        block = (means[chunk] @ others).toarray()
+        block[np.arange(len(chunk)), chunk] = -1
+        best = zip(block.max(axis=1).tolist(), names[block.argmax(axis=1)].tolist(), strict=True)
+        found.update(zip(names[chunk].tolist(), best, strict=True))
+    return found
+
+
+def _pairs(nearest: dict[int, tuple[float, int]], retired: set[int]) -> list[tuple[int, int]]:
+    """Pairs in which neither has a closer neighbour. Allowing for ties and rounding, the closest of all is one."""
+    taken = set(retired)
+    pairs = []
+    for name, (similarity, other) in sorted(nearest.items(), key=lambda entry: (-entry[1][0], entry[0])):
+        if name not in taken and other not in taken and similarity >= nearest[other][0] - 1e-6:
+            pairs.append((name, other))
+            taken |= {name, other}
+    return pairs

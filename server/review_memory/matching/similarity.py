@@ -1,0 +1,146 @@
+"""Whether two rules say the same, the opposite or something else, judged by their words alone.
+
+It errs towards "unrelated": a paraphrase in other words is left for the distiller, which sees the nearby rules.
+"""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Generic, Literal, TypeVar
+
+from review_memory.matching.words import whole_stems
+
+T = TypeVar("T")
+Relation = Literal["same", "opposite", "unrelated"]
+
+_SAME = 0.7
+
+_CLAUSE = re.compile(r"[;:.!?](?:\s|$)|,? (?:but|and instead) |, (?=(?:use|prefer|always)\b)| [-\u2013\u2014]+ ", re.I)
+_REASON = re.compile(r"\b(?:because|since|so that|otherwise|unless|to avoid|to prevent)\b.*|, (?:so|as|which) .*", re.I)
+_AGAINST = re.compile(
+    r"\b(?:instead of|rather than|in place of|not|never|no|avoid|stop|without|cannot|dont|\w+n['\u2019]t)\b", re.I
+)
+# A "not" inside a condition forbids nothing: "mark locals const when they do not change".
+_CONDITION = re.compile(r"\b(?:when|whenever|where|if|that|which)\b", re.I)
+_SETTING = re.compile(r"(?:,| (?:for|in|to|when|whenever|where|if) ).*", re.I)
+_PREFERENCE = re.compile(r"\b(?:prefer|favou?r|choose)\b(.+?)\b(?:over|to)\b", re.I)
+_REPLACEMENT = re.compile(r"^\W*(?:replace|swap)\b(.+?)\b(?:with|by|for)\b(.+)", re.I)
+
+
+@dataclass(frozen=True)
+class _Stance:
+    """What a sentence asks for, what it warns against, and all that it mentions."""
+
+    wanted: frozenset[str]
+    unwanted: frozenset[str]
+    topic: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Likeness(Generic[T]):
+    rule: T
+    relation: Relation
+    closeness: float  # From 0 to 1, whichever way the two point.
+
+
+def compare(text: str, other: str) -> Relation:
+    first, second = _stance(text), _stance(other)
+    if _opposed(first, second):
+        return "opposite"
+    return "same" if _agree(first, second) else "unrelated"
+
+
+class KnownRules(Generic[T]):
+    """Rules to compare many texts with, each given as (its text, whatever the caller wants back)."""
+
+    def __init__(self, rules: Iterable[tuple[str, T]] = ()) -> None:
+        self._rules: list[tuple[str, T]] = []
+        self._by_stem: defaultdict[str, list[int]] = defaultdict(list)
+        for text, rule in rules:
+            self.add(text, rule)
+
+    def add(self, text: str, rule: T) -> None:
+        for stem in _stance(text).topic:
+            self._by_stem[stem].append(len(self._rules))
+        self._rules.append((text, rule))
+
+    def near(self, text: str, least: float = 0.3) -> list[Likeness[T]]:
+        """The rules that share at least that part of their words with `text`, closest first."""
+        topic = _stance(text).topic
+        shared = Counter(number for stem in topic for number in self._by_stem.get(stem, ()))
+        found = []
+        for number in sorted(number for number, count in shared.items() if count >= least**2 * len(topic)):
+            known, rule = self._rules[number]
+            if (closeness := _overlap(topic, _stance(known).topic)) >= least:
+                found.append(Likeness(rule, compare(text, known), closeness))
+        return sorted(found, key=lambda likeness: -likeness.closeness)
+
+    def saying(self, relation: Relation, text: str) -> list[T]:
+        """The rules that say the same as `text`, or the opposite, closest first."""
+        return [likeness.rule for likeness in self.near(text) if likeness.relation == relation]
+
+
+def _overlap(first: frozenset[str], second: frozenset[str]) -> float:
+    return len(first & second) / math.sqrt(len(first) * len(second)) if first and second else 0.0
+
+
+def _opposed(first: _Stance, second: _Stance) -> bool:
+    if _asks_for(first, second.unwanted - first.unwanted) and _asks_for(second, first.unwanted - second.unwanted):
+        return True  # "A, not B" and "B, not A"
+    return _forbids(first, second) or _forbids(second, first)
+
+
+def _asks_for(stance: _Stance, things: frozenset[str]) -> bool:
+    return bool(things) and 2 * len(things & stance.wanted) >= len(things)
+
+
+def _forbids(ban: _Stance, demand: _Stance) -> bool:
+    """Whether one warns against just what the other asks for."""
+    if not ban.unwanted or not ban.unwanted <= demand.wanted or (ban.wanted and ban.wanted <= demand.topic):
+        return False
+    return 2 * len(demand.wanted & ban.topic) >= len(demand.wanted)
+
+
+def _agree(first: _Stance, second: _Stance) -> bool:
+    common = first.topic & second.topic
+    if 2 * len((first.wanted & second.unwanted) | (second.wanted & first.unwanted)) > len(common):
+        return False
+    if _overlap(first.unwanted, second.unwanted) >= _SAME and _overlap(first.wanted, second.wanted) >= _SAME:
+        return True
+    # One word put in another's place makes another rule: "indent with tabs", "indent with spaces".
+    differences = len(first.topic - common), len(second.topic - common)
+    if differences == (1, 1) or (all(differences) and len(common) < 5):
+        return False
+    return _overlap(first.topic, second.topic) >= _SAME
+
+
+@lru_cache(maxsize=1 << 15)
+def _stance(text: str) -> _Stance:
+    wanted: set[str] = set()
+    unwanted: set[str] = set()
+    topic: set[str] = set()
+    for clause in _CLAUSE.split(text):
+        asked, banned, setting = map(whole_stems, _sides(_REASON.sub("", clause)))
+        wanted.update(asked)
+        unwanted.update(banned)
+        topic.update(asked, banned, setting)
+    everything = topic or whole_stems(text) or text.casefold().split()
+    return _Stance(frozenset(wanted - unwanted), frozenset(unwanted - wanted), frozenset(everything))
+
+
+def _sides(clause: str) -> tuple[str, str, str]:
+    """What a clause asks for, what it warns against, and where that holds."""
+    marker = _AGAINST.search(clause)
+    if found := _REPLACEMENT.match(clause):
+        asked, banned = found[2], found[1]
+    elif marker and not _CONDITION.search(clause[: marker.start()].rpartition(",")[2]):
+        asked, banned = clause[: marker.start()], clause[marker.end() :]
+    elif found := _PREFERENCE.search(clause):
+        asked, banned = clause[: found.start()] + found[1], clause[found.end() :]
+    else:
+        return clause, "", ""
+    setting = _SETTING.search(banned.strip()) if whole_stems(asked) else None
+    return (asked, banned.strip()[: setting.start()], setting[0]) if setting else (asked, banned, "")
