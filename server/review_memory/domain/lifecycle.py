@@ -14,6 +14,7 @@ _MOVES: dict[str, tuple[tuple[Status, ...], Status]] = {
     "delivered": (("approved", "integrated"), "integrated"),
     "reopened": (("approved", "integrated"), "deferred"),
     "retired": (("integrated",), "retired"),
+    "restored": (("retired",), "integrated"),  # The change that retired it was never merged.
 }
 
 

@@ -15,7 +15,7 @@ Status = Literal["pending", "deferred", "rejected", "superseded", "approved", "i
 Scope = Literal["repository"] | tuple[str, ...]
 Delivery = Literal["pull-request", "branch", "patch", "working-tree"]
 Channel = Literal["terminal", "elicitation", "question"]
-Origin = Literal["distill", "person", "guard", "impact"]
+Origin = Literal["distill", "person", "guard", "impact", "delivery"]
 
 
 class Citation(Frozen):
@@ -60,6 +60,7 @@ class Decided(Frozen):
     digest: str
     delivery: Delivery
     quoted: tuple[str, ...] = ()  # The items whose quotes the card showed.
+    creates: bool = False  # The card said that the target would be created.
 
 
 class Revised(Frozen):
@@ -87,7 +88,7 @@ class Delivered(Frozen):
 class Lapsed(Frozen):
     """What happened to a proposal without anyone deciding on it."""
 
-    type: Literal["superseded", "reopened", "retired"]
+    type: Literal["superseded", "reopened", "retired", "restored"]
     at: AwareDatetime
     reason: str
 
@@ -117,6 +118,7 @@ class Proposal(Record):
     enforce_with: str | None = None  # A formatter or linter that could do this rule's job.
     conflicts: tuple[Conflict, ...] = ()
     evidence: tuple[Citation, ...] = ()
+    dissent: tuple[Citation, ...] = ()  # Stored lessons that ask for the opposite.
     history: tuple[Event, ...] = ()
 
     @property

@@ -1,4 +1,4 @@
-"""The records that are committed: approved rules, and ideas that the team turned down."""
+"""The records that are committed: approved rules and edits, and ideas that the team turned down."""
 
 from datetime import date
 from typing import Literal
@@ -27,6 +27,7 @@ class Rule(Identified):
     approved_at: AwareDatetime
     digest: str  # Of the parsed list item, whitespace aside. It is not the consent digest.
     review_by: date | None = None
+    reworded_by: tuple[str, ...] = ()  # Proposal ids, oldest first.
 
 
 class Declined(Identified):
@@ -35,3 +36,12 @@ class Declined(Identified):
     by: str
     at: AwareDatetime
     evidence_refs: tuple[str, ...] = ()
+
+
+class RecordedEdit(Identified):
+    """A harness file's content that a person approved or `init` wrote. `id` derives from `path` and `digest`."""
+
+    path: str
+    digest: str | None  # Of what the file says, apart from layout and rule lines. None is a deleted file.
+    by: str
+    at: AwareDatetime

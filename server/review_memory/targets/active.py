@@ -1,0 +1,54 @@
+"""The rules in force: those whose line and record are both in a tree."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from review_memory.domain.labeling import Label
+from review_memory.domain.proposal import Scope
+from review_memory.domain.rule import Rule
+from review_memory.store.store import RULES_PATH, Store
+from review_memory.targets.kinds import kind_of
+from review_memory.targets.lines import RuleLine, rule_lines
+from review_memory.targets.tree import Tree, tree_at
+
+
+class ActiveRule(NamedTuple):
+    """The line is the truth for the wording, and for the scope where it states one."""
+
+    id: str
+    rule_text: str
+    scope: Scope
+    labels: tuple[Label, ...]
+    target: str  # The file that holds the line now.
+    line: RuleLine
+    record: Rule
+
+
+def active_rules(store: Store, ref: str | None = None) -> list[ActiveRule]:
+    """The rules of the checked-out tree, or of a commit, in the order of their files and lines."""
+    tree = tree_at(store.repo, ref)
+    found = locate_rules(tree, tree.records(RULES_PATH, Rule, store.warnings))
+    return sorted(found, key=lambda rule: (rule.target, rule.line.line))
+
+
+def find_rule(tree: Tree, rule_id: str) -> ActiveRule | None:
+    record = tree.record(RULES_PATH, Rule, rule_id)
+    return next(locate_rules(tree, [record]), None) if record else None
+
+
+def locate_rules(tree: Tree, records: Iterable[Rule]) -> Iterator[ActiveRule]:
+    """Pair each record with its line, which a person may have moved to another instruction file."""
+
+    @cache
+    def lines(path: str) -> dict[str, RuleLine]:
+        return {line.id: line for line in reversed(rule_lines(tree.text(path)))}
+
+    @cache
+    def everywhere() -> dict[str, str]:
+        return {rule_id: path for path in tree.holding("rule:") if kind_of(path) for rule_id in lines(path)}
+
+    for record in records:
+        if path := record.target if record.id in lines(record.target) else everywhere().get(record.id):
+            line = lines(path)[record.id]
+            yield ActiveRule(record.id, line.rule_text, line.scope or record.scope, record.labels, path, line, record)

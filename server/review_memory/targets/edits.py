@@ -1,0 +1,47 @@
+"""The committed trace of a harness file that a person approved or `init` wrote, for `verify --base`."""
+
+import hashlib
+
+from review_memory.domain.record import now
+from review_memory.domain.rule import RecordedEdit
+from review_memory.domain.text import digest, one_line
+from review_memory.store.folder import Folder
+from review_memory.store.store import HOME, Store
+from review_memory.targets.document import Document, markdown
+from review_memory.targets.lines import spoken
+from review_memory.targets.splice import without_rules
+from review_memory.targets.tree import Tree
+
+EDITS_PATH = f"{HOME}/edits"
+
+
+def record_edit(store: Store, path: str, content: bytes | None, *, by: str) -> str:
+    """Vouch for this content of `path` (None: deleted), and return the record's path. A repeat writes nothing."""
+    folder = Folder(store.repo.root / EDITS_PATH, RecordedEdit, store.warnings)
+    key = _key(path, content)
+    if not any(folder.many([key])):
+        folder.put(RecordedEdit(id=key, path=path, digest=content_digest(path, content), by=by, at=now()))
+    return f"{EDITS_PATH}/{key}.json"
+
+
+def is_recorded(tree: Tree, path: str) -> bool:
+    """Whether a record in the tree vouches for what the file now says."""
+    return tree.record(EDITS_PATH, RecordedEdit, _key(path, tree.read(path))) is not None
+
+
+def content_digest(path: str, content: bytes | None) -> str | None:
+    """Line ends never count. In Markdown neither does layout, nor rule lines, which have records of their own."""
+    if content is None:
+        return None
+    if not path.endswith((".md", ".mdc")):
+        return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:32]
+    document = Document(without_rules(content.decode(errors="surrogateescape")))
+    references: dict[str, dict[str, dict[str, str]]] = {}
+    said = spoken(markdown(inline=True).parse(document.body, references))
+    # A link definition renders as nothing, yet an agent reads it.
+    defined = [f"{name} {each['href']} {each['title']}" for name, each in references.get("references", {}).items()]
+    return digest(one_line(document.header or ""), said, *sorted(defined))[:32]
+
+
+def _key(path: str, content: bytes | None) -> str:
+    return digest(path, content_digest(path, content) or "")[:12]
