@@ -27,20 +27,33 @@ class _Settings(Protocol):
 class Harness:
     """Paths are relative to the root, with forward slashes. Case never matters, and a glob covers all below it."""
 
-    def __init__(self, root: Path, config: _Settings | None = None) -> None:
+    def __init__(self, root: Path, config: _Settings | None = None, *, listed: Iterable[str] | None = None) -> None:
+        """`listed` stands in for what the settings on disk list, to judge by an earlier state of them."""
+        globs = _listed_globs(root) if listed is None else listed
+        self.listed = tuple(dict.fromkeys([*globs, *(config.guard.paths if config else ())]))
         asset = _asset()
-        self.listed = tuple(dict.fromkeys([*listed_globs(root), *(config.guard.paths if config else ())]))
-        self._files = _matcher(asset["files"])
-        self._named = _matcher([*asset["folders"], *self.listed])
+        named = [*asset["folders"], *self.listed]
+        self._guarded = _matcher([*asset["files"], *named])
+        self._named = _matcher(named)
+        self._leading = _matcher([folder for glob in named for folder in _folders_above(glob)], end=r"\Z")
         self._sealed = _matcher(asset["sealed"])
         self._exempt = _matcher(asset["exempt"])
 
+    @property
+    def definition(self) -> str:
+        """Changes whenever any answer of this object would."""
+        return self._guarded.pattern + self._exempt.pattern
+
     def covers(self, path: str) -> bool:
-        return bool(self._files.match(path) or self._named.match(path)) and not self.exempts(path)
+        return bool(self._guarded.match(path)) and not self.exempts(path)
 
     def names(self, path: str) -> bool:
         """Whether it is in a harness folder or listed in a setting, and so is guarded even where git ignores it."""
         return bool(self._named.match(path)) and not self.exempts(path)
+
+    def leads_to_named(self, path: str) -> bool:
+        """Whether it is a named folder or holds one, as `.claude` does."""
+        return self.names(path) or bool(self._leading.match(path))
 
     def seals(self, path: str) -> bool:
         """Whether it holds decisions or consent requests, for which an agent cannot even propose an edit."""
@@ -50,7 +63,13 @@ class Harness:
         return bool(self._exempt.match(path))
 
 
-def listed_globs(root: Path) -> Iterator[str]:
+def built_in_regex() -> str:
+    """The built-in globs in the syntax that Python and `grep -E` share, for a hook that has to do without Python."""
+    asset = _asset()
+    return "|".join(map(_regex, [*asset["files"], *asset["folders"], *asset["sealed"]])).replace("(?:", "(")
+
+
+def _listed_globs(root: Path) -> Iterator[str]:
     """`guard.paths` and OpenCode's `instructions`, scanned rather than parsed, so that a typo elsewhere keeps them."""
     for source in _asset()["lists"]:
         for name in source["in"]:
@@ -70,9 +89,17 @@ def _strings(rest: str) -> Iterator[str]:
             yield glob
 
 
-def _matcher(globs: Iterable[str]) -> re.Pattern[str]:
-    bare = (re.sub(r"^\.?/|/$", "", glob) for glob in globs)
-    return re.compile(f"(?:{'|'.join(map(_regex, bare))})(?:/|\\Z)", re.IGNORECASE | re.DOTALL)
+def _folders_above(glob: str) -> list[str]:
+    parts = _bare(glob).split("/")
+    return [folder for end in range(1, len(parts)) if (folder := "/".join(parts[:end])) != "**"]
+
+
+def _bare(glob: str) -> str:
+    return re.sub(r"^\.?/|/$", "", glob)
+
+
+def _matcher(globs: Iterable[str], end: str = r"(?:/|\Z)") -> re.Pattern[str]:
+    return re.compile(f"(?:{'|'.join(_regex(_bare(glob)) for glob in globs)}){end}", re.IGNORECASE | re.DOTALL)
 
 
 def _regex(glob: str) -> str:
