@@ -89,7 +89,7 @@ class LabelStage:
 
     def _best_first(self, engine: str) -> Iterator[str]:
         """A packet needs only the head of the queue, which SQLite finds without sorting the rest."""
-        query = f"SELECT id FROM {_queued(engine)} ORDER BY said_at DESC, id LIMIT ?"
+        query = f"SELECT id FROM {_queued(engine)} ORDER BY promise DESC, said_at DESC, id LIMIT ?"
         head = [row[0] for row in self.store.index.query(query, [_FIRST_PAGE])]
         yield from head
         if len(head) == _FIRST_PAGE:

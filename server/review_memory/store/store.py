@@ -13,6 +13,7 @@ from review_memory.domain.errors import StoppedPartWay
 from review_memory.domain.feedback import Feedback, Forgotten, Match
 from review_memory.domain.item import Item
 from review_memory.domain.labeling import Labeling
+from review_memory.domain.promise import promise
 from review_memory.domain.rule import Declined, Rule
 from review_memory.git import Repository
 from review_memory.store.files import make_ignored_folder
@@ -33,6 +34,7 @@ _ITEM_COLUMNS: Columns[Item] = {
     "source_type": lambda item: item.source_type,
     "said_at": lambda item: item.said_at.timestamp(),
     "set_aside": lambda item: item.set_aside,
+    "promise": promise,
 }
 _LABEL_COLUMNS: Columns[Labeling] = {
     "revision": lambda labeling: labeling.revision,
