@@ -1,26 +1,39 @@
 """The raw event log, from which the rest of the journal is derived."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from review_memory.domain.record import FORMAT, now
-from review_memory.store.files import make_ignored_folder
+from review_memory.journal.folder import append_line, best_effort, journal_dir, prepare, read_plain
 from review_memory.store.store import Store
 
-JOURNAL_PATH = ".opencode/MEMORY"
-
-
-def journal_dir(store: Store) -> Path:
-    return store.repo.main_root / JOURNAL_PATH
+RAW_FILES = "RAW/????-??-??-events.jsonl"
 
 
 def record_event(store: Store, kind: str, **facts: object) -> None:
-    """Append one event. Pass ids, paths and counts, never evidence text."""
+    """Append one event, without the store's lock. Pass ids, paths and counts, never evidence text."""
     if not store.config.journal:
         return
     at = now()
-    raw = make_ignored_folder(journal_dir(store)) / "RAW"
-    raw.mkdir(exist_ok=True)
-    line = json.dumps({"format": FORMAT, "timestamp": at.isoformat(), "event": kind, **facts})
-    with (raw / f"{at:%Y-%m-%d}-events.jsonl").open("ab", buffering=0) as log:
-        log.write(line.encode() + b"\n")
+    line = json.dumps({"format": FORMAT, "timestamp": at.isoformat(), "event": kind, **facts}, default=str)
+    with best_effort(store):
+        append_line(prepare(store) / "RAW" / f"{at:%Y-%m-%d}-events.jsonl", line)
+
+
+def event_logs(store: Store) -> list[Path]:
+    """Every day's log, archived or not, oldest first."""
+    journal = journal_dir(store)
+    return sorted([*journal.glob(RAW_FILES), *journal.glob(f"{RAW_FILES}.gz")])
+
+
+def read_events(log: Path) -> Iterator[dict[str, Any]]:
+    """Our events in one log. A torn line, or another tool's, is passed over."""
+    for line in read_plain(log).splitlines():
+        try:
+            event = json.loads(line)
+        except ValueError:
+            continue
+        if isinstance(event, dict) and isinstance(event.get("event"), str):
+            yield event

@@ -1,0 +1,139 @@
+"""Keeping the derived pages in step with RAW and the store. Only what changed is read and written."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from review_memory.domain.record import Frozen
+from review_memory.journal.capture import waiting_conversations
+from review_memory.journal.events import event_logs
+from review_memory.journal.folder import best_effort, journal_dir, pages, prepare, remove_page, write_page
+from review_memory.journal.handoffs import handoff_pages, handoffs
+from review_memory.journal.layout import Pages
+from review_memory.journal.lessons import PHASES, proposal_pages
+from review_memory.journal.ratings import list_ratings
+from review_memory.journal.security import security_pages
+from review_memory.store.files import write_atomically
+from review_memory.store.folder import Folder, R
+from review_memory.store.store import Store
+
+# PAI's own STATE files, current-work.json above all, are live: ours have names of their own.
+STATE_FILE = "STATE/review-memory.json"
+_CONTENTS_FILE = "STATE/review-memory-pages.json"
+_FOLDERS = (
+    *("RAW", "WORK", "RESEARCH", "SECURITY", "STATE", "SESSIONS", "LEARNING/SIGNALS"),
+    *(f"LEARNING/{phase}" for phase in PHASES),
+)
+
+_Source = tuple[str, str, Callable[[], Pages]]  # Its name, its signature, and how to render it.
+
+
+class _Contents(Frozen):
+    """For each source, the signature that it had when it was rendered, and its pages."""
+
+    sources: dict[str, tuple[str, tuple[str, ...]]] = {}  # noqa: RUF012 - pydantic copies a default
+
+
+def refresh(store: Store) -> None:
+    """Bring the journal up to date. A failure becomes a warning."""
+    if store.config.journal:
+        with best_effort(store), store.lock():
+            _derive(store, _read_contents(journal_dir(store)))
+
+
+def rebuild(store: Store) -> int:
+    """Render every page again, and return their number."""
+    with store.lock():
+        return _derive(store, None)
+
+
+def remove_pages(store: Store) -> None:
+    journal = journal_dir(store)
+    for name in (_CONTENTS_FILE, STATE_FILE):
+        (journal / name).unlink(missing_ok=True)
+    for path in pages(journal):
+        remove_page(path)
+
+
+def _derive(store: Store, before: _Contents | None) -> int:
+    journal, known = prepare(store), before.sources if before else {}
+    for folder in _FOLDERS:
+        (journal / folder).mkdir(parents=True, exist_ok=True)
+    current = {}
+    for name, signature, render in _sources(store):
+        if name in known and known[name][0] == signature:
+            current[name] = known[name]
+            continue
+        rendered = render()
+        for path, text in rendered.items():
+            write_page(journal / path, text)
+        current[name] = (signature, tuple(rendered))
+    wanted = {path for _, paths in current.values() for path in paths}
+    if before is None or any(path not in wanted for _, paths in known.values() for path in paths):
+        _remove_all_but(journal, wanted)
+    list_ratings(store)
+    _write_if_changed(journal / STATE_FILE, json.dumps(_state(store), indent=1) + "\n")
+    if before is None or current != known:
+        _write_if_changed(journal / _CONTENTS_FILE, _Contents(sources=current).model_dump_json())
+    return len(wanted)
+
+
+def _remove_all_but(journal: Path, wanted: set[str]) -> None:
+    for path in pages(journal):
+        if path.relative_to(journal).as_posix().removesuffix(".gz") not in wanted:
+            remove_page(path)
+
+
+def _sources(store: Store) -> Iterator[_Source]:
+    for key, signature in store.index.query("SELECT id, signature FROM proposals WHERE status != 'superseded'"):
+        yield f"proposal/{key}", signature, partial(_render, store.proposals, key, proposal_pages)
+    kept = handoffs(store)
+    for entry in list(os.scandir(kept.path)) if kept.path.is_dir() else ():
+        if (key := entry.name.removesuffix(".json")) != entry.name:
+            yield f"handoff/{key}", _signature(entry.stat()), partial(_render, kept, key, handoff_pages)
+    for log in event_logs(store):
+        yield f"log/{log.name}", _signature(log.stat()), partial(_security, store, log)
+
+
+def _render(folder: Folder[R], key: str, render: Callable[[R], Pages]) -> Pages:
+    return next(map(render, folder.many([key])), {})
+
+
+def _security(store: Store, log: Path) -> Pages:
+    items = store.items.select("WHERE set_aside IS NOT NULL ORDER BY id")
+    that_day = (item for item in items if log.name.startswith(f"{item.captured_at:%Y-%m-%d}"))
+    return security_pages(log, [(item.id, item.set_aside or "") for item in that_day])
+
+
+def _state(store: Store) -> dict[str, object]:
+    proposals = dict(store.index.query("SELECT status, count(*) FROM proposals GROUP BY status"))
+    unlabelled = "items LEFT JOIN labels USING (id, revision) WHERE labels.engine IS NULL AND set_aside IS NULL"
+    return {
+        "current_work": [
+            {"proposal": each.key, "status": each.status, "rule_text": each.rule_text, "target": each.suggested_target}
+            for each in (*store.proposals.ranked("approved"), *store.proposals.ranked("pending", limit=3))
+        ],
+        "waiting": {
+            "conversations": len(waiting_conversations(store)),
+            "unlabelled": store.index.count(unlabelled),
+            **{status: proposals.get(status, 0) for status in ("pending", "deferred", "approved")},
+        },
+    }
+
+
+def _signature(stat: os.stat_result) -> str:
+    return f"{stat.st_mtime_ns}:{stat.st_size}"
+
+
+def _read_contents(journal: Path) -> _Contents | None:
+    with suppress(FileNotFoundError, ValueError):
+        return _Contents.model_validate_json((journal / _CONTENTS_FILE).read_bytes())
+    return None
+
+
+def _write_if_changed(path: Path, text: str) -> None:
+    if not path.exists() or path.read_bytes() != text.encode():
+        write_atomically(path, text.encode(), sync=False)

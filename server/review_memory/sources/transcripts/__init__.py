@@ -1,0 +1,1 @@
+"""Conversations with coding agents: one model, and a reader for each client."""

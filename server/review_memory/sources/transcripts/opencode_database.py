@@ -1,0 +1,113 @@
+"""OpenCode's SQLite database, read while OpenCode runs. It also holds credentials, so it is never copied."""
+
+import json
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from review_memory.sources.transcripts.model import Conversation, Listed
+from review_memory.sources.transcripts.opencode import add_message_1, add_message_2
+
+BUSY_SECONDS = 2.0
+
+_MESSAGES_OF = {"session": "message", "session_v2": "session_message"}
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+class Session(NamedTuple):
+    id: str
+    directory: str
+    title: str | None
+    parent: str | None
+    forked_from: str | None
+    updated: int
+
+
+def database_files() -> list[Path]:
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "opencode"
+    if named := os.environ.get("OPENCODE_DB"):
+        return [data / named]
+    return [data / "opencode.db", *sorted(data.glob("opencode-*.db"))]
+
+
+@contextmanager
+def list_database(path: Path, wanted: Callable[[str, str | None, str], bool]) -> Iterator[list[Listed]]:
+    """Both generations' conversations for which `wanted(id, parent, directory)` holds, as of one moment."""
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=BUSY_SECONDS)) as database:
+        database.text_factory = partial(bytes.decode, errors="replace")
+        database.execute("BEGIN")
+        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+        generations = [table for table, messages in _MESSAGES_OF.items() if {table, messages} <= tables]
+        if not generations:
+            raise sqlite3.DatabaseError("it has no OpenCode conversation tables")
+        yield [listed for table in generations for listed in _Generation(database, table, wanted).listed(path)]
+
+
+class _Generation:
+    def __init__(self, database: sqlite3.Connection, table: str, wanted: Callable[[str, str | None, str], bool]):
+        self._database, self._table, self._messages = database, table, _MESSAGES_OF[table]
+        columns = {row[1] for row in database.execute(f"PRAGMA table_info({table})")}
+        fork = "fork_session_id" if "fork_session_id" in columns else "NULL"
+        rows = database.execute(
+            f"SELECT id, directory, title, parent_id, {fork}, time_updated FROM {table} ORDER BY time_created"
+        )
+        self._sessions = [each for each in map(Session._make, rows) if wanted(each.id, each.parent, each.directory)]
+        self._ids = json.dumps([session.id for session in self._sessions])
+
+    def listed(self, path: Path) -> Iterator[Listed]:
+        stamps = dict(
+            self._database.execute(
+                f"SELECT session_id, count(*) || ':' || max(time_updated) FROM {self._messages} "
+                f"WHERE session_id {_AMONG} GROUP BY session_id",
+                (self._ids,),
+            )
+        )
+        for session in self._sessions:
+            key, signature = f"{path.name}/{self._table}/{session.id}", f"{session.updated}:{stamps.get(session.id)}"
+            yield Listed(key, signature, session.updated / 1000, partial(self._read, session))
+
+    def _read(self, session: Session) -> Conversation:
+        conversation = Conversation(
+            "opencode", session.id, session.directory, session.title or "", session.parent, session.forked_from
+        )
+        conversation.children = [other.id for other in self._sessions if other.parent == session.id]
+        (self._read_1 if self._table == "session" else self._read_2)(conversation)
+        return conversation
+
+    def _read_1(self, conversation: Conversation) -> None:
+        parts = defaultdict(list)
+        for message, row in self._rows(conversation, "part", "message_id, rowid", "id"):
+            parts[message].append(row)
+        for key, created, data in self._rows(conversation, "message", "id, time_created, data", "time_created, id"):
+            with conversation.record():
+                add_message_1(conversation, json.loads(data), self._parts(conversation, parts[key]), created)
+
+    def _parts(self, conversation: Conversation, rows: list[int]) -> Iterator[Any]:
+        for row in rows:
+            with conversation.record():
+                yield json.loads(self._database.execute("SELECT data FROM part WHERE rowid = ?", (row,)).fetchone()[0])
+
+    def _read_2(self, conversation: Conversation) -> None:
+        for kind, created, data in self._rows(conversation, "session_message", "type, time_created, data", "seq"):
+            with conversation.record():
+                add_message_2(conversation, kind, json.loads(data), created)
+
+    def _rows(self, conversation: Conversation, table: str, columns: str, order: str) -> sqlite3.Cursor:
+        rows = json.dumps(self._row_numbers[table][conversation.id])
+        return self._database.execute(f"SELECT {columns} FROM {table} WHERE rowid {_AMONG} ORDER BY {order}", (rows,))
+
+    @cached_property
+    def _row_numbers(self) -> dict[str, dict[str, list[int]]]:
+        """One pass a table, so that reading stays linear whichever indexes this release of OpenCode keeps."""
+        numbers: dict[str, dict[str, list[int]]] = {}
+        for table in ("message", "part") if self._table == "session" else ("session_message",):
+            numbers[table] = defaultdict(list)
+            query = f"SELECT session_id, rowid FROM {table} WHERE session_id {_AMONG}"
+            for session, row in self._database.execute(query, (self._ids,)):
+                numbers[table][session].append(row)
+        return numbers
