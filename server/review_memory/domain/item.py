@@ -8,6 +8,8 @@ from review_memory.domain.record import Frozen, Identified
 from review_memory.domain.text import digest
 
 LOCAL_PROJECT = "local"
+OWN_MARKER = "<!-- review-memory"  # Opens a hidden line in whatever we post, so that we never learn from it.
+RULE_BRANCH_PREFIX = "memory-rule/"
 
 Authority = Literal["maintainer", "outsider", "unknown"]
 # "author" wrote the pull request; "person" is whoever typed a note or a correction on this machine.
@@ -70,10 +72,25 @@ class Pull(Frozen):
     merged: bool | None = None
     created_at: AwareDatetime | None = None
     head_branch: str | None = None
+    marked: bool = False  # Its description holds OWN_MARKER.
+
+    @property
+    def ours(self) -> bool:
+        return self.marked or (self.head_branch or "").startswith(RULE_BRANCH_PREFIX)
 
     @property
     def occasion(self) -> str:
         return pull_occasion(self.repository, self.number)
+
+
+class Skip(Frozen):
+    """Something that a source passed over, such as a `system` note. Collect counts these by reason."""
+
+    reason: str
+    count: int = 1
+
+
+Found = Thread | Pull | Skip
 
 
 def pull_occasion(repository: str, number: int | str) -> str:
@@ -83,3 +100,8 @@ def pull_occasion(repository: str, number: int | str) -> str:
 def item_id(repository: str, first_comment: str) -> str:
     """The same thread gets the same id whichever file, format or API brought it."""
     return digest(repository, first_comment)[:10]
+
+
+def author_key(name: str) -> str:
+    """Stands for a person in the forget list, which must not itself hold their name."""
+    return f"author-{digest(name.strip().removeprefix('@').casefold())[:16]}"

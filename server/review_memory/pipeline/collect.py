@@ -1,0 +1,83 @@
+"""Collect: hand each source to its reader, and what the readers find to `ingest`."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from review_memory.domain.errors import ReviewMemoryError, UsageError
+from review_memory.domain.record import Frozen
+from review_memory.forges.site import names_forge
+from review_memory.pipeline.collect_files import NamedFiles
+from review_memory.pipeline.ingest import Collected, Progress, ingest
+from review_memory.sources.notes import note
+from review_memory.store.store import Store
+
+__all__ = ["CollectOptions", "Collected", "PartlyCollected", "collect", "ingest"]
+
+_CLIENTS = ("opencode", "claude", "codex")
+
+
+class CollectOptions(Frozen):
+    """Which of a live forge's threads to take."""
+
+    since: datetime | None = None
+    prs: tuple[int, ...] = ()
+    limit: int | None = None
+
+
+class PartlyCollected(ReviewMemoryError):
+    """Some files could not be read in full. Everything that could is stored, and counted in `collected`."""
+
+    def __init__(self, problems: Sequence[str], collected: Collected) -> None:
+        more = [f"{len(problems) - 10:,} more files have problems."] if len(problems) > 10 else []
+        kept = collected.new + collected.updated + collected.unchanged
+        stored = [f"Everything readable was kept ({kept:,} in the inbox)."] if kept else []
+        super().__init__("\n".join([*problems[:10], *more, *stored]))
+        self.collected = collected
+
+
+def collect(
+    store: Store,
+    sources: Sequence[str],
+    *,
+    text: str | None = None,
+    options: CollectOptions | None = None,
+    progress: Progress | None = None,
+    allowed: Sequence[Path] | None = None,
+) -> Collected:
+    """`allowed` is for a caller that is not the person: files must lie in those folders, and stdin is not read.
+
+    A relative path then starts at the repository's root, and a note carries no authority.
+    """
+    options = options or CollectOptions()
+    live = [source for source in sources if source in _CLIENTS or names_forge(source)]
+    _check_usage(sources, text, options)
+    files = NamedFiles(store, [source for source in sources if source not in live], allowed)
+    collected = files.collect(progress)
+    if text is not None:
+        authority = "maintainer" if allowed is None else "unknown"
+        collected += ingest(store, [note(text, store.repo.project, role="person", authority=authority)])
+    for source in live:
+        collected += _collect_live(store, source, options, progress)
+    if files.problems:
+        raise PartlyCollected(files.problems, collected)
+    return collected
+
+
+def _check_usage(sources: Sequence[str], text: str | None, options: CollectOptions) -> None:
+    if not sources and text is None:
+        raise UsageError("Name a source (a file, a folder, -, github, gitlab, opencode, claude, codex) or give --text.")
+    if text is not None and not text.strip():
+        raise UsageError("The note is empty. Give its words after --text.")
+    if options != CollectOptions() and not any(map(names_forge, sources)):
+        raise UsageError("--since, --pr and --limit apply to github, gitlab or a URL. A file is always read whole.")
+
+
+def _collect_live(store: Store, source: str, options: CollectOptions, progress: Progress | None) -> Collected:
+    if source in _CLIENTS:
+        from review_memory.pipeline.collect_conversations import collect_conversations
+
+        return collect_conversations(store, source, progress=progress)
+    from review_memory.pipeline.collect_forge import collect_forge
+
+    return collect_forge(store, source, since=options.since, prs=options.prs, limit=options.limit, progress=progress)

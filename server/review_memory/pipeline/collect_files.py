@@ -1,0 +1,96 @@
+"""Collecting the files and folders that a person names, and standard input."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.item import Found, Skip
+from review_memory.pipeline.ingest import Collected, Progress, ingest
+from review_memory.sources.decoding import MAX_BYTES, Foreign, Unreadable, too_large
+from review_memory.sources.formats import Entry, read_export
+from review_memory.sources.team import Judgment
+from review_memory.store.store import Store
+
+STDIN = "-"
+
+
+class NamedFiles:
+    """A file that cannot be read costs only itself, and adds a line to `problems`."""
+
+    def __init__(self, store: Store, names: Sequence[str], allowed: Sequence[Path] | None) -> None:
+        self._store = store
+        self._allowed = None if allowed is None else [folder.resolve() for folder in allowed]
+        self._reads_stdin = STDIN in names
+        if self._reads_stdin and allowed is not None:
+            raise ReviewMemoryError("Standard input cannot be read here. Name a file, or pass the words as `text`.")
+        self._paths = [self._locate(name) for name in dict.fromkeys(names) if name != STDIN]
+        self._transcripts: list[Path] = []
+        self._judgments: list[Judgment] = []
+        self.problems: list[str] = []
+
+    def collect(self, progress: Progress | None) -> Collected:
+        if not self._paths and not self._reads_stdin:
+            return Collected()
+        collected = ingest(self._store, self._found(), progress)
+        return collected
+
+    def _locate(self, name: str) -> Path:
+        path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's own raises for a name such as ~$book.csv
+        if self._allowed is not None:
+            path = self._store.repo.root / path
+        if "\0" not in name and not self._is_allowed(path):
+            raise ReviewMemoryError(
+                f"{name} is outside the folders that may be read. Ask the person to run `review-memory collect` on it, "
+                "or to start the server with that folder allowed."
+            )
+        if not name or not path.exists():
+            raise ReviewMemoryError(
+                f"{name}: no such file or folder. The other sources are -, github, gitlab, opencode, claude and codex."
+            )
+        return path
+
+    def _is_allowed(self, path: Path) -> bool:
+        return self._allowed is None or any(map(Path(os.path.realpath(path)).is_relative_to, self._allowed))
+
+    def _found(self) -> Iterator[Found]:
+        if self._reads_stdin:
+            yield from self._read(None, named=True)
+        for path in self._paths:
+            yield from self._folder(path) if path.is_dir() else self._read(path, named=True)
+
+    def _folder(self, folder: Path) -> Iterator[Found]:
+        """Hidden entries and linked folders are left out, so that `.git` and our own store are never read."""
+        for path in sorted(folder.iterdir()):
+            if path.name.startswith("."):
+                continue
+            if not self._is_allowed(path):
+                yield Skip(reason="outside_allowed_folders")
+            elif path.is_file():
+                yield from self._read(path, named=False)
+            elif path.is_dir() and not path.is_symlink():
+                yield from self._folder(path)
+
+    def _read(self, path: Path | None, *, named: bool) -> Iterator[Found]:
+        name = path or "Standard input"
+        try:
+            for entry in self._entries(path):
+                if isinstance(entry, Found):
+                    yield entry
+                else:
+                    self._judgments.append(entry)
+        except Unreadable as error:
+            if named or not isinstance(error, Foreign):
+                self.problems.append(f"{name} {error}")
+            else:
+                self._store.warnings.append(f"Skipped {name}, which {str(error).partition('. ')[0]}.")
+                yield Skip(reason="foreign_file")
+        except OSError as error:
+            self.problems.append(f"{name} cannot be read: {error.strerror}.")
+
+    def _entries(self, path: Path | None) -> Iterator[Entry]:
+        if path and path.stat().st_size > MAX_BYTES:
+            raise too_large()
+        with open(path or sys.stdin.fileno(), "rb", closefd=path is not None) as stream:  # noqa: PTH123
+            yield from read_export(stream, self._store.repo.project)

@@ -1,0 +1,211 @@
+"""The one door into the inbox: merge, filter, redact, store."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Literal
+
+from review_memory.domain.dialogue import render_dialogue
+from review_memory.domain.injection import instructs_an_ai
+from review_memory.domain.item import Comment, Found, Item, Pull, Skip, Thread, author_key
+from review_memory.domain.record import Frozen, now
+from review_memory.journal.events import record_event
+from review_memory.redaction import Redactor
+from review_memory.sources.merging import merge_threads
+from review_memory.sources.pulls import KnownPulls
+from review_memory.sources.scrubbing import Scrubber
+from review_memory.sources.voices import bot_name, evidence_in
+from review_memory.store.folder import Folder
+from review_memory.store.store import Store
+
+Progress = Callable[[int, int | None], None]
+Change = Literal["new", "updated", "unchanged"]
+
+INSTRUCTS_AN_AI = "addresses an AI with instructions"
+_BATCH = 1000  # Threads written under one hold of the lock.
+_TO_OWN_AGENT = ("correction", "failure", "rating", "learning")
+
+
+class Collected(Frozen):
+    """Counts of threads. Those set aside are also among the new and updated."""
+
+    new: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    skipped: dict[str, int] = {}  # noqa: RUF012 - pydantic copies a default
+    set_aside: int = 0
+    redacted: dict[str, int] = {}  # noqa: RUF012
+    notes: tuple[str, ...] = ()  # What a source wants the person to know, such as how to get more.
+
+    def __add__(self, other: "Collected") -> "Collected":
+        return Collected(
+            new=self.new + other.new,
+            updated=self.updated + other.updated,
+            unchanged=self.unchanged + other.unchanged,
+            skipped=Counter(self.skipped) + Counter(other.skipped),
+            set_aside=self.set_aside + other.set_aside,
+            redacted=Counter(self.redacted) + Counter(other.redacted),
+            notes=tuple(dict.fromkeys(self.notes + other.notes)),
+        )
+
+
+def held_comments(store: Store) -> Folder[Thread]:
+    """Bots' findings and bare replies, redacted, in case the rest of their thread arrives later."""
+    return store.state("held", Thread)
+
+
+def ingest(store: Store, found: Iterable[Found], progress: Progress | None = None) -> Collected:
+    """Store what a source found. If the source fails part-way, what it gave until then is stored first."""
+    sightings: dict[str, list[Thread]] = defaultdict(list)
+    pulls: list[Pull] = []
+    inbox = _Inbox(store)
+    try:
+        for entry in found:
+            if isinstance(entry, Thread):
+                sightings[entry.id].append(entry)
+            elif isinstance(entry, Pull):
+                pulls.append(entry)
+            else:
+                inbox.skipped[entry.reason] += entry.count
+    finally:
+        inbox.take_pulls(pulls, except_for=sightings)
+        keys = list(sightings)
+        for start in range(0, len(keys), _BATCH):
+            inbox.take_threads({key: sightings.pop(key) for key in keys[start : start + _BATCH]})
+            if progress:
+                progress(min(start + _BATCH, len(keys)), len(keys))
+        collected = inbox.collected()
+        if collected.new or collected.updated:
+            record_event(store, "collected", **collected.model_dump(exclude={"notes"}))
+    return collected
+
+
+class _Inbox:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._redactor = Redactor(store.config.collect.redact)
+        self._scrubber = Scrubber(self._redactor)
+        self._allowed_bots = {bot_name(login) for login in store.config.collect.bots}
+        self._key_of = cache(author_key)
+        self._changes: Counter[Change] = Counter()
+        self._set_aside = 0
+        self.skipped: Counter[str] = Counter()
+
+    def collected(self) -> Collected:
+        return Collected(
+            new=self._changes["new"],
+            updated=self._changes["updated"],
+            unchanged=self._changes["unchanged"],
+            skipped=+self.skipped,
+            set_aside=self._set_aside,
+            redacted=self._redactor.counts,
+        )
+
+    def take_pulls(self, pulls: list[Pull], except_for: dict[str, list[Thread]]) -> None:
+        """Keep the headers, and bring the threads that came before them up to date."""
+        if not pulls:
+            return
+        with self._store.lock():
+            known = KnownPulls(self._store)
+            news = known.news(pulls)
+            occasions = {pull.occasion for pull in news}
+            rows = self._store.index.query("SELECT id, occasion FROM items") if news else []
+            earlier = [key for key, occasion in rows if occasion in occasions and key not in except_for]
+            self._write({key: [] for key in earlier}, known)
+            known.save(news)  # Last, so that after a crash the same headers are news again.
+
+    def take_threads(self, sightings: dict[str, list[Thread]]) -> None:
+        with self._store.lock():
+            self._write(sightings, KnownPulls(self._store))
+
+    def _write(self, sightings: dict[str, list[Thread]], pulls: KnownPulls) -> None:
+        forgotten = set(self._store.forgotten.keys())
+        held = held_comments(self._store)
+        stored_items = {item.id: item for item in self._store.items.many(sightings)}
+        stored_held = {thread.id: thread for thread in held.many(sightings.keys() & held.keys())}
+        to_hold, to_store, to_drop = [], [], []
+        for key, seen in sightings.items():
+            stored = stored_items.get(key)
+            thread = self._whole(seen, [part for part in (stored, stored_held.get(key)) if part], forgotten)
+            if thread is None:
+                continue
+            kept = self._evidence(thread, pulls.of(thread.occasion))
+            if (rest := _left_over(thread, kept)) and rest != stored_held.get(key):
+                to_hold.append(rest)
+            if isinstance(kept, Skip):
+                self.skipped[kept.reason] += 1
+                to_drop += [key] if stored and kept.reason in ("own_output", "bot") else []
+            elif item := self._changed(kept, stored, counts=bool(seen)):
+                to_store.append(item)
+        held.put_many(to_hold)
+        self._store.items.put_many(to_store)
+        if to_drop:
+            self._store.labels.delete(*to_drop)
+            self._store.items.delete(*to_drop)
+
+    def _whole(self, seen: list[Thread], stored: list[Thread], forgotten: set[str]) -> Thread | None:
+        """All that is known of a thread, redacted."""
+        known = merge_threads(*stored) if stored else None
+        if not seen:
+            return known
+        thread = merge_threads(*seen)
+        if forgotten:
+            comments = tuple(comment for comment in thread.comments if not self._is_among(comment, forgotten))
+            if thread.id in forgotten or comments[:1] != thread.comments[:1]:
+                self.skipped["forgotten"] += 1
+                return None
+            thread = thread.model_copy(update={"comments": comments})
+        thread = self._scrubber.scrub(thread, known)
+        if known is None:
+            return thread
+        # The team may have added a pattern since, so the fields that were just cleaned win.
+        merged = merge_threads(known, thread)
+        return merged.model_copy(update={"hunk": thread.hunk or known.hunk, "path": thread.path or known.path})
+
+    def _evidence(self, thread: Thread, pull: Pull | None) -> Thread | Skip:
+        if pull and pull.ours:
+            return Skip(reason="own_output")
+        if pull and pull.author:
+            roles = tuple(
+                comment.model_copy(update={"role": "author"}) if self._is_among(comment, {pull.author}) else comment
+                for comment in thread.comments
+            )
+            thread = thread.model_copy(update={"comments": roles})
+        kept = evidence_in(thread, self._allowed_bots)
+        if isinstance(kept, Skip):
+            return kept
+        merged = thread.merged or (pull.merged if pull and pull.merged is not None else thread.merged)
+        return thread.model_copy(update={"comments": kept, "merged": merged})
+
+    def _is_among(self, comment: Comment, keys: set[str]) -> bool:
+        return comment.author is not None and (comment.author in keys or self._key_of(comment.author) in keys)
+
+    def _changed(self, thread: Thread, stored: Item | None, *, counts: bool) -> Item | None:
+        item = _as_item(thread, stored)
+        if item == stored:
+            self._changes["unchanged"] += counts
+            return None
+        self._changes["updated" if stored else "new"] += 1
+        self._set_aside += item.set_aside is not None
+        return item
+
+
+def _as_item(thread: Thread, stored: Item | None) -> Item:
+    own_agent = thread.source_type in _TO_OWN_AGENT
+    hostile = any(instructs_an_ai(each.text, path=thread.path, to_own_agent=own_agent) for each in thread.comments)
+    return Item(
+        **vars(thread)
+        | {
+            "captured_at": stored.captured_at if stored else now(),
+            "raw_text": render_dialogue(thread.comments),
+            "set_aside": INSTRUCTS_AN_AI if hostile else None,
+        }
+    )
+
+
+def _left_over(thread: Thread, kept: Thread | Skip) -> Thread | None:
+    """Only an inline thread can gain replies."""
+    comments = thread.comments if isinstance(kept, Skip) else tuple(each for each in thread.comments if each.bot)
+    if not comments or thread.source_type != "review_thread":
+        return None
+    return Thread(**vars(thread) | {"comments": comments})

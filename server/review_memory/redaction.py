@@ -1,0 +1,94 @@
+"""Removing credentials and personal data from text before it reaches a disk or a model."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from review_memory.domain.sensitive import Span, sensitive_spans
+from review_memory.domain.text import strip_hidden
+
+if TYPE_CHECKING:
+    from kingfisher_sdk import Scanner
+
+_MARKER = re.compile(r"\[redacted:[a-z]+\]")
+_CONTROL_BYTES = bytes({*range(32), 127} - {9, 10})
+
+
+@cache
+def _scanner() -> "Scanner":
+    from kingfisher_sdk import Scanner  # Loading its rules takes a second, and several the first time.
+
+    return Scanner()
+
+
+def visible(text: str) -> str:
+    """The text with LF line ends and without hidden characters, which could otherwise split a secret in two."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.isascii() and len(text.encode().translate(None, _CONTROL_BYTES)) == len(text):
+        return text  # Most text is plain, and this test is many times faster than the search.
+    return strip_hidden(text)
+
+
+class Redactor:
+    """`counts` says how much of each kind was removed: credential, email, phone, card and custom."""
+
+    def __init__(self, patterns: Iterable[re.Pattern[str]] = ()) -> None:
+        self._patterns = tuple(patterns)
+        self.counts: Counter[str] = Counter()
+
+    def clean(self, text: str) -> str:
+        text = visible(text)
+        if not text:
+            return text
+        return self._replace(text, [*_scanned(text), *sensitive_spans(text), *self._custom(text)])
+
+    def clean_again(self, text: str, before: str) -> str:
+        """Clean a text that once gave `before`. If it is still that text, only the team's patterns can be news."""
+        if _could_give(visible(text), before):
+            return self._replace(before, list(self._custom(before)))
+        return self.clean(text)
+
+    def _custom(self, text: str) -> Iterator[Span]:
+        for pattern in self._patterns:
+            yield from (Span(*found.span(), "custom") for found in pattern.finditer(text) if found[0])
+
+    def _replace(self, text: str, spans: list[Span]) -> str:
+        if not spans:
+            return text
+        markers = [found.span() for found in _MARKER.finditer(text)]
+        pieces, done = [], 0
+        for start, end, kind in sorted(spans, key=lambda span: (span.start, -span.end)):
+            if any(opens <= start and end <= closes for opens, closes in markers):
+                continue
+            if start >= done:
+                pieces += [text[done:start], f"[redacted:{kind}]"]
+                self.counts[kind] += 1
+            done = max(done, end)
+        return "".join([*pieces, text[done:]])
+
+
+def _scanned(text: str) -> Iterator[Span]:
+    content = text.encode()
+    for finding in _scanner().scan(content):
+        if finding.visible:  # The others are companions of a secret, such as a host name.
+            start, end = (finding.location[edge] for edge in ("start_offset", "end_offset"))
+            secret = content[start:end].decode(errors="ignore")
+            # The scanner may report only one of a secret's occurrences.
+            yield from (Span(*found.span(), "credential") for found in re.finditer(re.escape(secret), text) if secret)
+
+
+def _could_give(text: str, cleaned: str) -> bool:
+    """Whether the two differ only where `cleaned` has a marker."""
+    first, *kept = _MARKER.split(cleaned)
+    if not kept:
+        return text == cleaned
+    position = len(first)
+    for piece in kept[:-1]:
+        position = text.find(piece, position)
+        if position < 0:
+            return False
+        position += len(piece)
+    return text.startswith(first) and text.endswith(kept[-1], position)

@@ -1,0 +1,71 @@
+"""Joining two sightings of one thread, so that the order of arrival does not matter and nothing known is lost."""
+
+from collections.abc import Iterable, Mapping
+
+from review_memory.domain.item import Authority, Comment, Thread, item_id
+
+# Only a permission lookup says "outsider", so it outranks what an export's association suggests.
+_CERTAINTY: list[Authority] = ["unknown", "maintainer", "outsider"]
+UNNUMBERED = "unnumbered"  # Stands for the number of a pull request that an export does not name.
+
+
+def merge_threads(known: Thread, *sightings: Thread) -> Thread:
+    if not sightings:
+        return known
+    threads = (known, *sightings)
+    comments: dict[str, Comment] = {}
+    for comment in (comment for thread in threads for comment in thread.comments):
+        comments[comment.id] = _merge_comments(comments[comment.id], comment) if comment.id in comments else comment
+    return Thread(
+        id=known.id,
+        source_type=known.source_type,
+        source_reference=min((thread.source_reference for thread in threads), key=lambda link: "://" not in link),
+        repository=known.repository,
+        occasion=min((thread.occasion for thread in threads), key=lambda occasion: f"#{UNNUMBERED}" in occasion),
+        comments=_in_order(known, comments.values()),
+        path=next((thread.path for thread in threads if thread.path), None),
+        line=next((thread.line for thread in threads if thread.line), None),
+        hunk=next((thread.hunk for thread in threads if thread.hunk), ""),
+        resolved=next((thread.resolved for thread in reversed(threads) if thread.resolved is not None), None),
+        merged=max((thread.merged for thread in threads if thread.merged is not None), default=None),
+        quotable=all(thread.quotable for thread in threads),
+    )
+
+
+def root_of(comment_id: str, parents: Mapping[str, str]) -> str:
+    """Follow replies to replies back to the first comment. A damaged export may lead in a circle."""
+    seen = set()
+    while comment_id in parents and comment_id not in seen:
+        seen.add(comment_id)
+        comment_id = parents[comment_id]
+    return comment_id
+
+
+def is_root(thread: Thread, comment: Comment) -> bool:
+    return item_id(thread.repository, comment.id) == thread.id
+
+
+def _in_order(thread: Thread, comments: Iterable[Comment]) -> tuple[Comment, ...]:
+    ordered = list(comments)
+    if all(comment.created_at for comment in ordered):
+        ordered.sort(key=lambda comment: comment.created_at or 0)
+    if ordered and not is_root(thread, ordered[0]):
+        ordered.sort(key=lambda comment: not is_root(thread, comment))
+    return tuple(ordered)
+
+
+def _merge_comments(known: Comment, seen: Comment) -> Comment:
+    if known == seen:
+        return known
+    stale = bool(known.updated_at and seen.updated_at and seen.updated_at < known.updated_at)
+    older, newer = (seen, known) if stale else (known, seen)
+    return Comment(
+        id=known.id,
+        text=newer.text,
+        author=seen.author or known.author,
+        role=known.role if seen.role == "reviewer" else seen.role,
+        authority=max(known.authority, seen.authority, key=_CERTAINTY.index),
+        bot=known.bot or seen.bot,
+        created_at=known.created_at or seen.created_at,
+        updated_at=newer.updated_at or older.updated_at,
+    )

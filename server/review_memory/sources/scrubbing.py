@@ -1,0 +1,61 @@
+"""Redacting every field of a thread that holds outside text."""
+
+from functools import cache
+
+from review_memory.domain.injection import instructs_an_ai
+from review_memory.domain.item import Comment, Thread, author_key
+from review_memory.domain.text import shorten
+from review_memory.redaction import Redactor, visible
+
+_HUNK_LINES = 12  # A forge's hunk ends at the line under review, and may start a whole file earlier.
+_HUNK_WIDTH = 300
+
+
+class Scrubber:
+    """What the store already holds is not scanned again, so a run with nothing new never loads the scanner."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._clean_name = cache(redactor.clean)  # Paths and logins come back thousands of times.
+
+    def scrub(self, thread: Thread, known: Thread | None) -> Thread:
+        before = {comment.id: comment for comment in known.comments} if known else {}
+        comments = (self._comment(comment, before.get(comment.id)) for comment in thread.comments)
+        return thread.model_copy(
+            update={
+                "comments": tuple(comment for comment in comments if comment.text),
+                "source_reference": self._text(thread.source_reference, known.source_reference if known else None),
+                "path": self._name(thread.path, known.path if known else None),
+                "hunk": self._text(known.hunk, known.hunk) if known and known.hunk else self._hunk(thread.hunk),
+            }
+        )
+
+    def _comment(self, comment: Comment, before: Comment | None) -> Comment:
+        edited = before is None or before.updated_at != comment.updated_at
+        text = self._text(comment.text.strip(), before.text if before and not edited else None).strip()
+        author = self._author(comment.author, before.author if before else None)
+        if (text, author) == (comment.text, comment.author):
+            return comment
+        return comment.model_copy(update={"text": text, "author": author})
+
+    def _text(self, text: str, before: str | None) -> str:
+        return self._redactor.clean(text) if before is None else self._redactor.clean_again(text, before)
+
+    def _name(self, name: str | None, before: str | None) -> str | None:
+        if not name:
+            return None
+        return self._redactor.clean_again(name, before) if before else self._clean_name(name)
+
+    def _author(self, name: str | None, before: str | None) -> str | None:
+        """A name that is an e-mail address becomes its key, so that two such people stay two voices."""
+        if not name or before == author_key(name):
+            return before
+        return name if self._name(name, before) == name else author_key(name)
+
+    def _hunk(self, hunk: str) -> str:
+        if "PRIVATE KEY" in hunk:  # Cutting first would leave the key without the header that gives it away.
+            hunk = self._redactor.clean(hunk)
+        tail = visible("\n".join(hunk.rsplit("\n", _HUNK_LINES)[-_HUNK_LINES:]))
+        if instructs_an_ai(tail):  # The code's author wrote that, and must not be able to silence its reviewer.
+            return ""
+        return "\n".join(shorten(line, _HUNK_WIDTH) for line in self._redactor.clean(tail).split("\n"))

@@ -1,0 +1,134 @@
+"""CSV with a header row and one comment a row, under any of the usual column names and separators."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from review_memory.domain.item import Comment, Found, Skip, Thread
+from review_memory.domain.text import digest, one_line
+from review_memory.sources.decoding import Unreadable
+from review_memory.sources.github import account, authority_of
+from review_memory.sources.merging import UNNUMBERED, root_of
+from review_memory.sources.payload import Anchor, Place, is_bot, moment, place_of, thread_at
+
+Row = dict[str, str]
+
+# Earlier names win, when a table has several for one field.
+_COLUMNS = {
+    "text": "body commentbody commenttext reviewcomment comment text message note content feedback review comments",
+    "id": "commentid id",
+    "parent": "inreplytoid inreplyto replyto parentid parent",
+    "author": "reviewer userlogin authorlogin commenter author user login username",
+    "association": "authorassociation",
+    "path": "path filepath file filename",
+    "line": "originalline line linenumber",
+    "hunk": "diffhunk hunk",
+    "url": "htmlurl commenturl url link weburl prurl pullrequesturl",
+    "pull": "pr prnumber pullrequest pullrequestnumber pullnumber mr mergerequest number",
+    "date": "createdat created date timestamp time",
+}
+_LINKED_ID = re.compile(r"#(?:discussion_r|r)(\d+)$|#((?:issuecomment-|pullrequestreview-|note_)\d+)$")
+_TITLE_LINES = 20
+
+
+class Header(NamedTuple):
+    line: int  # Counted from 0.
+    separator: str
+    width: int
+    columns: dict[str, int]
+
+
+def find_header(text: str) -> Header | None:
+    for number, line in enumerate(text[:20_000].split("\n")[:_TITLE_LINES]):
+        for separator in ",;\t|":
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            columns = _columns(cells)
+            # One known word in a line of prose makes no header.
+            if "text" in columns and (len(columns) > 1 or (number == 0 and re.fullmatch(r"[^ #]*[^ :]", line))):
+                return Header(number, separator if len(cells) > 1 else "\x1f", len(cells), columns)
+    return None
+
+
+def read_table(text: str, header: Header, project: str) -> Iterator[Found]:
+    problems: list[str] = []
+    rows = list(_rows(text, header, problems))
+    by_id = {row["id"]: row for row in rows if row["id"]}
+    parents = {row["id"]: row["parent"] for row in rows if row["id"] and row["parent"]}
+    for row in rows:
+        root = root_of(row["parent"], parents)
+        first = by_id.get(root) or (row | {"id": root, "url": row["url"].partition("#")[0]} if root else row)
+        yield _thread(row, first, project) if row["text"] else Skip(reason="empty")
+    if problems:
+        raise Unreadable(problems[0])
+
+
+def _columns(cells: list[str]) -> dict[str, int]:
+    names = [re.sub(r"[^a-z]", "", cell.lower()) for cell in cells]
+    found = {field: [names.index(name) for name in known.split() if name in names] for field, known in _COLUMNS.items()}
+    return {field: places[0] for field, places in found.items() if places}
+
+
+def _rows(text: str, header: Header, problems: list[str]) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    body = text.split("\n", header.line + 1)[header.line + 1 :]
+    reader = csv.reader(io.StringIO("".join(body)), delimiter=header.separator, skipinitialspace=True, strict=True)
+    while True:
+        line = header.line + reader.line_num + 2
+        try:
+            cells = next(reader, None)
+        except csv.Error:
+            problems.append(f"is cut short or has a stray quotation mark at line {line:,}. Export it again.")
+            continue
+        if cells is None:
+            return
+        if any(cell.strip() for cell in cells[header.width :]):
+            problems.append(f"has more cells than its header at line {line:,}. Put the comment in quotation marks.")
+        elif re.search(r"[^\s:-]", "".join(cells)) and _columns(cells) != header.columns:  # Pages repeat the header.
+            found = {field: cells[place].strip() for field, place in header.columns.items() if place < len(cells)}
+            row = dict.fromkeys(_COLUMNS, "") | {field: _cell(field, value) for field, value in found.items()}
+            if row["date"] and not moment(row["date"]):
+                problems.append(
+                    f"has a date at line {line:,} that is not like 2026-01-31 or 2026-01-31T09:30Z. Change it."
+                )
+            yield row
+
+
+def _cell(field: str, value: str) -> str:
+    if field == "text":
+        return value
+    if value.lower() in ("null", "none", "nan", "n/a", "na", "-"):
+        return ""
+    # A data frame writes a column of whole numbers with gaps as floats.
+    return re.sub(r"^[#!]?(\d+)(?:[.,]0+)?$", r"\1", value) if field in ("id", "parent", "line", "pull") else value
+
+
+def _thread(row: Row, first: Row, project: str) -> Thread:
+    place = place_of(first["url"], first["pull"]) or Place(project, _number(first["pull"]))
+    comment = Comment(
+        id=_comment_id(row, place),
+        text=row["text"],
+        author=account(row["author"]),
+        authority=authority_of(row["association"]),
+        bot=is_bot(row["author"]),
+        created_at=moment(row["date"]),
+    )
+    anchor = Anchor(first["path"].replace("\\", "/") or None, _number(first["line"]), first["hunk"])
+    link = first["url"] if first["url"].startswith(("https://", "http://")) else None
+    thread = thread_at(place, [comment], root=_comment_id(first, place), link=link, anchor=anchor)
+    # Unlike a forge's export, a table may span any number of pull requests.
+    return thread if place.number else thread.model_copy(update={"occasion": f"{project}#{UNNUMBERED}-{thread.id}"})
+
+
+def _comment_id(row: Row, place: Place) -> str:
+    """The forge's own id where the row shows it. A short one is a row number, which the next file will use again."""
+    if linked := _LINKED_ID.search(row["url"]):
+        return linked[1] or linked[2]
+    if row["id"].isdecimal() and len(row["id"]) > 6:
+        return row["id"]
+    return f"row-{digest(place.occasion, row['path'], row['author'], one_line(row['text']))[:16]}"
+
+
+def _number(cell: str) -> int | None:
+    return int(cell) if cell.isdecimal() and len(cell) < 12 else None
