@@ -2,15 +2,13 @@
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.text import shorten
-from review_memory.engines.answers import read_answers
+from review_memory.engines.answers import LEFT_OUT, read_answers
 from review_memory.engines.leases import Packet, open_packet, open_packets
 from review_memory.engines.packing import PACKET_BYTES, Packer, packet_lists, printed_size
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Handout
 from review_memory.engines.stage import AGENT_ENGINE, Stage
 from review_memory.journal.events import record_event
-
-LEFT_OUT = "It was left out of the answers."
 
 
 def next_packet(stage: Stage, limit: int | None = None) -> Handout:
@@ -27,9 +25,9 @@ def submit_answers(stage: Stage, answers: object, limit: int | None = None) -> H
         packet = _require_open(stage, given.get("packet"))
         result = queue.validator.sort(packet.tasks, given)
         queue.settle(packet.tasks, result)
-        left_out = [task for task in packet.tasks if task.id not in result.accepted.keys() | result.refused.keys()]
+        left_out = result.left_out(packet.tasks)
         if len(left_out) < len(result.accepted):  # An agent that stopped early has shown nothing about the rest.
-            queue.strike(left_out, {task.id: LEFT_OUT for task in left_out})
+            queue.strike(left_out, LEFT_OUT)
         open_packets(stage.store).delete(packet.id)
         record_event(
             stage.store, stage.form.name, engine=AGENT_ENGINE, accepted=queue.accepted, refused=len(result.refused)

@@ -15,6 +15,8 @@ from review_memory.engines.stage import Form, Json, Refusal, Stage, Task
 if TYPE_CHECKING:
     from jsonschema import Draft202012Validator
 
+LEFT_OUT = "It was left out of the answers."
+
 _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _OBJECT_START = re.compile(r'\{\s*"')
 
@@ -29,6 +31,9 @@ class Sorted:
 
     accepted: dict[str, Sequence[Json]] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
+
+    def left_out(self, tasks: Sequence[Task]) -> list[Task]:
+        return [task for task in tasks if task.id not in self.accepted and task.id not in self.refused]
 
 
 def quote_occurs(quote: str, text: str) -> bool:

@@ -1,12 +1,17 @@
 """What the packet loop needs from a model, and the ways in which a call fails."""
 
+import re
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.text import one_line, shorten
 from review_memory.engines.results import Usage
 
 CALL_SECONDS = 300
+
+_OVERFLOW = re.compile(r"context|too (?:long|large)|maximum.*tokens|max_tokens", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,4 +42,15 @@ class Rejected(Exception):
 
 
 class TooLarge(Rejected):
-    pass
+    """Packets of this size do not fit the model."""
+
+
+def http_failure(engine: str, status: int, message: str, key_hint: str, retry_after: float | None = None) -> Exception:
+    cause = f"HTTP {status}, {shorten(one_line(message), 200).rstrip('.')}"
+    if status in (401, 402, 403):
+        return ReviewMemoryError(f"{engine} refused the credentials ({cause}). {key_hint}")
+    if status in (404, 405):
+        return ReviewMemoryError(f"{engine} was not found ({cause}). Check the model's name and the base URL.")
+    if status in (408, 409, 429) or status >= 500:
+        return Busy(cause, retry_after)
+    return TooLarge(cause) if status == 413 or _OVERFLOW.search(message) else Rejected(cause)

@@ -69,12 +69,13 @@ class Queue:
         if paid:
             self.strike([task for task in tasks if task.id in answers.refused], answers.refused)
 
-    def strike(self, tasks: Iterable[Task], reasons: Mapping[str, str]) -> None:
+    def strike(self, tasks: Iterable[Task], reasons: Mapping[str, str] | str) -> None:
         """Count a failure against each task. A run counts once, unless it shows that the engine can answer others."""
         records = []
         for task in tasks:
             self._tries[task.id] += 1
-            self.problems[task.id] = self._refused[task.id] = reason = reasons[task.id]
+            reason = reasons if isinstance(reasons, str) else reasons[task.id]
+            self.problems[task.id] = self._refused[task.id] = reason
             count = (earlier.count if (earlier := self._strikes_of(task)) else 0) + (self._tries[task.id] == 1)
             if self._tries[task.id] >= TRIES:
                 self.given_up.add(task.id)
@@ -84,9 +85,6 @@ class Queue:
             name, key = self.stage.form.name, self._strikes_key(task)
             records.append(cache.Strikes(id=key, evidence=task.evidence, stage=name, count=count, reason=reason))
         self._strikes.put_many(records)
-
-    def tried(self, task: Task) -> bool:
-        return task.id in self._tries
 
     def refusals(self) -> list[Refused]:
         return [Refused(item=name, reason=why) for name, why in list(self._refused.items())[:_MOST_REFUSALS]]

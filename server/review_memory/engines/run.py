@@ -38,7 +38,7 @@ def judge(stage: Stage, engine: Engine, budget: Budget | None = None, progress: 
     else:
         from review_memory.engines.fanout import fan_out
 
-        outcome = fan_out(queue, lambda: _connect(engine, stage), engine.concurrency, budget, report)
+        outcome = fan_out(queue, lambda: _connect(engine), engine.concurrency, budget, report)
     with stage.store.lock():
         result = Judged(engine=engine.name, **queue.tally(), **outcome)
     if result.accepted or result.cached or result.usage.calls:
@@ -89,11 +89,11 @@ def _judge_offline(queue: Queue, budget: Budget, report: Callable[[], None]) -> 
         report()
 
 
-def _connect(engine: Engine, stage: Stage) -> Connection:
+def _connect(engine: Engine) -> Connection:
     if engine.name == OPENCODE_ENGINE:
         from review_memory.engines.opencode import connect_opencode
 
-        return connect_opencode(stage.store.repo.root)
+        return connect_opencode()
     from review_memory.engines.api import connect_api
 
     return connect_api(engine)

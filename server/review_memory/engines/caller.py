@@ -1,0 +1,101 @@
+"""Calling a model politely: within the budget, with back-off, fewer calls at once under strain, and a breaker."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+import stamina
+
+from review_memory.domain.text import counted, estimate_tokens, one_line, shorten
+from review_memory.engines.model import Busy, Model, Reply
+from review_memory.engines.results import Budget, Usage
+
+_ATTEMPTS = 3
+_FAILURES_TO_OPEN = 5
+_COOL_DOWN_SECONDS = 8.0
+_LONGEST_WAIT_SECONDS = 120.0
+
+stamina.instrumentation.set_on_retry_hooks([])  # Retries are reported in the usage, not logged over the progress bar.
+
+
+class Halted(Exception):
+    """No further call may start. `Caller.halted` says why."""
+
+
+class Caller:
+    def __init__(self, model: Model, concurrency: int, budget: Budget) -> None:
+        self.usage = Usage()
+        self.halted: str | None = None
+        self._model, self._concurrency, self._budget = model, concurrency, budget
+        self._slots = anyio.CapacityLimiter(concurrency)
+        self._failures = 0  # In a row.
+        self._reserved = 0
+
+    @property
+    def width(self) -> int:
+        return int(self._slots.total_tokens)
+
+    @property
+    def tokens_free(self) -> int:
+        return self._budget.tokens - self.usage.tokens - self._reserved
+
+    def reserve(self, tokens: int) -> None:
+        """Set aside the most that a call can cost, so that calls in flight cannot pass the cap together."""
+        self._reserved += tokens
+
+    def release(self, tokens: int) -> None:
+        self._reserved -= tokens
+
+    def halt(self, reason: str) -> None:
+        self.halted = self.halted or reason
+
+    async def call(self, instructions: str, question: str, most_tokens: int, *, again: bool) -> Reply:
+        """Ask, retrying while the model is busy. `again` says that these tasks were asked before."""
+        async for attempt in stamina.retry_context(
+            on=(), attempts=_ATTEMPTS, timeout=None, wait_initial=1, wait_max=_LONGEST_WAIT_SECONDS
+        ):
+            with attempt:
+                try:
+                    reply = await self._attempt(instructions, question, most_tokens, again=again or attempt.num > 1)
+                except Busy as busy:
+                    if self.halted:
+                        raise Halted from None
+                    raise stamina.TryAgain(after=busy.retry_after or 0) from busy
+        return reply
+
+    async def _attempt(self, instructions: str, question: str, most_tokens: int, *, again: bool) -> Reply:
+        async with self._slots:
+            probing = self._failures >= _FAILURES_TO_OPEN
+            if probing and not self.halted and not stamina.is_testing():
+                await anyio.sleep(_COOL_DOWN_SECONDS)
+            if self.usage.calls >= self._budget.calls:
+                self.halt(f"The cap of {counted(self._budget.calls, 'call')} is reached (--max-calls).")
+            if self.halted:
+                raise Halted
+            self.usage += Usage(calls=1, retries=again)
+            with self._watching(probing=probing):
+                reply = await self._model.ask(instructions, question, most_tokens)
+        spent = reply.usage
+        if not spent.tokens:
+            spent = Usage(
+                input_tokens=estimate_tokens(instructions + question), output_tokens=estimate_tokens(reply.text)
+            )
+        self.usage += spent + Usage(retry_tokens=spent.tokens * again)
+        return reply
+
+    @contextmanager
+    def _watching(self, *, probing: bool) -> Iterator[None]:
+        """Halve the calls at once on each failure and add one on each success. An open breaker lets one through."""
+        try:
+            yield
+        except Busy as busy:
+            self._failures += 1
+            self._slots.total_tokens = 1 if self._failures >= _FAILURES_TO_OPEN else max(1, self.width // 2)
+            cause = shorten(one_line(str(busy)), 250)
+            if (busy.retry_after or 0) > _LONGEST_WAIT_SECONDS:
+                self.halt(f"The model asks for a pause of {busy.retry_after:.0f} seconds: {cause}.")
+            elif probing:
+                self.halt(f"The model keeps failing: {cause}.")
+            raise
+        self._failures = 0
+        self._slots.total_tokens = min(self._concurrency, self.width + 1)
