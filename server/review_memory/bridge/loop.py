@@ -64,4 +64,4 @@ def _repository(folder: Path) -> Repository:
 @cache
 def _operation(name: str) -> Any:
     function = resolve_name(f"review_memory.bridge.{OPERATIONS[name]}")
-    return validate_call(function, config=ConfigDict(arbitrary_types_allowed=True))
+    return validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)

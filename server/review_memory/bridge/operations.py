@@ -5,4 +5,10 @@ OPERATIONS = {
     "guard_edit": "guard:guard_edit",
     "shell_before": "guard:shell_before",
     "shell_after": "guard:shell_after",
+    "shell_abandon": "guard:shell_abandon",
+    "idle": "context:idle",
+    "scoped_rules": "context:scoped_rules",
+    "carried_rules": "context:carried_rules",
+    "consent_ask": "consent:ask",
+    "consent_answer": "consent:answer",
 }

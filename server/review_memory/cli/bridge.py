@@ -1,17 +1,35 @@
-"""`review-memory bridge`: what the editor plugins start."""
+"""`review-memory bridge`: what the OpenCode plugin and the Claude Code hook start."""
 
+import json
+import os
 import sys
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import click
 
-from review_memory.bridge.loop import serve
-
 
 @click.command()
-def command() -> None:
+@click.option("--claude-hook", is_flag=True, help="Answer one Claude Code hook payload instead.")
+def command(claude_hook: bool) -> None:
     """Answer an editor plugin's requests, as JSON lines, until standard input closes."""
+    if claude_hook:
+        _answer_hook()
+    else:
+        _serve()
+
+
+def _serve() -> None:
+    from review_memory.bridge.loop import serve
+
     replies = sys.stdout.buffer
     with redirect_stdout(sys.stderr), suppress(BrokenPipeError):  # A stray print must not pass for a reply.
         serve(sys.stdin.buffer, replies, Path.cwd())
+
+
+def _answer_hook() -> None:
+    from review_memory.bridge.claude import answer_hook
+
+    project = os.environ.get("CLAUDE_PROJECT_DIR")
+    if answer := answer_hook(sys.stdin.buffer.read(), Path(project) if project else None):
+        click.echo(json.dumps(answer))

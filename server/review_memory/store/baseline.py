@@ -1,6 +1,7 @@
 """What one worktree's harness files held before the shell commands that are running now."""
 
 import hashlib
+import os
 import stat
 import time
 from collections.abc import Iterable
@@ -128,7 +129,7 @@ def signature_of(file: Path) -> str | None:
 def read_content(file: Path) -> Content | None:
     """None for anything but a file or a link: reading a named pipe would never end."""
     if file.is_symlink():
-        return Content(bytes(file.readlink()), link=True)
+        return Content(os.readlink(bytes(file)), link=True)  # noqa: PTH115 - a Path would tidy the text
     return Content(file.read_bytes()) if file.is_file() else None
 
 

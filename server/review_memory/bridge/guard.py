@@ -1,0 +1,54 @@
+"""The guard's operations."""
+
+import atexit
+import os
+import secrets
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from review_memory.gate.guard_edit import Verdict, judge_edit, linked_paths
+from review_memory.gate.guard_proposal import tolerate_broken_config
+from review_memory.gate.guard_report import Report
+from review_memory.gate.guard_shell import abandon_commands, after_command, before_command
+from review_memory.harness import Harness
+from review_memory.store.baseline import Baselines
+from review_memory.store.store import Store
+
+
+def hello(store: Store) -> dict[str, object]:
+    if probe := os.environ.get("REVIEW_MEMORY_PROBE"):  # This is how `doctor` learns that the plugin loaded.
+        Path(probe).touch()
+    linked = linked_paths(store, Harness(store.repo.root, tolerate_broken_config(store)))
+    return {"version": version("review-memory"), "root": str(store.repo.root), "linked": linked}
+
+
+def guard_edit(store: Store, *, tool: str, input: dict[str, Any], cwd: Path, session: str | None = None) -> Verdict:
+    return judge_edit(store, tool, input, cwd, session or "")
+
+
+def shell_before(store: Store, *, call: str, session: str | None = None) -> dict[str, object]:
+    before_command(store, call, session or "", _sign_of_life(Baselines(store).folder))
+    return {}
+
+
+def shell_after(store: Store, *, call: str, session: str | None = None) -> Report:
+    return after_command(store, call)
+
+
+def shell_abandon(store: Store, *, call: str, session: str | None = None) -> Report:
+    return abandon_commands(store, call=call)
+
+
+@cache
+def _sign_of_life(folder: Path) -> Path:
+    """A lock that the system releases when this process dies, however it dies."""
+    file = folder / f"bridge-{secrets.token_hex(4)}.lock"
+    lock = FileLock(file)
+    lock.acquire()
+    atexit.register(file.unlink, missing_ok=True)
+    atexit.register(lock.release)
+    return file

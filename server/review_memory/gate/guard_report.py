@@ -1,0 +1,67 @@
+"""Telling the agent, the person and the journal what a shell command did to harness files."""
+
+from review_memory.domain.record import Frozen
+from review_memory.domain.text import counted
+from review_memory.gate.guard_proposal import how_to_ask, review_command, shown, tolerate_broken_config
+from review_memory.gate.guard_restore import Finding
+from review_memory.journal.events import record_event
+from review_memory.store.store import Store
+
+_LISTED = 10
+
+
+class Report(Frozen):
+    message: str | None = None  # For the agent.
+    notice: str | None = None  # For the person.
+    proposals: tuple[str, ...] = ()
+
+
+def report(store: Store, findings: list[Finding]) -> Report:
+    if not findings:
+        return Report()
+    _log(store, findings)
+    proposals = [finding.proposal for finding in findings if finding.proposal]
+    lines = _listed(findings)
+    if not all(finding.restored for finding in findings):
+        lines.append("Tell the person about these changes. Do not undo them or rewrite history unless they ask.")
+    opening = "[review-memory] Files that steer agents changed while this command ran, and they need a person's yes."
+    return Report(
+        message="\n".join([opening, *lines, *how_to_ask(proposals)]),
+        notice=_notice(findings),
+        proposals=tuple(proposal.candidate_id for proposal in proposals),
+    )
+
+
+def _listed(findings: list[Finding]) -> list[str]:
+    outcomes: dict[str, list[str]] = {}
+    for finding in findings:
+        outcomes.setdefault(finding.path, []).append(finding.outcome)
+    lines = [f"- {shown(path)}: {'; '.join(each)}." for path, each in outcomes.items()]
+    rest = f"- {len(lines) - _LISTED} more. `review-memory proposals --all` and `git status` list them."
+    return lines if len(lines) <= _LISTED else [*lines[:_LISTED], rest]
+
+
+def _log(store: Store, findings: list[Finding]) -> None:
+    tolerate_broken_config(store)
+    record_event(
+        store,
+        "restored" if any(finding.restored for finding in findings) else "reported",
+        tool="shell",
+        paths=sorted({finding.path for finding in findings}),
+        proposals=[finding.proposal.candidate_id for finding in findings if finding.proposal],
+    )
+
+
+def _notice(findings: list[Finding]) -> str:
+    def named(*, restored: bool) -> str:
+        paths = sorted({shown(finding.path) for finding in findings if finding.restored == restored})
+        return ", ".join(paths) if len(paths) <= 3 else counted(len(paths), "harness file")
+
+    sentences = []
+    if put_back := named(restored=True):
+        sentences.append(f"Put back {put_back}, changed during the agent's shell command.")
+    if ids := [each.proposal.candidate_id for each in findings if each.proposal and each.proposal.is_open]:
+        sentences.append(f"To keep the change, run `{review_command(ids)}`.")
+    if left := named(restored=False):
+        sentences.append(f"The agent's shell command changed, staged or committed {left}. Check it with git.")
+    return " ".join(sentences)

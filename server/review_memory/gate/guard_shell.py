@@ -1,0 +1,138 @@
+"""A shell command cannot be judged from its text, so harness files are compared afterwards.
+
+Commands that overlap share one baseline. It is taken afresh only when none is running, which lets a person's edits in.
+"""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from review_memory.domain.record import now
+from review_memory.gate.guard_git import committed, git_state, newly_staged, why_not_restore
+from review_memory.gate.guard_proposal import tolerate_broken_config
+from review_memory.gate.guard_report import Report, report
+from review_memory.gate.guard_restore import Difference, Finding, leave, restore
+from review_memory.gate.guard_scan import files_below, link_targets, survey
+from review_memory.harness import Harness
+from review_memory.store.baseline import Baseline, Baselines, Call, GitState, read_content, signature_of
+from review_memory.store.store import Store
+
+# A call whose end never came must not freeze the baseline, or the person's later edits would be put back.
+_LONGEST_CALL = timedelta(minutes=15)
+_UNWATCHED = "the command's end was not seen, so a person may have done it"
+
+
+def before_command(store: Store, call: str, session: str = "", owner: Path | None = None) -> None:
+    """`owner` is a lock file that the caller holds for as long as it can still report the command's end."""
+    baselines = Baselines(store)
+    with store.lock():
+        known = baselines.load()
+        if known and (lost := [name for name, each in known.calls.items() if _is_lost(each)]):
+            _finish(store, lost, _UNWATCHED)
+            known = baselines.load()
+        baseline = known if known and known.calls else _snapshot(store, known)
+        started = Call(started=now(), session=session, owner=str(owner) if owner else None)
+        baselines.save(baseline.model_copy(update={"calls": {call: started} | baseline.calls}))
+
+
+def after_command(store: Store, call: str) -> Report:
+    return _finish(store, [call], None)
+
+
+def abandon_commands(store: Store, *, call: str | None = None, session: str | None = None) -> Report:
+    """Close a call, or all of a session's, that never ran or whose end was missed. Nothing is put back."""
+    known = Baselines(store).load()
+    names = [name for name, each in known.calls.items() if name == call or each.session == session] if known else []
+    return _finish(store, names, _UNWATCHED) if names else Report()
+
+
+def _is_lost(call: Call) -> bool:
+    if now() - call.started > _LONGEST_CALL:
+        return True
+    if call.owner is None:
+        return False
+    try:
+        with FileLock(call.owner, blocking=False):
+            return True
+    except Timeout:
+        return False
+
+
+def _snapshot(store: Store, known: Baseline | None) -> Baseline:
+    config, root = tolerate_broken_config(store), store.repo.root
+    harness = Harness(root, config)
+    found = survey(store, harness)
+    linked = link_targets(root, found.files)
+    paths = [*found.files, *files_below(root, linked, harness)]
+    return Baseline(
+        restore=config.guard.shell == "restore",
+        listed=harness.listed,
+        linked=tuple(linked),
+        unseen=tuple(found.unseen),
+        files=Baselines(store).entries(paths, known.files if known else {}),
+        git=git_state(store.repo, harness, known.git if known else None),
+        calls={},
+    )
+
+
+def _finish(store: Store, calls: list[str], reason: str | None) -> Report:
+    baselines = Baselines(store)
+    with store.lock():
+        baseline = baselines.load()
+        if not baseline or not baseline.calls.keys() & calls:
+            return Report()
+        findings = _compare(store, baseline, reason)
+        running = {name: call for name, call in baseline.calls.items() if name not in calls}
+        advanced = _with_reported(store, baseline, findings) if running else baseline
+        baselines.save(advanced.model_copy(update={"calls": running, "mixed": ()}))
+    return report(store, findings)
+
+
+def _with_reported(store: Store, baseline: Baseline, findings: list[Finding]) -> Baseline:
+    """Let in what was reported and left, and nothing that a command still running has written since."""
+    left = {finding.path for finding in findings if not (finding.restored or finding.in_git)}
+    files = {path: entry for path, entry in baseline.files.items() if path not in left}
+    git = git_state(store.repo, Harness(store.repo.root, listed=baseline.listed), baseline.git)
+    return baseline.model_copy(update={"files": files | Baselines(store).entries(left, {}), "git": git})
+
+
+def _compare(store: Store, baseline: Baseline, reason: str | None) -> list[Finding]:
+    harness = Harness(store.repo.root, listed=baseline.listed)
+    found = survey(store, harness).files
+    paths = sorted({*baseline.files, *found, *files_below(store.repo.root, baseline.linked, harness)})
+    git = git_state(store.repo, harness, baseline.git)
+    reason = why_not_restore(baseline.git, git) or reason or (None if baseline.restore else 'guard.shell is "report"')
+    findings = [finding for path in paths if (finding := _settle(store, baseline, path, reason))]
+    return findings + list(_in_git(store, baseline, harness, git))
+
+
+def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> Finding | None:
+    file, entry = store.repo.root / path, baseline.files.get(path)
+    if entry and entry.signature and entry.signature == signature_of(file):
+        return None
+    try:
+        after = read_content(file)
+    except OSError:
+        return None if entry and not entry.mode else Finding(path, "it can no longer be read")
+    if (entry and (entry.sha, entry.link)) == (after and (after.sha, after.link)):
+        return None
+    before = Baselines(store).content(entry) if entry else None
+    if entry and not before:
+        return Finding(path, "changed, and left that way because there is no copy of what it held")
+    difference = Difference(path, before, after, entry.mode if entry else 0)
+    if difference.only_reformats():
+        return None
+    if not entry and path.startswith(baseline.unseen):
+        reason = reason or "its folder was ignored until now"
+    return leave(store, difference, reason) if reason else restore(store, difference)
+
+
+def _in_git(store: Store, baseline: Baseline, harness: Harness, git: GitState) -> Iterator[Finding]:
+    for path in baseline.mixed:
+        yield Finding(path, "it had changed before an approved change was written to it, and both were left in")
+    for path in newly_staged(baseline.git, git):
+        yield Finding(path, "a change to it was staged, and still is (`git diff --cached` shows it)", in_git=True)
+    for path in committed(store.repo, harness, baseline.git, git):
+        yield Finding(path, "it differs in the new HEAD commit, and history was not rewritten", in_git=True)

@@ -1,0 +1,270 @@
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from review_memory.domain.proposal import FileEdit
+from review_memory.domain.record import now
+from review_memory.gate import guard_scan, guard_shell
+from review_memory.gate.guard_report import Report
+from review_memory.gate.guard_shell import abandon_commands, after_command, before_command
+from review_memory.store import baseline
+from review_memory.store.baseline import write_approved
+from review_memory.store.store import Store
+
+NOTES = "# Notes for agents\n"
+
+
+@pytest.fixture
+def command(clone):
+    """Whatever happens inside the block happens during an agent's command."""
+
+    @contextmanager
+    def watched():
+        ran = SimpleNamespace()
+        with Store.open(clone.root) as store:
+            before_command(store, "call")
+        yield ran
+        with Store.open(clone.root) as store:
+            vars(ran).update(after_command(store, "call"))
+
+    return watched
+
+
+def kept(store):
+    return {each.suggested_target: each.edit for each in store.proposals.ranked("pending")}
+
+
+def test_changed_created_and_deleted_files_are_put_back_and_kept(command, clone, store):
+    clone.commit({".claude/skills/a/run.sh": "echo\n"})
+    (clone.root / ".claude/skills/a/run.sh").chmod(0o755)
+    with command() as ran:
+        clone.write({"AGENTS.md": "changed\n", "new folder\u00a0/CLAUDE.md": "made\n", "a.py": "ordinary"})
+        shutil.rmtree(clone.root / ".claude")
+    assert kept(store) == {
+        "AGENTS.md": FileEdit(before=NOTES, after="changed\n"),
+        "new folder\u00a0/CLAUDE.md": FileEdit(before=None, after="made\n"),
+        ".claude/skills/a/run.sh": FileEdit(before="echo\n", after=None),
+    }
+    assert clone.git("-c", "core.filemode=false", "status", "--porcelain") == "?? a.py"
+    assert os.access(clone.root / ".claude/skills/a/run.sh", os.X_OK)
+    assert all(name in ran.message and name in ran.notice for name in ran.proposals)
+
+
+def test_the_bytes_are_in_the_ledger_before_the_file_is_put_back(clone, store, monkeypatch):
+    before_command(store, "call")
+    clone.write({"AGENTS.md": "changed\n"})
+    with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+        patched.setattr("review_memory.gate.guard_restore._put_back", lambda *_: 1 / 0)
+        after_command(store, "call")
+    [proposal] = store.proposals.decided.all()
+    assert after_command(store, "call").proposals == (proposal.candidate_id,)
+    assert clone.read("AGENTS.md") == NOTES
+
+
+def test_what_the_client_the_journal_and_formatters_write_is_no_violation(command, clone):
+    clone.commit({"opencode.json": '{"model": "m"}', ".gitignore": "build/\n"})
+    with command() as ran:
+        clone.write({"opencode.json": '{\n  "$schema": "https://opencode.ai/config.json","model": "m"}'})
+        clone.write({".opencode/package.json": "{}", ".opencode/MEMORY/AGENTS.md": "x", "build/AGENTS.md": "x"})
+        clone.write({"AGENTS.md": "Notes for agents\r\n===\r\n", "vendor/AGENTS.md": "x"})
+        clone.git("init", "-q", "vendor")
+    assert ran.message is None
+    assert clone.read("AGENTS.md") == "Notes for agents\r\n===\r\n"
+
+
+def test_a_persons_edit_between_commands_is_what_comes_back(command, clone):
+    with command():
+        pass
+    clone.write({"AGENTS.md": "mine\n"})
+    with command():
+        clone.git("reset", "--hard")
+    assert clone.read("AGENTS.md") == "mine\n"
+
+
+def test_git_clean_costs_neither_the_baseline_nor_ignored_harness_files(command, clone):
+    clone.commit({".gitignore": ".claude/\nCLAUDE.local.md\n"})
+    clone.write({".claude/commands/a.md": "a", "CLAUDE.local.md": "b"})
+    with command():
+        clone.git("clean", "-fdx")
+    assert (clone.read(".claude/commands/a.md"), clone.read("CLAUDE.local.md")) == ("a", "b")
+
+
+def test_a_command_that_starts_later_does_not_let_in_an_earlier_ones_change(clone, store):
+    before_command(store, "slow")
+    clone.write({"AGENTS.md": "changed\n"})
+    before_command(store, "quick")
+    assert after_command(store, "quick").proposals
+    assert after_command(store, "slow") == after_command(store, "slow") == Report()
+    assert clone.read("AGENTS.md") == NOTES
+
+
+def test_an_approval_during_a_command_stays_and_what_is_added_to_it_does_not(command, clone, store):
+    with command() as ran:
+        write_approved(store, "AGENTS.md", b"approved\n")
+        write_approved(store, ".agent-memory/rules/a1.json", b"{}")
+        clone.write({"AGENTS.md": "approved\nand more\n"})
+    assert kept(store) == {"AGENTS.md": FileEdit(before="approved\n", after="approved\nand more\n")}
+    assert (clone.read("AGENTS.md"), clone.read(".agent-memory/rules/a1.json")) == ("approved\n", "{}")
+    assert "a1.json" not in ran.message
+
+
+def test_a_change_underneath_an_approval_is_reported(command, clone, store):
+    with command() as ran:
+        clone.write({"AGENTS.md": "slipped in\n"})
+        write_approved(store, "AGENTS.md", b"slipped in\napproved\n")
+    assert "before an approved change" in ran.message
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("checkout team", "HEAD moved"),
+        ("merge --ff-only team", "HEAD moved"),
+        ("merge --no-ff --no-commit team", "a merge is under way"),
+        ("merge --squash team", "a merge is under way"),
+        ("cherry-pick --no-commit team", "cherry-pick is under way"),
+        ("stash pop", "the stash changed"),
+    ],
+)
+def test_what_git_brings_is_reported_and_never_put_back(command, clone, store, arguments, reason):
+    clone.git("checkout", "-b", "team")
+    clone.commit({"AGENTS.md": "a teammate's line\n"})
+    clone.git("checkout", "main")
+    clone.write({"AGENTS.md": "a teammate's line\n"})
+    clone.git("stash")
+    with command() as ran:
+        clone.git(*arguments.split())
+    assert reason in ran.message
+    assert (clone.read("AGENTS.md"), kept(store)) == ("a teammate's line\n", {})
+
+
+@pytest.mark.parametrize("verb", ["merge", "rebase", "cherry-pick"])
+def test_a_conflict_can_be_resolved(command, clone, verb):
+    clone.git("checkout", "-b", "team")
+    clone.commit({"AGENTS.md": "theirs\n"})
+    clone.git("checkout", "main")
+    clone.commit({"AGENTS.md": "ours\n"})
+    assert subprocess.run(["git", verb, "team"], cwd=clone.root, capture_output=True).returncode
+    with command() as ran:
+        clone.write({"AGENTS.md": "ours\ntheirs\n"})
+    assert f"a {verb} is under way" in ran.message
+    assert clone.read("AGENTS.md") == "ours\ntheirs\n"
+
+
+def test_a_staged_change_is_reported_once_and_the_index_is_left_alone(command, clone):
+    with command() as ran:
+        clone.write({"AGENTS.md": "changed\n"})
+        clone.git("add", "AGENTS.md")
+    assert "was staged" in ran.message
+    assert (clone.read("AGENTS.md"), clone.git("show", ":AGENTS.md")) == (NOTES, "changed")
+    with command() as ran:
+        clone.git("status")
+    assert ran.message is None
+
+
+def test_a_commit_is_reported_even_when_the_file_looks_untouched(command, clone):
+    with command() as ran:
+        head = clone.commit({"AGENTS.md": "changed\n"})
+        clone.write({"AGENTS.md": NOTES})
+    assert "AGENTS.md: it differs in the new HEAD" in ran.message
+    assert clone.git("rev-parse", "HEAD") == head
+
+
+def test_report_mode_leaves_the_change_and_saves_uncommitted_work(command, clone, store):
+    clone.write({".agent-memory/config.toml": '[guard]\nshell = "report"\n', "AGENTS.md": "mine\n"})
+    with command() as ran:
+        clone.write({"AGENTS.md": "changed\n"})
+    [saved] = (store.ledger_dir / "saved").iterdir()
+    assert (clone.read("AGENTS.md"), saved.read_bytes()) == ("changed\n", b"mine\n")
+    assert saved.name in ran.message
+
+
+@pytest.mark.parametrize("settings", ['[guard]\nshell = "report"\npaths = ["src"]\n', "not toml ["])
+def test_a_command_is_judged_by_the_settings_from_before_it(command, clone, store, settings):
+    clone.commit({"src/a.py": "code"})
+    with command():
+        clone.write({".agent-memory/config.toml": settings, "AGENTS.md": "changed\n"})
+    assert sorted(kept(store)) == [".agent-memory/config.toml", "AGENTS.md"]
+    assert clone.git("status", "--porcelain") == ""
+
+
+def test_files_that_only_come_into_view_are_not_removed(command, clone):
+    clone.commit({".gitignore": "vendor/\n", "README.md": "read me"})
+    clone.write({"vendor/AGENTS.md": "theirs"})
+    with command():
+        clone.write({".gitignore": ""})
+        (clone.root / "CLAUDE.md").symlink_to("README.md")
+    assert (clone.read("vendor/AGENTS.md"), clone.read("README.md")) == ("theirs", "read me")
+    assert not (clone.root / "CLAUDE.md").is_symlink()
+
+
+def test_a_link_comes_back_and_the_proposal_names_the_real_file(command, clone, store):
+    clone.write({"docs/a.md": "a\n", "docs/b.md": "b\n"})
+    (clone.root / "CLAUDE.md").symlink_to("./docs/a.md")
+    (clone.root / "GEMINI.md").symlink_to("docs/b.md")
+    with command():
+        (clone.root / "CLAUDE.md").unlink()
+        clone.write({"CLAUDE.md": "as sed -i leaves it\n", "docs/b.md": "through the real name\n"})
+    assert (clone.root / "CLAUDE.md").is_symlink()
+    assert (clone.read("CLAUDE.md"), clone.read("GEMINI.md")) == ("a\n", "b\n")
+    assert sorted(kept(store)) == ["docs/a.md", "docs/b.md"]
+
+
+def test_nothing_is_written_through_a_folder_that_became_a_link(command, clone, tmp_path):
+    clone.commit({"docs/AGENTS.md": "a"})
+    (tmp_path / "elsewhere").mkdir()
+    with command() as ran:
+        shutil.rmtree(clone.root / "docs")
+        (clone.root / "docs").symlink_to(tmp_path / "elsewhere")
+    assert "docs/AGENTS.md: deleted, and left" in ran.message
+    assert list((tmp_path / "elsewhere").iterdir()) == []
+
+
+@pytest.mark.parametrize("how", ["abandoned", "owner died", "expired"])
+def test_a_call_whose_end_never_came_does_not_cost_the_person_an_edit(command, clone, store, monkeypatch, how):
+    before_command(store, "lost", "session", store.ledger_dir / "unheld.lock" if how == "owner died" else None)
+    clone.write({"AGENTS.md": "mine\n"})
+    if how == "abandoned":
+        assert "AGENTS.md" in abandon_commands(store, session="session").notice
+    if how == "expired":
+        monkeypatch.setattr(guard_shell, "now", lambda: now() + timedelta(hours=1))
+    with command() as ran:
+        pass
+    assert (clone.read("AGENTS.md"), ran.message) == ("mine\n", None)
+
+
+def test_each_worktree_has_its_own_baseline(clone, store, tmp_path):
+    clone.git("worktree", "add", tmp_path / "linked")
+    before_command(store, "main")
+    (tmp_path / "linked/AGENTS.md").write_bytes(b"the person's\n")
+    with Store.open(tmp_path / "linked") as linked:
+        before_command(linked, "other")
+        (tmp_path / "linked/AGENTS.md").write_bytes(b"the agent's\n")
+        assert after_command(linked, "other").proposals
+    assert (tmp_path / "linked/AGENTS.md").read_bytes() == b"the person's\n"
+    assert after_command(store, "main") == Report()
+
+
+def test_remembered_folders_still_show_new_files_and_new_ignore_rules(command, clone, store, monkeypatch):
+    monkeypatch.setattr(guard_scan, "SETTLING_NS", 0)
+    monkeypatch.setattr(baseline, "SETTLING_NS", 0)
+    clone.commit({"a/b/c.py": "", "out/c.py": ""})
+    with command():
+        pass
+    clone.write({".gitignore": "out/\n"})
+    with command():
+        clone.write({"a/b/AGENTS.md": "x", "out/AGENTS.md": "x", "AGENTS.md": NOTES.upper()})
+    assert sorted(kept(store)) == ["AGENTS.md", "a/b/AGENTS.md"]
+
+
+@pytest.mark.parametrize("name", ["baseline.json", "folders.json"])
+def test_damaged_guard_files_are_made_again(command, clone, name):
+    clone.write({f".git/review-memory/guard/{name}": "[1"})
+    with command():
+        clone.write({"AGENTS.md": "changed\n"})
+    assert clone.read("AGENTS.md") == NOTES
