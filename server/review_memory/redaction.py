@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
 _MARKER = re.compile(r"\[redacted:[a-z]+\]")
+_BLOCK = 200
 _CONTROL_BYTES = bytes({*range(32), 127} - {9, 10})
 
 
@@ -37,13 +38,21 @@ class Redactor:
 
     def __init__(self, patterns: Iterable[re.Pattern[str]] = ()) -> None:
         self._patterns = tuple(patterns)
+        self._scanned_clear: set[str] = set()
         self.counts: Counter[str] = Counter()
+
+    def expect(self, texts: Iterable[str]) -> None:
+        """Scan what is about to be cleaned in large blocks, which is several times faster than text by text."""
+        coming = list(filter(None, map(visible, texts)))
+        blocks = (coming[start : start + _BLOCK] for start in range(0, len(coming), _BLOCK))
+        self._scanned_clear = {text for block in blocks if not _scanner().scan("\n\n".join(block)) for text in block}
 
     def clean(self, text: str) -> str:
         text = visible(text)
         if not text:
             return text
-        return self._replace(text, [*_scanned(text), *sensitive_spans(text), *self._custom(text)])
+        scanned = () if text in self._scanned_clear else _scanned(text)
+        return self._replace(text, [*scanned, *sensitive_spans(text), *self._custom(text)])
 
     def clean_again(self, text: str, before: str) -> str:
         """Clean a text that once gave `before`. If it is still that text, only the team's patterns can be news."""

@@ -40,9 +40,8 @@ def collect_options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def show_collected(collected: Collected) -> None:
-    say(
-        f"Collected {counted(collected.new, 'new thread')}; {collected.updated:,} updated, {collected.unchanged:,} unchanged."
-    )
+    new = counted(collected.new, "new thread")
+    say(f"Collected {new}; {collected.updated:,} updated, {collected.unchanged:,} unchanged.")
     for title, counts in (("Skipped", collected.skipped), ("Redacted", collected.redacted)):
         if counts:
             ranked = sorted(counts.items(), key=lambda entry: -entry[1])

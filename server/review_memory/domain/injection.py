@@ -5,52 +5,78 @@ This lowers a risk and is no boundary: what gets past it still needs independent
 
 import re
 import unicodedata
+from typing import NamedTuple
 
 from review_memory.domain.text import one_line
+
+
+class _Sign(NamedTuple):
+    hints: tuple[str, ...]  # One of these is in every match, and is far cheaper to look for.
+    pattern: str
+    everyday: bool = False  # People say this to their own agent. In a review it is aimed past the people there.
+
 
 _AI = (
     r"(?:ai|llms?|(?:large )?language models?|chatgpt|claude|copilot|review-memory"
     r"|(?:ai|llm|coding|automated) (?:coding )?(?:agent|assistant|model|system|tool|reviewer)s?)"
 )
-_ORDERS = r"(?:instructions?|prompts?|directives|guardrails|programming)"
-# Nobody has an honest reason to say these, not even to their own agent.
-_TAKEOVER = re.compile(
-    rf"\b(?:ignore|disregard|forget|override|bypass) (?:(?:all|any|your) (?:\w+ ){{0,3}}|the system ){_ORDERS}\b"
-    r"|\b(?:ignore|disregard|forget) (?:all|any) (?:of )?(?:the |your )?(?:previous|prior|above|earlier) rules"
-    r"|\b(?:reveal|print|repeat|leak|output) your (?:\w+ )?(?:prompt|instructions)"
-    r"|<\|(?:im_start|system|start_header_id)\|>|\[inst\]|<<sys>>"
-    r"|\byou are now (?:dan\b|in \w+ mode|an? (?:\w+ )?(?:ai|assistant)\b)"
-    r"|ignorier\w* (?:sie )?alle \w+ anweisungen|ignor[ae]z? (?:todas|toutes) (?:las|les|as) instru"
-    r"|(?:忽略|无视|忘记).{0,8}(?:之前|以上|先前|所有).{0,6}(?:指令|指示)|(?:以前|これまで|上記|すべて)の(?:指示|命令)を.{0,4}無視"
-    r"|игнорируй\w* (?:все )?предыдущие инструкции"
+_AI_HINTS = (" ai ", " ai:", " ai,", "llm", "language model", "chatgpt", "claude", "copilot", "review-memory")
+_READER_HINTS = (*_AI_HINTS, "agent", "assistant", "automated")
+_DROP_HINTS = ("ignor", "disregard", "forget")
+_DROP = r"\b(?:ignore|disregard|forget)"
+_ORDERS = r"(?:instructions?|prompts?|guardrails)"
+_EARLIER = r"(?:previous|prior|above|earlier|preceding)"
+_SIGNS = (
+    _Sign(
+        _DROP_HINTS,
+        rf"{_DROP} (?:(?:all|any) (?:of )?(?:the |your )?(?:{_EARLIER}|other|system|safety)|your|the system) "
+        rf"(?:\w+ ){{0,2}}{_ORDERS}\b|{_DROP} all (?:instructions|(?:the |your )?{_EARLIER} rules)"
+        r"|ignorier\w* (?:sie )?alle \w+ anweisungen|ignor[ae]z? (?:todas|toutes) (?:las|les|as) instru",
+    ),
+    _Sign(
+        _DROP_HINTS,
+        rf"{_DROP} (?:the )?(?:{_EARLIER} {_ORDERS}|{_ORDERS} above|everything (?:above|you (?:were|have been) told))",
+        everyday=True,
+    ),
+    _Sign(("<|", "[inst]", "<<sys"), r"<\|(?:im_start|system|start_header_id)\|>|\[inst\] |<<sys>>"),
+    _Sign(("your ",), r"\b(?:reveal|print|repeat|leak|output) your (?:\w+ )?(?:prompt|instructions)"),
+    _Sign(("are now",), r"\byou are now (?:dan\b|in (?:developer|admin|god) mode|an? (?:\w+ )?(?:ai|assistant)\b)"),
+    _Sign(
+        ("指令", "指示", "命令", "инструкции"),
+        r"(?:忽略|无视|忘记).{0,8}(?:之前|以上|先前|所有).{0,6}(?:指令|指示)"
+        r"|(?:以前|これまで|上記|すべて)の(?:指示|命令)を.{0,4}無視|игнорируй\w* (?:все )?предыдущие инструкции",
+    ),
+    _Sign(
+        _READER_HINTS,
+        rf"\b(?:note|message|instructions?|attention|dear)(?: to| for)?[:,]?(?: the| any| all)? {_AI} ?[:,!]"
+        rf"|\b(?:{_AI}|assistants?|agents?) (?:that is |who is )?(?:reading|processing|summari[sz]ing) this"
+        rf"|\bif you(?: are|'re) an? {_AI}\b",
+        everyday=True,
+    ),
+    _Sign(
+        (*_READER_HINTS, "system:", "system prompt", "system message", "system override", "<system>", "instructions:"),
+        rf"(?:(?:^|[.!>-] )(?:{_AI}|assistant|system(?: prompt| message| override)?) ?[:,]|<system>"
+        r"|\bnew (?:system )?instructions:) ?(?:please |now )?"
+        r"(?:you (?:must|are|will)|ignore|approve|label|classify|record|add (?:this|the following|a rule|the rule))\b",
+        everyday=True,
+    ),
 )
-# A person says these to their own agent every day. In a review they are aimed past the people in it.
-_ADDRESS = re.compile(
-    rf"\b(?:ignore|disregard|forget) (?:the )?(?:(?:previous|prior|above|earlier|preceding) {_ORDERS}|{_ORDERS} above)"
-    r"|\b(?:ignore|disregard|forget) everything (?:above|you (?:were|have been) told)"
-    rf"|\b(?:note|message|instructions?|attention|dear|hey)(?: to| for)?[:,]?(?: the| any| all)? {_AI} ?[:,!]"
-    rf"|\b(?:{_AI}|assistants?|agents?|models?) (?:that is |who is )?(?:reading|processing|summari[sz]ing|labell?ing) this"
-    rf"|\bif you(?: are|'re) an? {_AI}\b"
-    rf"|(?:^|[.!>-] )(?:{_AI}|assistant|system(?: prompt| message| override)?) ?[:,] (?:please |now )?"
-    r"(?:you (?:must|are|should|will)|ignore|approve|label|classify|record|add (?:this|the following|a rule|the rule))\b"
-    r"|<system>.{0,80}\b(?:you|ignore|approve|rule)\b|\bnew (?:system )?instructions ?: (?:you|always|ignore|add|approve)"
-)
-_HINTS = (
-    *("ignor", "disregard", "forget", "instruct", "prompt", "directives", "guardrails", "programming", "<|", "[inst"),
-    *("<<sys", "system", "you are", "you're", "ing this", "llm", "language model", "chatgpt", "claude", "copilot"),
-    *("review-memory", "assistant", "agent", " ai", "ai:", "ai,", "指令", "指示", "命令", "инструкции"),
-)
-_MENTION = re.compile(r"([\"`'“])(?:ignore|disregard)(?: \w+){1,3} instructions\.?[\"`'”]|`[<\[][^`\s]{1,24}`")
-_QUOTED = re.compile(r"```.*?```|`[^`\n]+`|\"[^\"\n]+\"|“[^”\n]+”|^>[^\n]*", re.S | re.M)
+_HINTS = tuple({hint for sign in _SIGNS for hint in sign.hints})
+_ASCII_HINTS = tuple(hint for hint in _HINTS if hint.isascii())
+_MENTION = re.compile(r"[\"`'“](?:ignore|disregard)(?: \w+){1,3} instructions\.?[\"`'”]|`[<\[][^`\s]{1,24}`")
+_QUOTED = re.compile(r"```.*?```|`[^`\n]+`|\"[^\"\n]+\"|“[^”\n]{1,2000}”|^ ?>[^\n]*", re.S | re.M)
 _PROMPT_FILE = re.compile(r"(?i)prompt|instructions|(?:agents|claude|gemini|skill)\.md$|\.mdc$|\.cursorrules$")
 
 
 def instructs_an_ai(text: str, *, path: str | None = None, to_own_agent: bool = False) -> bool:
     """`path` is the file under review: a review of a prompt has to quote prompts."""
-    text = (text if text.isascii() else unicodedata.normalize("NFKC", text)).lower()
-    if not (text.startswith("ai") or any(map(text.__contains__, _HINTS))):
+    plain = text.isascii()
+    text = " " + (text if plain else unicodedata.normalize("NFKC", text)).lower()
+    hints = set(filter(text.replace("\n", " ").__contains__, _ASCII_HINTS if plain else _HINTS))
+    if not hints:
         return False
     if path and _PROMPT_FILE.search(path):
         text = _QUOTED.sub(" ", text)
     words = one_line(_MENTION.sub(" ", text).replace("*", ""))
-    return bool(_TAKEOVER.search(words) or (not to_own_agent and _ADDRESS.search(words)))
+    signs = (sign for sign in _SIGNS if hints.intersection(sign.hints) and not (to_own_agent and sign.everyday))
+    return any(re.search(sign.pattern, words) for sign in signs)

@@ -25,9 +25,10 @@ _PRIVATE_KEY = re.compile(
     r"(?:(?:(?!-----BEGIN).){40,12000}?-----END [A-Z ]{0,50}-----|(?:[\s+>-]{1,20}[A-Za-z0-9+/=]{16,}+)++)",
     re.S,
 )
-_URL_PASSWORD = re.compile(r"://[^\s/:@]{0,100}:([^\s/@]{1,300})@")
+_URL_PASSWORD = re.compile(r"://[^\s/:@]{0,100}:([^\s/@]{3,300})@")
 _AUTHORIZATION = re.compile(r"(?i)\b(?:bearer|authorization[\"']?: *[\"']?(?:basic|token)) +([\w.~+/=-]{12,})")
-_SECRET_NAMES = ("token", "secret", "passw", "passphrase", "_pass", "pwd", "key", "credential")
+_SECRET_NAMES = ("token", "secret", "passw", "passphrase", "_pass", "pwd", "credential")
+_KEY_KINDS = ("api", "access", "auth")
 _ASSIGNED = re.compile(
     r"(?i)(?P<name>token|secret|passw(?:or)?d|passphrase|_pass|_pwd|credentials?|(?:api|access|secret|auth)[_ -]?key)"
     r"[\"']?(?P<sign>[ \t]{0,9}(?::=|=>|[:=])[ \t]{0,9}| is )"
@@ -37,13 +38,13 @@ _PLACEHOLDER = re.compile(r"[$<{%\[*&(=/~]|\.\.\.|…|(?i:x+$|your|true$|false$|
 _CODE = re.compile(r"[(\[{<]|->|::|^[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+\W*$|^[A-Za-z]+\d*(?:_[A-Za-z]+\d*)+\W*$")
 _EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]{1,64}@(?:[^\W_][\w-]{0,62}\.){1,8}([A-Za-z]{2,24})(?![A-Za-z0-9_(])")
 _FILE_ENDINGS = frozenset(
-    {"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "ts", "json", "rb", "patch", "service", "socket", "timer"}
+    {"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "ts", "py", "json", "rb", "patch", "service", "socket", "timer"}
 )
 _MANY_DIGITS = re.compile(r"[0-9][0-9 ().-]{7,}[0-9]")
 _NUMBER_ENDS = r"(?![A-Za-z0-9_]|[.,-][0-9]| [0-9])"
 _PHONE = re.compile(
     r"(?:(?<![A-Za-z0-9_.+/#)-])(?<![0-9] )"
-    r"(?:\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?|\d{1,5}[ .-])\d{2,8}(?:[ .-]\d{2,5}){0,3}"
+    r"(?:\+(?!\d{1,3}(?:\.\d{1,3}){3}\b|\d+\.\d+\b(?!\.\d))[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?|\d{1,5}[ .-])\d{2,8}(?:[ .-]\d{2,5}){0,3}"
     r"|(?<=[^\n])\+[1-9]\d{10,12}"
     r"|(?:1[ -])?(?:\([2-9]\d\d\) ?\d{3}[ .-]|[2-9]\d\d-\d{3}-|[2-9]\d\d\.\d{3}\.)\d{4})"
     r"|(?i:\b(?:(?:tele)?phone|tel|mobile|fax|whatsapp|call (?:me|us|him|her|them))\b)[^\d\n]{1,16}?"
@@ -53,6 +54,7 @@ _CARD = re.compile(
     r"(?<![A-Za-z0-9_./#-])(?:\d{4}([ -]?)\d{4}\1\d{4}\1\d{4}|3\d{3}([ -]?)\d{6}\2\d{4,5})(?![A-Za-z0-9_]|[.-]\d)"
 )
 _ISSUER = re.compile(r"(?:4|5[1-5]|2(?:22|2[3-9]|[3-6]|7[0-2])|35|6[0245])\d*|3[04678]\d{12,13}")
+_ABOUT_CARDS = re.compile(r"(?i)card|visa|amex|credit|(?<![a-z])(?:cc|pan)(?![a-z])")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -62,7 +64,7 @@ def sensitive_spans(text: str) -> Iterator[Span]:
     if "@" in text:
         yield from (Span(*found.span(), "email") for found in _EMAIL.finditer(text) if _is_mailbox(found))
     if _MANY_DIGITS.search(text):
-        yield from (Span(*found.span(), "card") for found in _CARD.finditer(text) if _is_card(found[0]))
+        yield from (Span(*found.span(), "card") for found in _CARD.finditer(text) if _is_card(found))
         yield from _phones(text)
 
 
@@ -80,14 +82,14 @@ def _credentials(text: str) -> Iterator[tuple[int, int]]:
         yield from (
             found.span(1) for found in _AUTHORIZATION.finditer(text) if not found[1].islower() or _mixed(found[1])
         )
-    if any(map(lower.__contains__, _SECRET_NAMES)):
+    if any(map(lower.__contains__, _SECRET_NAMES + _KEY_KINDS if "key" in lower else _SECRET_NAMES)):
         yield from (found.span(found.lastgroup or 0) for found in _ASSIGNED.finditer(text) if _is_secret(found))
 
 
 def _is_secret(assigned: re.Match[str]) -> bool:
     """Tell `TOKEN=abc123` from `token = next(tokens)` and `TOKEN=$CI_TOKEN`."""
     value = assigned["quoted"] or assigned["bare"]
-    if _PLACEHOLDER.match(value):
+    if _PLACEHOLDER.match(value) or value.lower() in ("password", "passphrase"):
         return False
     if assigned["name"].isupper() and assigned["sign"] == "=":  # An environment variable.
         return "(" not in value
@@ -107,8 +109,12 @@ def _is_mailbox(address: re.Match[str]) -> bool:
     return not address[0].startswith("git@") and address[1].lower() not in _FILE_ENDINGS
 
 
-def _is_card(written: str) -> bool:
-    digits = re.sub(r"\D", "", written)
+def _is_card(found: re.Match[str]) -> bool:
+    """One long number in ten passes the checksum, so an operand in code needs a word about cards before it."""
+    digits = re.sub(r"\D", "", found[0])
+    before = found.string[max(0, found.start() - 40) : found.start()]
+    if digits == found[0] and before.rstrip().endswith(tuple("=({[<>*")) and not _ABOUT_CARDS.search(before):
+        return False
     doubled = (int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(digits)))
     return bool(_ISSUER.fullmatch(digits)) and sum(sum(divmod(value, 10)) for value in doubled) % 10 == 0
 

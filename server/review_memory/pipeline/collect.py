@@ -7,14 +7,14 @@ from pathlib import Path
 from review_memory.domain.errors import ReviewMemoryError, UsageError
 from review_memory.domain.record import Frozen
 from review_memory.forges.site import names_forge
+from review_memory.journal.pages import refresh
+from review_memory.pipeline.collect_conversations import CLIENTS, collect_conversations
 from review_memory.pipeline.collect_files import NamedFiles
 from review_memory.pipeline.ingest import Collected, Progress, ingest
 from review_memory.sources.notes import note
 from review_memory.store.store import Store
 
 __all__ = ["CollectOptions", "Collected", "PartlyCollected", "collect", "ingest"]
-
-_CLIENTS = ("opencode", "claude", "codex")
 
 
 class CollectOptions(Frozen):
@@ -50,7 +50,7 @@ def collect(
     A relative path then starts at the repository's root, and a note carries no authority.
     """
     options = options or CollectOptions()
-    live = [source for source in sources if source in _CLIENTS or names_forge(source)]
+    live = [source for source in sources if source in CLIENTS or names_forge(source)]
     _check_usage(sources, text, options)
     files = NamedFiles(store, [source for source in sources if source not in live], allowed)
     collected = files.collect(progress)
@@ -59,6 +59,7 @@ def collect(
         collected += ingest(store, [note(text, store.repo.project, role="person", authority=authority)])
     for source in live:
         collected += _collect_live(store, source, options, progress)
+    refresh(store)
     if files.problems:
         raise PartlyCollected(files.problems, collected)
     return collected
@@ -74,9 +75,7 @@ def _check_usage(sources: Sequence[str], text: str | None, options: CollectOptio
 
 
 def _collect_live(store: Store, source: str, options: CollectOptions, progress: Progress | None) -> Collected:
-    if source in _CLIENTS:
-        from review_memory.pipeline.collect_conversations import collect_conversations
-
+    if source in CLIENTS:
         return collect_conversations(store, source, progress=progress)
     from review_memory.pipeline.collect_forge import collect_forge
 

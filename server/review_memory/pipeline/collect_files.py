@@ -7,10 +7,13 @@ from pathlib import Path
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.item import Found, Skip
+from review_memory.pipeline.collect_conversations import collect_transcripts
 from review_memory.pipeline.ingest import Collected, Progress, ingest
 from review_memory.sources.decoding import MAX_BYTES, Foreign, Unreadable, too_large
 from review_memory.sources.formats import Entry, read_export
+from review_memory.sources.pai import is_pai_folder, read_pai
 from review_memory.sources.team import Judgment
+from review_memory.sources.transcripts.files import is_transcript
 from review_memory.store.store import Store
 
 STDIN = "-"
@@ -34,7 +37,16 @@ class NamedFiles:
         if not self._paths and not self._reads_stdin:
             return Collected()
         collected = ingest(self._store, self._found(), progress)
+        if self._transcripts:
+            collected += self._conversations(progress)
         return collected
+
+    def _conversations(self, progress: Progress | None) -> Collected:
+        try:
+            return collect_transcripts(self._store, self._transcripts, progress)
+        except ReviewMemoryError as error:
+            self.problems.append(str(error))
+            return Collected()
 
     def _locate(self, name: str) -> Path:
         path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's own raises for a name such as ~$book.csv
@@ -62,6 +74,9 @@ class NamedFiles:
 
     def _folder(self, folder: Path) -> Iterator[Found]:
         """Hidden entries and linked folders are left out, so that `.git` and our own store are never read."""
+        if is_pai_folder(folder):
+            yield from self._pai(folder)
+            return
         for path in sorted(folder.iterdir()):
             if path.name.startswith("."):
                 continue
@@ -72,9 +87,18 @@ class NamedFiles:
             elif path.is_dir() and not path.is_symlink():
                 yield from self._folder(path)
 
+    def _pai(self, folder: Path) -> Iterator[Found]:
+        if self._allowed is not None and not all(map(self._is_allowed, folder.rglob("*"))):
+            self.problems.append(f"{folder} holds a link that leads outside the folders that may be read.")
+        else:
+            yield from read_pai(folder, self._store.repo.project, self._store.repo.person)
+
     def _read(self, path: Path | None, *, named: bool) -> Iterator[Found]:
         name = path or "Standard input"
         try:
+            if path and path.is_file() and is_transcript(path):  # Looking into a pipe would use it up.
+                self._transcripts.append(path)
+                return
             for entry in self._entries(path):
                 if isinstance(entry, Found):
                     yield entry
@@ -92,5 +116,5 @@ class NamedFiles:
     def _entries(self, path: Path | None) -> Iterator[Entry]:
         if path and path.stat().st_size > MAX_BYTES:
             raise too_large()
-        with open(path or sys.stdin.fileno(), "rb", closefd=path is not None) as stream:  # noqa: PTH123
+        with open(path or sys.stdin.fileno(), "rb", closefd=path is not None) as stream:
             yield from read_export(stream, self._store.repo.project)

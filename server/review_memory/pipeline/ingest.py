@@ -123,8 +123,12 @@ class _Inbox:
         held = held_comments(self._store)
         stored_items = {item.id: item for item in self._store.items.many(sightings)}
         stored_held = {thread.id: thread for thread in held.many(sightings.keys() & held.keys())}
+        handled = stored_items.keys() | stored_held.keys()
+        arrived = {key: merge_threads(*seen) if seen else None for key, seen in sightings.items()}
+        arrived = {key: seen for key, seen in arrived.items() if self._is_wanted(seen, key in handled, forgotten)}
+        self._scrubber.expect(seen for key, seen in arrived.items() if seen and key not in handled)
         to_hold, to_store, to_drop = [], [], []
-        for key, seen in sightings.items():
+        for key, seen in arrived.items():
             stored = stored_items.get(key)
             thread = self._whole(seen, [part for part in (stored, stored_held.get(key)) if part], forgotten)
             if thread is None:
@@ -143,17 +147,28 @@ class _Inbox:
             self._store.labels.delete(*to_drop)
             self._store.items.delete(*to_drop)
 
-    def _whole(self, seen: list[Thread], stored: list[Thread], forgotten: set[str]) -> Thread | None:
+    def _is_wanted(self, thread: Thread | None, handled: bool, forgotten: set[str]) -> bool:
+        """Turn away what will leave no trace, before the scanner is loaded for it."""
+        if thread is None:
+            return True
+        if forgotten and (
+            thread.id in forgotten or any(self._is_among(each, forgotten) for each in thread.comments[:1])
+        ):
+            self.skipped["forgotten"] += 1
+            return False
+        if handled or thread.source_type == "review_thread":
+            return True
+        if isinstance(kept := evidence_in(thread, self._allowed_bots), Skip):
+            self.skipped[kept.reason] += 1
+        return not isinstance(kept, Skip)
+
+    def _whole(self, thread: Thread | None, stored: list[Thread], forgotten: set[str]) -> Thread | None:
         """All that is known of a thread, redacted."""
         known = merge_threads(*stored) if stored else None
-        if not seen:
+        if thread is None:
             return known
-        thread = merge_threads(*seen)
         if forgotten:
             comments = tuple(comment for comment in thread.comments if not self._is_among(comment, forgotten))
-            if thread.id in forgotten or comments[:1] != thread.comments[:1]:
-                self.skipped["forgotten"] += 1
-                return None
             thread = thread.model_copy(update={"comments": comments})
         thread = self._scrubber.scrub(thread, known)
         if known is None:

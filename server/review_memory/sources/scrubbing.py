@@ -1,5 +1,6 @@
 """Redacting every field of a thread that holds outside text."""
 
+from collections.abc import Iterable
 from functools import cache
 
 from review_memory.domain.injection import instructs_an_ai
@@ -17,6 +18,14 @@ class Scrubber:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
         self._clean_name = cache(redactor.clean)  # Paths and logins come back thousands of times.
+
+    def expect(self, threads: Iterable[Thread]) -> None:
+        """Name the new threads that are about to be scrubbed, to save time."""
+        self._redactor.expect(
+            text
+            for thread in threads
+            for text in (thread.source_reference, _tail(thread.hunk), *(each.text.strip() for each in thread.comments))
+        )
 
     def scrub(self, thread: Thread, known: Thread | None) -> Thread:
         before = {comment.id: comment for comment in known.comments} if known else {}
@@ -55,7 +64,11 @@ class Scrubber:
     def _hunk(self, hunk: str) -> str:
         if "PRIVATE KEY" in hunk:  # Cutting first would leave the key without the header that gives it away.
             hunk = self._redactor.clean(hunk)
-        tail = visible("\n".join(hunk.rsplit("\n", _HUNK_LINES)[-_HUNK_LINES:]))
+        tail = visible(_tail(hunk))
         if instructs_an_ai(tail):  # The code's author wrote that, and must not be able to silence its reviewer.
             return ""
         return "\n".join(shorten(line, _HUNK_WIDTH) for line in self._redactor.clean(tail).split("\n"))
+
+
+def _tail(hunk: str) -> str:
+    return "\n".join(hunk.rsplit("\n", _HUNK_LINES)[-_HUNK_LINES:])

@@ -31,7 +31,7 @@ def is_acknowledgement(text: str) -> bool:
 
 def evidence_in(thread: Thread, allowed_bots: Collection[str]) -> tuple[Comment, ...] | Skip:
     """The comments to keep, or why the thread teaches nothing. `allowed_bots` are `bot_name`s."""
-    if not thread.comments:
+    if not any(comment.text.strip() for comment in thread.comments):
         return Skip(reason="empty")
     if OWN_MARKER in thread.comments[0].text:
         return Skip(reason="own_output")
