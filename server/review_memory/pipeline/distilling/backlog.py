@@ -1,0 +1,58 @@
+"""The groups that wait for the distiller. They are worked out again only when something they rest on has changed."""
+
+from pathlib import Path
+
+from review_memory.domain.labeling import OFFLINE_ENGINE
+from review_memory.domain.text import digest
+from review_memory.pipeline.distilling.known import from_files
+from review_memory.pipeline.distilling.records import Backlog, Queued
+from review_memory.pipeline.relabel import restore_corrections
+from review_memory.store.folder import Folder
+from review_memory.store.store import Store
+
+
+class Waiting:
+    """One engine's view. Models share a backlog, and the offline engine has its own."""
+
+    def __init__(self, store: Store, engine: str) -> None:
+        self._store = store
+        self._name = "offline" if engine == OFFLINE_ENGINE else "model"
+        self._backlogs = store.state("backlog", Backlog)
+        self.groups: Folder[Queued] = store.state(f"groups-{self._name}", Queued)
+
+    def ids(self) -> tuple[str, ...]:
+        restore_corrections(self._store)
+        backlog = self._saved()
+        return (backlog if backlog and backlog.stamp == _stamp(self._store) else self._rebuild()).waiting
+
+    def remove(self, ids: set[str]) -> None:
+        if backlog := self._saved():
+            waiting = tuple(name for name in backlog.waiting if name not in ids)
+            self._backlogs.put(backlog.model_copy(update={"waiting": waiting}))
+        self.groups.delete(*ids)
+
+    def _saved(self) -> Backlog | None:
+        return next(self._backlogs.many([self._name]), None)
+
+    def _rebuild(self) -> Backlog:
+        from review_memory.pipeline.distilling.survey import survey
+
+        queued = survey(self._store)
+        backlog = Backlog(id=self._name, stamp=_stamp(self._store), waiting=tuple(each.id for each in queued))
+        self._backlogs.delete(self._name)
+        self.groups.delete(*self.groups.keys())
+        self.groups.put_many(queued)
+        self._backlogs.put(backlog)
+        return backlog
+
+
+def _stamp(store: Store) -> str:
+    """Costs the same in a store of any size, since writing by rename moves a folder's time."""
+    folders = (store.items.path, store.labels.path, store.forgotten.path, store.proposals.decided.path)
+    counts = store.index.count("items"), store.index.count("labels")
+    facts = [*map(_changed_at, folders), counts, store.config.label, store.repo.project, from_files(store)]
+    return digest(repr(facts))
+
+
+def _changed_at(folder: Path) -> int:
+    return folder.stat().st_mtime_ns if folder.exists() else 0

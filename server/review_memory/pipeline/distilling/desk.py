@@ -1,0 +1,160 @@
+"""Keeping proposals and matches in step with ideas, evidence and the rules that the repository has.
+
+A proposal that nobody has touched is wholly derived from its idea. One that a person has touched only gains and loses
+evidence. Hold the store's lock from construction to `write`.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from review_memory.domain.lifecycle import advance
+from review_memory.domain.proposal import Conflict, Lapsed, Proposal
+from review_memory.domain.record import now
+from review_memory.matching.similarity import compare
+from review_memory.pipeline.distilling import drafting, records
+from review_memory.pipeline.distilling.known import Knowledge, Known, from_files, from_proposals
+from review_memory.pipeline.distilling.lessons import Lesson, Lessons, shortfall
+from review_memory.pipeline.distilling.matches import Matches
+from review_memory.pipeline.distilling.records import Idea
+from review_memory.store.store import Store
+
+_MOST_DISSENT = 10
+
+
+class Desk:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.lessons, self.matches = Lessons(store), Matches(store)
+        self.ideas = {idea.id: idea for idea in records.ideas(store).all()}
+        self.proposals = {proposal.key: proposal for proposal in store.proposals.all()}
+        self.knowledge = Knowledge([*from_files(store), *from_proposals(self.proposals.values())])
+        self.opposed: dict[str, tuple[str, ...]] = {}  # For an item, those on its topic that ask for the opposite.
+        self._stored_ideas, self._stored_proposals = dict(self.ideas), dict(self.proposals)
+
+    def counts_for(self, known: Known, repository: str) -> bool:
+        """Whether that repository's reviews say anything about this rule's fortunes."""
+        return known.standing == "active" and (
+            repository == self.lessons.home
+            or any(each.repository == repository for each in self.lessons.many(known.evidence))
+        )
+
+    def reconcile(self, names: Iterable[str]) -> None:
+        """Bring these ideas' proposals up to date, and the conflicts of whatever they contradict."""
+        names = sorted(names)
+        for name in names:
+            self._settle(name)
+        rivals = [known.id for name in names for known in self._mark_conflicts(name)]
+        for name in sorted(set(rivals) - set(names)):
+            self._mark_conflicts(name)
+
+    def write(self) -> Counter[str]:
+        """Ideas go first: they were paid for, and the rest follows from them."""
+        folder = records.ideas(self._store)
+        folder.put_many(idea for idea in self.ideas.values() if idea != self._stored_ideas.get(idea.id))
+        changed = [each for each in self.proposals.values() if each != self._stored_proposals.get(each.key)]
+        self._store.proposals.put_many(changed)
+        folder.delete(*(self._stored_ideas.keys() - self.ideas.keys()))
+        counts = Counter(self._change(proposal) for proposal in changed)
+        return counts + Counter(matched=self.matches.write())
+
+    def _change(self, proposal: Proposal) -> str:
+        earlier = self._stored_proposals.get(proposal.key)
+        return "superseded" if not proposal.is_open else "updated" if earlier and earlier.is_open else "proposed"
+
+    def _settle(self, name: str) -> None:
+        idea, proposal = self.ideas.get(name), self.proposals.get(name)
+        lessons = self.lessons.current(idea.support) if idea else []
+        cover = self._cover(name, idea or proposal, lessons)
+        if idea:
+            self._count_matches(idea, lessons, cover)
+            if not idea.support or (idea.draft and not lessons):
+                del self.ideas[name]
+        if proposal and (drafting.is_touched(proposal) or not idea):
+            if proposal.is_open and proposal.kind in ("add", "replace"):
+                self._top_up(proposal, idea, lessons, cover)
+        elif idea and not cover and not shortfall(lessons):
+            self._put(drafting.fresh(idea, lessons, proposal))
+        elif proposal and proposal.is_open:
+            self._supersede(drafting.with_evidence(proposal, [each.citation for each in lessons]), cover)
+
+    def _cover(self, name: str, said: Idea | Proposal | None, lessons: Sequence[Lesson]) -> Known | None:
+        """The settled rule or refusal that makes a proposal of this idea needless."""
+        if not said:
+            return None
+        rivals = said.conflicts_with if isinstance(said, Idea) else ()
+        refusals = [
+            known
+            for known, shared in self.knowledge.sharing(lesson.id for lesson in lessons)
+            if known.standing == "declined" and 2 * shared > len(lessons)
+            if compare(said.rule_text, known.text) != "opposite"
+        ]
+        same = self.knowledge.saying("same", said.rule_text, said.repository)
+        found = [self.knowledge.by_id.get(name), *same, *refusals]
+        return next((each for each in found if each and each.standing != "proposed" and each.id not in rivals), None)
+
+    def _count_matches(self, idea: Idea, lessons: Sequence[Lesson], cover: Known | None) -> None:
+        for rule in [cover] if cover else self._rivals(idea.id, idea.rule_text, idea.repository):
+            for lesson in lessons if lessons and self.counts_for(rule, lessons[0].repository) else ():
+                contradicts = not cover or compare(lesson.text, rule.text) == "opposite"
+                self.matches.add(lesson, rule, contradicts=contradicts)
+
+    def _top_up(self, proposal: Proposal, idea: Idea | None, lessons: Sequence[Lesson], cover: Known | None) -> None:
+        """For a proposal that a person touched, or that came from a teammate without its idea."""
+        touched, ours = drafting.is_touched(proposal), proposal.origin == "distill"
+        keeps_draft = proposal.draft and touched
+        kept = [each for each in proposal.evidence if not (ours and self.lessons.withdrawn(each, draft=keeps_draft))]
+        lost = len(kept) < len(proposal.evidence)
+        updated = drafting.joined(proposal, idea, lessons, kept) if lessons or lost else proposal
+        occasions = len({each.occasion for each in updated.evidence})
+        if (lost and occasions < (1 if touched else 2)) or (cover and not touched):
+            self._supersede(updated, cover)
+        else:
+            self._put(updated)
+
+    def _put(self, proposal: Proposal) -> None:
+        self.proposals[proposal.key] = proposal
+        if (known := self.knowledge.by_id.get(proposal.key)) is None or known.standing == "proposed":
+            if not proposal.is_open:
+                self.knowledge.by_id.pop(proposal.key, None)
+            for known in from_proposals([proposal]):
+                self.knowledge.put(known)
+
+    def _supersede(self, proposal: Proposal, cover: Known | None) -> None:
+        reason = f"It says the same as {cover.id} ({cover.standing})." if cover else "Too little evidence is left."
+        self._put(advance(proposal, Lapsed(type="superseded", at=now(), reason=reason)))
+
+    def _rivals(self, name: str, text: str, repository: str) -> list[Known]:
+        """What the distiller, or the wording itself, says that this contradicts."""
+        named = [*(self.ideas[name].conflicts_with if name in self.ideas else ())]
+        named += [idea.id for idea in self.ideas.values() if name in idea.conflicts_with]
+        found = [
+            *filter(None, map(self.knowledge.by_id.get, named)),
+            *self.knowledge.saying("opposite", text, repository),
+        ]
+        return [known for known in dict.fromkeys(found) if known.id != name and known.standing != "declined"]
+
+    def _mark_conflicts(self, name: str) -> list[Known]:
+        proposal = self.proposals.get(name)
+        if not (proposal and proposal.is_open and proposal.origin == "distill"):
+            return []
+        rivals = self._rivals(name, proposal.rule_text, proposal.repository)
+        replaced = next((known.id for known in rivals if known.standing == "active"), None)
+        against = [item for known in rivals for item in known.evidence]
+        nearby = [each.item for each in proposal.dissent] + [
+            other for item in proposal.evidence_refs for other in self.opposed.get(item, ())
+        ]
+        dissent = [
+            lesson.citation
+            for lesson in self.lessons.many(dict.fromkeys([*against, *nearby]))
+            if lesson.id not in proposal.evidence_refs
+            and (lesson.id in against or compare(lesson.text, proposal.rule_text) == "opposite")
+        ]
+        self.proposals[name] = proposal.model_copy(
+            update={
+                "kind": "replace" if replaced else "add",
+                "rule_id": replaced,
+                "conflicts": tuple(Conflict(id=known.id, text=known.text, source=known.source) for known in rivals),
+                "dissent": tuple(sorted(dissent, key=lambda each: (each.said_at, each.item))[-_MOST_DISSENT:]),
+            }
+        )
+        return rivals

@@ -1,0 +1,76 @@
+"""Gathering one repository's lessons by topic, and finding those that repeat an active rule."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from review_memory.matching.linkage import cluster
+from review_memory.matching.similarity import compare
+from review_memory.matching.vectors import Matrix, averaging, vectorise
+from review_memory.pipeline.distilling.known import Known
+from review_memory.pipeline.distilling.lessons import Lesson
+
+# Quality is level from 0.16 to 0.22. Loose groups are the safer error, as the distiller can split one.
+GROUP_THRESHOLD = 0.19
+MATCH_THRESHOLD = 0.25
+# A reviewer's raw sentence is full of chance words, so two of them must be this much more alike.
+_DRAFT_STRICTNESS = 2.2
+
+
+@dataclass(frozen=True)
+class Topic:
+    lessons: list[Lesson]  # The most typical first.
+    rows: Matrix
+    opposed: list[Lesson]
+
+
+class Pool:
+    """The lessons of one repository and the active rules, in one vector space."""
+
+    def __init__(self, lessons: Sequence[Lesson], rules: Sequence[Known]) -> None:
+        self._lessons, self._rules = lessons, rules
+        self._row_of = {lesson.id: number for number, lesson in enumerate(lessons)}
+        texts = [each.text for each in lessons] + [rule.text for rule in rules]
+        rows = vectorise(texts, [each.discussion for each in lessons] + [""] * len(rules))
+        scale = [_DRAFT_STRICTNESS**-0.5 if each.draft else 1 for each in lessons] + [1] * len(rules)
+        self._rows = rows.multiply(np.array(scale, np.float32)[:, None]).tocsr()
+
+    def repeats(self, threshold: float = MATCH_THRESHOLD) -> Iterator[tuple[Lesson, Known]]:
+        """Each lesson that is close to a rule's wording and evidence, with the closest rule."""
+        if not self._rules:
+            return
+        count = len(self._lessons)
+        profiles = [
+            [count + number, *(self._row_of[item] for item in rule.evidence if item in self._row_of)]
+            for number, rule in enumerate(self._rules)
+        ]
+        scores = self._rows[:count] @ (averaging(profiles, self._rows.shape[0]) @ self._rows).T
+        best, closest = scores.max(axis=1).toarray().ravel(), np.ravel(scores.argmax(axis=1))
+        for number in np.flatnonzero(best >= threshold):
+            yield self._lessons[number], self._rules[closest[number]]
+
+    def topics(self, lessons: Sequence[Lesson]) -> Iterator[Topic]:
+        """Cluster some of the pool's lessons. Opposites share their words, so each side becomes a topic of its own."""
+        if not lessons:
+            return
+        for numbers in cluster(self._rows_of(lessons), [lesson.occasion for lesson in lessons], GROUP_THRESHOLD):
+            if len(numbers) > 1 or lessons[numbers[0]].decision:
+                agreeing, opposed = _sides(self._typical_first([lessons[number] for number in numbers]))
+                yield Topic(agreeing, self._rows_of(agreeing), opposed)
+                if opposed:
+                    yield Topic(opposed, self._rows_of(opposed), agreeing)
+
+    def _typical_first(self, lessons: list[Lesson]) -> list[Lesson]:
+        rows = self._rows_of(lessons)
+        typical = (rows @ rows.sum(axis=0)).round(4).tolist()
+        ranked = sorted(zip(typical, lessons, strict=True), key=lambda pair: (-pair[0], -pair[1].confidence))
+        return [lesson for _, lesson in ranked]
+
+    def _rows_of(self, lessons: Sequence[Lesson]) -> Matrix:
+        return self._rows[[self._row_of[lesson.id] for lesson in lessons]]
+
+
+def _sides(lessons: list[Lesson]) -> tuple[list[Lesson], list[Lesson]]:
+    against = {lesson.id for lesson in lessons if compare(lessons[0].text, lesson.text) == "opposite"}
+    return [each for each in lessons if each.id not in against], [each for each in lessons if each.id in against]

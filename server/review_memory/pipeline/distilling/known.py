@@ -1,0 +1,102 @@
+"""Everything that a new rule might repeat or contradict."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from review_memory.domain.proposal import Proposal
+from review_memory.domain.rule import Rule
+from review_memory.matching.similarity import KnownRules, Relation
+from review_memory.store.store import Store
+from review_memory.targets.active import active_rules
+from review_memory.targets.written import written_rules
+
+# "approved" waits to be merged, here or in a teammate's pull request.
+Standing = Literal["active", "written", "declined", "approved", "proposed"]
+
+_STANDING: dict[str, Standing] = {
+    "pending": "proposed",
+    "deferred": "proposed",
+    "approved": "approved",
+    "integrated": "approved",
+    "rejected": "declined",
+    "retired": "declined",
+}
+
+
+@dataclass(frozen=True)
+class Known:
+    id: str
+    text: str
+    standing: Standing
+    source: str = "proposal"  # The file that holds it.
+    evidence: tuple[str, ...] = ()
+    repository: str | None = None  # An open proposal is its repository's own. What is settled holds for all.
+
+
+def from_files(store: Store) -> list[Known]:
+    """What the checked-out tree and teammates' pull requests say. An earlier entry outranks a later one."""
+    return [
+        *(
+            Known(rule.id, rule.rule_text, "active", rule.target, tuple(link.item for link in rule.record.evidence))
+            for rule in active_rules(store)
+        ),
+        *(Known(each.id, each.rule_text, "declined", evidence=each.evidence_refs) for each in store.declined.all()),
+        *(
+            Known(rule.id, rule.rule_text, "approved", evidence=tuple(link.item for link in rule.evidence))
+            for rule in store.state("open-rules", Rule).all()
+        ),
+        *(Known(rule.id, rule.text, "written", rule.source) for rule in written_rules(store)),
+    ]
+
+
+def from_proposals(proposals: Iterable[Proposal]) -> Iterator[Known]:
+    for each in proposals:
+        if each.kind in ("add", "replace") and (standing := _STANDING.get(each.status)):
+            repository = each.repository if each.is_open else None
+            yield Known(each.key, each.rule_text, standing, evidence=each.evidence_refs, repository=repository)
+
+
+class Knowledge:
+    """Known rules by id, by wording and by evidence."""
+
+    def __init__(self, entries: Iterable[Known]) -> None:
+        self.by_id: dict[str, Known] = {}
+        self._by_text: KnownRules[Known] = KnownRules()
+        self._by_item: defaultdict[str, set[str]] = defaultdict(set)
+        for known in entries:
+            if known.id not in self.by_id:
+                self.put(known)
+
+    def put(self, known: Known) -> None:
+        earlier = self.by_id.get(known.id)
+        self.by_id[known.id] = known
+        if not earlier or earlier.text != known.text:
+            self._by_text.add(known.text, known)
+        for item in known.evidence:
+            self._by_item[item].add(known.id)
+
+    def saying(self, relation: Relation, text: str, repository: str) -> list[Known]:
+        """Those that say the same or the opposite, the settled ones first."""
+        found = self._current(self._by_text.saying(relation, text), repository)
+        return sorted(found, key=lambda known: known.standing == "proposed")
+
+    def near(self, texts: Iterable[str], repository: str) -> list[Known]:
+        found = sorted((each for text in texts for each in self._by_text.near(text)), key=lambda each: -each.closeness)
+        return self._current((each.rule for each in found), repository)
+
+    def sharing(self, items: Iterable[str]) -> list[tuple[Known, int]]:
+        """Those that rest on some of these items, with how many, the most first."""
+        counts = Counter(
+            name
+            for item in items
+            for name in sorted(self._by_item.get(item, ()))
+            if name in self.by_id and item in self.by_id[name].evidence
+        )
+        return [(self.by_id[name], count) for name, count in counts.most_common()]
+
+    def _current(self, found: Iterable[Known], repository: str) -> list[Known]:
+        """Without what has since been dropped or reworded, and without other repositories' proposals."""
+        live = {old.id: now for old in found if (now := self.by_id.get(old.id)) and now.text == old.text}
+        return [known for known in live.values() if known.repository in (None, repository)]

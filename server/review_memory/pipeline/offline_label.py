@@ -1,0 +1,117 @@
+"""Labelling without a model: the lesson is the sentence in which a reviewer sounds most like stating a rule.
+
+Its cues are English. Text in another script is passed on at the lowest confidence, for recurrence to judge.
+"""
+
+import re
+from collections.abc import Iterator
+
+from review_memory.domain.item import Comment, Item
+from review_memory.domain.text import one_line, shorten
+from review_memory.engines.answers import quote_occurs
+from review_memory.engines.stage import Json
+from review_memory.matching.words import words
+from review_memory.pipeline.offline_sentences import sentences
+
+
+def _cue(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+_STANDING = _cue(
+    r"^(?:always|never)\b|\b(?:we|should|must|please) (?:always|never)\b|\bfrom now on\b|\bgoing forward\b"
+    r"|\bin this (?:code ?base|repo|repository|project)\b|\bour (?:policy|convention|rule) is\b"
+)
+_IMPERATIVE = (
+    r"^(?:add|always|avoid|call|check|declare|do not|document|don['\u2019]t|drop|follow|include|keep|make|mark|move"
+    r"|name|never|no need|pass|prefer|put|remove|rename|replace|return|run|sort|split|squash|stop|update|use"
+    r"|wrap|write)\b"
+)
+_REQUESTS = (
+    (0.2, _STANDING),
+    (0.2, _cue(r"\b(?:conventions?|guidelines?|style guide|coding style|by policy|best practice|new code)\b")),
+    (0.2, _cue(r"\bwe (?:usually|generally|typically|normally|tend to|try to|prefer|avoid|use|don['\u2019]t use)\b")),
+    (0.15, _cue(_IMPERATIVE)),
+    (0.1, _cue(r"\b(?:should(?:n['\u2019]t)?|must|needs?|preferr?(?:ed|able)?|better to|avoid|missing|required)\b")),
+    (0.1, _cue(r"\b(?:instead of|rather than)\b|, (?:not|never) ")),
+)
+_HINTS = (
+    (0.05, _cue(r"`[^`]+`")),
+    (0.05, _cue(r"\b(?:every|all|any|each|in general|everywhere|whenever|consistent\w*)\b")),
+    (-0.1, _cue(r"\b(?:this|these|those|here|above|below|that one)\b(?! (?:code ?base|repo|project))")),
+    (-0.1, _cue(r"^(?:it|that|they|and|but|so|or|also|then|otherwise|same|if)\b|\b(?:it|them|that|too|as well)\W*$")),
+    (-0.1, _cue(r"\b(?:I|me|my|you|maybe|perhaps|might|probably|not sure|wonder|seems?)\b")),
+    (-0.1, _cue(r"\?\W*$")),
+    (-0.3, _cue(r"\b(?:typo|lgtm|thanks?|sorry|follow-?up|rebase[d]?|line \d+)\b|#\d+|\b[0-9a-f]{7,40}\b")),
+)
+_TAKEN_BACK = _cue(
+    r"\b(?:never ?mind|nvm|my (?:bad|mistake)|you(?:['\u2019]re| are) right|ignore (?:me|this|that|my))\b"
+)
+_REFUSED = _cue(r"^\W*(?:no[,.]|nope\b|I disagree|I(?:['\u2019]d| would) (?:rather|prefer to) (?:not|keep|leave))")
+_TOPICS = {
+    "security": _cue(r"\b(?:secrets?|passwords?|credentials?|injection|vulnerab\w+|sanitiz\w+|attack\w*|secur\w+)\b"),
+    "testing": _cue(r"\b(?:tests?|testing|coverage|mocks?|fixtures?|CI)\b"),
+    "documentation": _cue(r"\b(?:docs?|document\w*|comments?|docstrings?|readme|changelog|release notes?)\b"),
+    "workflow": _cue(r"\b(?:commits?|squash|pull requests?|PRs?|before (?:pushing|merging))\b"),
+    "architecture": _cue(r"\b(?:layers?|dependenc(?:y|ies)|coupling|architecture)\b"),
+}
+_BASE = 0.3
+_LEAST = 0.4
+_MOST = 0.8
+_SHORTEST, _LONGEST = 3, 22  # In words that carry meaning.
+
+
+def judge(item: Item, text: str) -> list[Json]:
+    """No entry means noise. `text` is what a labeller is shown, where the evidence must occur."""
+    if _is_disputed(item):
+        return []
+    found = [each for comment in _requests(item) for each in _candidates(item, comment, text)]
+    if not found:
+        return []
+    confidence, lesson, evidence = max(found, key=lambda candidate: candidate[0])
+    labels = [name for name, cue in _TOPICS.items() if cue.search(lesson)][:2] or ["rule"]
+    return [
+        {
+            "labels": [{"label": name, "evidence": evidence} for name in labels],
+            "confidence": confidence,
+            "lesson": lesson,
+            "policy": bool(_STANDING.search(lesson)) and not lesson.endswith("?"),
+        }
+    ]
+
+
+def _requests(item: Item) -> list[Comment]:
+    """Replies are mostly argument, so of a review thread only the opening remark is read."""
+    typed = [comment for comment in item.comments if comment.role == "person"]
+    return typed or [comment for comment in item.comments[:1] if comment.role == "reviewer"]
+
+
+def _is_disputed(item: Item) -> bool:
+    return any(
+        (_TAKEN_BACK.search if reply.role == "reviewer" else _REFUSED.match)(reply.text)
+        for reply in item.comments[1:]
+        if reply.role in ("reviewer", "author")
+    )
+
+
+def _candidates(item: Item, comment: Comment, text: str) -> Iterator[tuple[float, str, str]]:
+    if item.source_type == "note" and comment.role == "person":  # Pasting it said that it matters.
+        note = one_line(comment.text)
+        opening = " ".join(note.split()[:12])
+        if len(note) <= 400 and len(words(note)) > 1 and quote_occurs(opening, text):
+            yield _MOST, note, opening
+    for said, tidied in sentences(comment.text):
+        confidence = _confidence(tidied, said, typed=comment.role == "person")
+        if confidence >= _LEAST and quote_occurs(said, text):
+            yield confidence, shorten(tidied, 400), said
+
+
+def _confidence(sentence: str, said: str, *, typed: bool) -> float:
+    if not (1 if typed else _SHORTEST) <= len(words(sentence)) <= _LONGEST:
+        return 0
+    letters = [letter for letter in re.sub("`[^`]*`", "", sentence) if letter.isalpha()]
+    if 2 * sum(not letter.isascii() for letter in letters) > len(letters):
+        return _LEAST
+    asks = sum(points for points, cue in _REQUESTS if cue.search(sentence)) or 0.15 * ("please" in said.lower())
+    hints = sum(points for points, cue in _HINTS if cue.search(sentence))
+    return round(min(_BASE + asks + hints, _MOST), 2) if asks else 0
