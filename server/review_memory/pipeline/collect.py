@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from review_memory.domain.errors import ReviewMemoryError, UsageError
+from review_memory.domain.item import Authority
 from review_memory.domain.record import Frozen
 from review_memory.forges.site import names_forge
 from review_memory.journal.pages import refresh
@@ -55,7 +56,7 @@ def collect(
     files = NamedFiles(store, [source for source in sources if source not in live], allowed)
     collected = files.collect(progress)
     if text is not None:
-        authority = "maintainer" if allowed is None else "unknown"
+        authority: Authority = "maintainer" if allowed is None else "unknown"
         collected += ingest(store, [note(text, store.repo.project, role="person", authority=authority)])
     for source in live:
         collected += _collect_live(store, source, options, progress)

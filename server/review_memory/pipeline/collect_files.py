@@ -37,6 +37,10 @@ class NamedFiles:
         if not self._paths and not self._reads_stdin:
             return Collected()
         collected = ingest(self._store, self._found(), progress)
+        if self._judgments:
+            from review_memory.pipeline.collect_team import import_judgments  # It brings in the distiller.
+
+            collected += import_judgments(self._store, self._judgments)
         if self._transcripts:
             collected += self._conversations(progress)
         return collected

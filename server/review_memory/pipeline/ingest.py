@@ -1,7 +1,9 @@
 """The one door into the inbox: merge, filter, redact, store."""
 
+import gc
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Literal
 
@@ -11,9 +13,10 @@ from review_memory.domain.item import Comment, Found, Item, Pull, Skip, Thread, 
 from review_memory.domain.record import Frozen, now
 from review_memory.journal.events import record_event
 from review_memory.redaction import Redactor
-from review_memory.sources.merging import merge_threads
+from review_memory.sources.merging import is_root, merge_threads
 from review_memory.sources.pulls import KnownPulls
 from review_memory.sources.scrubbing import Scrubber
+from review_memory.sources.twins import join_twins
 from review_memory.sources.voices import bot_name, evidence_in
 from review_memory.store.folder import Folder
 from review_memory.store.store import Store
@@ -54,6 +57,19 @@ def held_comments(store: Store) -> Folder[Thread]:
     return store.state("held", Thread)
 
 
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """A large export is a million objects without a cycle, which the collector would search again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_no_garbage_collection()
 def ingest(store: Store, found: Iterable[Found], progress: Progress | None = None) -> Collected:
     """Store what a source found. If the source fails part-way, what it gave until then is stored first."""
     sightings: dict[str, list[Thread]] = defaultdict(list)
@@ -69,11 +85,13 @@ def ingest(store: Store, found: Iterable[Found], progress: Progress | None = Non
                 inbox.skipped[entry.reason] += entry.count
     finally:
         inbox.take_pulls(pulls, except_for=sightings)
+        replaced = join_twins(store, sightings)
         keys = list(sightings)
         for start in range(0, len(keys), _BATCH):
             inbox.take_threads({key: sightings.pop(key) for key in keys[start : start + _BATCH]})
             if progress:
                 progress(min(start + _BATCH, len(keys)), len(keys))
+        _drop(store, replaced)
         collected = inbox.collected()
         if collected.new or collected.updated:
             record_event(store, "collected", **collected.model_dump(exclude={"notes"}))
@@ -143,17 +161,13 @@ class _Inbox:
                 to_store.append(item)
         held.put_many(to_hold)
         self._store.items.put_many(to_store)
-        if to_drop:
-            self._store.labels.delete(*to_drop)
-            self._store.items.delete(*to_drop)
+        _drop(self._store, to_drop)
 
     def _is_wanted(self, thread: Thread | None, handled: bool, forgotten: set[str]) -> bool:
         """Turn away what will leave no trace, before the scanner is loaded for it."""
         if thread is None:
             return True
-        if forgotten and (
-            thread.id in forgotten or any(self._is_among(each, forgotten) for each in thread.comments[:1])
-        ):
+        if forgotten and self._is_forgotten(thread, forgotten):
             self.skipped["forgotten"] += 1
             return False
         if handled or thread.source_type == "review_thread":
@@ -162,20 +176,25 @@ class _Inbox:
             self.skipped[kept.reason] += 1
         return not isinstance(kept, Skip)
 
+    def _is_forgotten(self, thread: Thread, forgotten: set[str]) -> bool:
+        theirs = [comment for comment in thread.comments if self._is_among(comment, forgotten)]
+        opened_it = any(is_root(thread, comment) for comment in theirs)
+        return thread.id in forgotten or opened_it or 0 < len(theirs) == len(thread.comments)
+
     def _whole(self, thread: Thread | None, stored: list[Thread], forgotten: set[str]) -> Thread | None:
         """All that is known of a thread, redacted."""
         known = merge_threads(*stored) if stored else None
         if thread is None:
             return known
-        if forgotten:
-            comments = tuple(comment for comment in thread.comments if not self._is_among(comment, forgotten))
-            thread = thread.model_copy(update={"comments": comments})
         thread = self._scrubber.scrub(thread, known)
-        if known is None:
+        if known:
+            # The team may have added a pattern since, so the fields that were just cleaned win.
+            cleaned = {"hunk": thread.hunk or known.hunk, "path": thread.path or known.path}
+            thread = merge_threads(known, thread).model_copy(update=cleaned)
+        if not forgotten:
             return thread
-        # The team may have added a pattern since, so the fields that were just cleaned win.
-        merged = merge_threads(known, thread)
-        return merged.model_copy(update={"hunk": thread.hunk or known.hunk, "path": thread.path or known.path})
+        comments = tuple(comment for comment in thread.comments if not self._is_among(comment, forgotten))
+        return thread.model_copy(update={"comments": comments})
 
     def _evidence(self, thread: Thread, pull: Pull | None) -> Thread | Skip:
         if pull and pull.ours:
@@ -205,11 +224,17 @@ class _Inbox:
         return item
 
 
+def _drop(store: Store, keys: list[str]) -> None:
+    if keys:
+        store.labels.delete(*keys)
+        store.items.delete(*keys)
+
+
 def _as_item(thread: Thread, stored: Item | None) -> Item:
     own_agent = thread.source_type in _TO_OWN_AGENT
     hostile = any(instructs_an_ai(each.text, path=thread.path, to_own_agent=own_agent) for each in thread.comments)
-    return Item(
-        **vars(thread)
+    return Item.model_validate(
+        vars(thread)
         | {
             "captured_at": stored.captured_at if stored else now(),
             "raw_text": render_dialogue(thread.comments),
@@ -223,4 +248,4 @@ def _left_over(thread: Thread, kept: Thread | Skip) -> Thread | None:
     comments = thread.comments if isinstance(kept, Skip) else tuple(each for each in thread.comments if each.bot)
     if not comments or thread.source_type != "review_thread":
         return None
-    return Thread(**vars(thread) | {"comments": comments})
+    return Thread.model_validate(vars(thread) | {"comments": comments})

@@ -11,9 +11,8 @@ from collections.abc import Iterator
 from review_memory.domain.item import OWN_MARKER, Comment, Found, Pull, Skip, SourceType, Thread
 from review_memory.domain.text import digest, one_line
 from review_memory.sources.github import account, authority_of
+from review_memory.sources.merging import UNIDENTIFIED
 from review_memory.sources.payload import Anchor, Payload, Place, dig, is_bot, moment, place_of, thread_at
-
-UNIDENTIFIED = "text-"  # Starts the id that a comment gets from its words when the export gives none.
 
 _CONNECTIONS = ("reviewThreads", "reviews", "latestReviews", "comments")
 _LINKED_ID = re.compile(r"(?:#discussion_r|#r|#issuecomment-|#pullrequestreview-)(\d+)$")

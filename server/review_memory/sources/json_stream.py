@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from review_memory.sources.decoding import Foreign, Unreadable
 from review_memory.sources.payload import Payload
@@ -78,7 +78,6 @@ class JsonStream:
     def _record(self) -> Payload | None:
         while True:
             try:
-                record: Payload
                 record, self._at = _DECODER.raw_decode(self._text, self._at)
             except RecursionError:
                 raise too_deep() from None
@@ -93,7 +92,7 @@ class JsonStream:
             except ValueError:
                 self._skip_damage("a number is too long", self._at)
             else:
-                return record
+                return cast(Payload, record)
             return None
 
     def _read_more(self) -> bool:

@@ -6,6 +6,7 @@ from review_memory.domain.item import Authority, Comment, Thread, item_id
 
 # Only a permission lookup says "outsider", so it outranks what an export's association suggests.
 _CERTAINTY: list[Authority] = ["unknown", "maintainer", "outsider"]
+UNIDENTIFIED = "text-"  # Starts the id that a comment gets from its words when the export gives none.
 UNNUMBERED = "unnumbered"  # Stands for the number of a pull request that an export does not name.
 
 
@@ -22,7 +23,7 @@ def merge_threads(known: Thread, *sightings: Thread) -> Thread:
         source_reference=min((thread.source_reference for thread in threads), key=lambda link: "://" not in link),
         repository=known.repository,
         occasion=min((thread.occasion for thread in threads), key=lambda occasion: f"#{UNNUMBERED}" in occasion),
-        comments=_in_order(known, comments.values()),
+        comments=_in_order(known, _without_twins(list(comments.values()))),
         path=next((thread.path for thread in threads if thread.path), None),
         line=next((thread.line for thread in threads if thread.line), None),
         hunk=next((thread.hunk for thread in threads if thread.hunk), ""),
@@ -43,6 +44,11 @@ def root_of(comment_id: str, parents: Mapping[str, str]) -> str:
 
 def is_root(thread: Thread, comment: Comment) -> bool:
     return item_id(thread.repository, comment.id) == thread.id
+
+
+def _without_twins(comments: list[Comment]) -> list[Comment]:
+    identified = {comment.text.strip() for comment in comments if not comment.id.startswith(UNIDENTIFIED)}
+    return [each for each in comments if not (each.id.startswith(UNIDENTIFIED) and each.text.strip() in identified)]
 
 
 def _in_order(thread: Thread, comments: Iterable[Comment]) -> tuple[Comment, ...]:

@@ -1,8 +1,9 @@
 """The file that `export` writes for teammates: JSON Lines, one record a line under a key that names its kind."""
 
+import json
 from collections.abc import Iterator
 
-from review_memory.domain.item import Found, Item, Thread
+from review_memory.domain.item import Found, Skip, Thread
 from review_memory.domain.labeling import Labeling
 from review_memory.domain.proposal import Proposal
 from review_memory.domain.record import FORMAT
@@ -11,14 +12,37 @@ from review_memory.sources.payload import Payload, Place
 
 Judgment = Labeling | Proposal
 
+FORGE_TYPES = ("review_thread", "review_summary", "conversation")
+
 _TAG = "review_memory"
+_ITEM_ID = frozenset("0123456789abcdef")
+
+
+def shared_line(record: Thread | Judgment) -> bytes:
+    """An item goes without its `raw_text`, which the importer renders again."""
+    kind = "thread" if isinstance(record, Thread) else "labeling" if isinstance(record, Labeling) else "proposal"
+    fields = record.model_dump(mode="json", include=set(Thread.model_fields) if kind == "thread" else None)
+    return json.dumps({_TAG: FORMAT, kind: fields}, ensure_ascii=False).encode() + b"\n"
 
 
 def recognises(record: Payload) -> bool:
-    return _TAG in record
+    return isinstance(record.get(_TAG), int)
 
 
 def read(record: Payload, _: Place) -> Iterator[Found | Judgment]:
     if record[_TAG] > FORMAT:
         raise Unreadable(f"has format {record[_TAG]}, and this release reads {FORMAT}. Upgrade review-memory.")
-    yield from ()
+    if "thread" in record:
+        yield _thread(Thread.model_validate(record["thread"]))
+    elif "labeling" in record:
+        yield Labeling.model_validate(record["labeling"])
+    elif "proposal" in record:
+        yield Proposal.model_validate(record["proposal"])
+
+
+def _thread(thread: Thread) -> Thread | Skip:
+    if not (0 < len(thread.id) <= 64 and _ITEM_ID.issuperset(thread.id) and thread.comments):
+        raise ValueError("not an item")
+    # A file must not be able to speak as the person at this machine.
+    from_forge = thread.source_type in FORGE_TYPES and all(each.role != "person" for each in thread.comments)
+    return thread.model_copy(update={"format": FORMAT}) if from_forge else Skip(reason="not_from_a_forge")
