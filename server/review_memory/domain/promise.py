@@ -13,16 +13,16 @@ def promise(item: Item) -> float:
         return 0.0
     first = item.comments[0]
     prose = first.text.partition("```")[0].strip()
+    size = len(prose.encode())  # Bytes, since a dense script says as much in fewer characters.
     signs = (
         (3.0, first.role != "author"),  # Authors open threads to explain their own change.
         (1.0, first.authority == "maintainer"),
         (-1.0, first.authority == "outsider"),
-        (1.0, len(prose.encode()) >= 30),  # Bytes, since a dense script says as much in fewer characters.
-        (-1.0, len(prose.encode()) > 600),
+        (1.0, size >= 30),
+        (0.5, size >= 150),  # Room for a reason.
         (-0.5, prose.endswith(("?", "？", "؟"))),
-        (0.5, "`" in prose),
+        (1.0, "`" in prose),  # It names an API or a tool.
         (0.5, "://" in prose),
-        (-1.0, len(item.comments) > 3),  # A debate.
-        (-0.5, item.merged is False),
+        (0.5, len(item.comments) > 1),  # Somebody acted on it.
     )
     return sum(weight for weight, present in signs if present)

@@ -9,6 +9,7 @@ from review_memory.engines.queue import Queue
 from review_memory.engines.results import Handout
 from review_memory.engines.stage import AGENT_ENGINE, Stage
 from review_memory.journal.events import record_event
+from review_memory.journal.pages import refresh
 
 
 def next_packet(stage: Stage, limit: int | None = None) -> Handout:
@@ -34,7 +35,10 @@ def submit_answers(stage: Stage, answers: object, limit: int | None = None) -> H
         )
         if limit is None and packet.limit is not None:
             limit = packet.limit - queue.accepted
-        return _hand_out(queue, limit)
+        handout = _hand_out(queue, limit)
+    if handout.packet is None:
+        refresh(stage.store)
+    return handout
 
 
 def _require_open(stage: Stage, name: object) -> Packet:

@@ -1,5 +1,6 @@
 """Calling a model politely: within the budget, with back-off, fewer calls at once under strain, and a breaker."""
 
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,7 +8,7 @@ import anyio
 import stamina
 
 from review_memory.domain.text import counted, estimate_tokens, one_line, shorten
-from review_memory.engines.model import Busy, Model, Reply
+from review_memory.engines.model import Busy, Model, Rejected, Reply
 from review_memory.engines.results import Budget, Usage
 
 _ATTEMPTS = 3
@@ -49,19 +50,19 @@ class Caller:
     def halt(self, reason: str) -> None:
         self.halted = self.halted or reason
 
-    async def call(self, instructions: str, question: str, most_tokens: int, *, again: bool) -> Reply:
-        """Ask, retrying while the model is busy. `again` says that these tasks were asked before."""
-        async for attempt in stamina.retry_context(
-            on=(), attempts=_ATTEMPTS, timeout=None, wait_initial=1, wait_max=_LONGEST_WAIT_SECONDS
-        ):
+    async def call(self, instructions: str, question: str, most_tokens: int, *, again: bool, once: bool) -> Reply:
+        """Ask, retrying a busy model unless `once`. `again` says that these tasks were asked before."""
+        tries = 1 if once else _ATTEMPTS
+        async for attempt in stamina.retry_context(self._back_off, tries, timeout=None, wait_initial=2, wait_jitter=2):
             with attempt:
-                try:
-                    reply = await self._attempt(instructions, question, most_tokens, again=again or attempt.num > 1)
-                except Busy as busy:
-                    if self.halted:
-                        raise Halted from None
-                    raise stamina.TryAgain(after=busy.retry_after or 0) from busy
+                reply = await self._attempt(instructions, question, most_tokens, again=again or attempt.num > 1)
         return reply
+
+    def _back_off(self, error: BaseException) -> bool | float:
+        """Whether to retry, or how long to wait first. Calls that were turned away together must not come back together."""
+        if not isinstance(error, Busy):
+            return False
+        return error.retry_after + random.random() if error.retry_after else True
 
     async def _attempt(self, instructions: str, question: str, most_tokens: int, *, again: bool) -> Reply:
         async with self._slots:
@@ -96,6 +97,11 @@ class Caller:
                 self.halt(f"The model asks for a pause of {busy.retry_after:.0f} seconds: {cause}.")
             elif probing:
                 self.halt(f"The model keeps failing: {cause}.")
+            if self.halted:
+                raise Halted from None
+            raise
+        except Rejected:
+            self._failures = 0  # It answered, so it is up.
             raise
         self._failures = 0
         self._slots.total_tokens = min(self._concurrency, self.width + 1)

@@ -59,6 +59,7 @@ class _FanOut:
         self._instructions = system_prompt(self._form)
         self._halves: deque[Sequence[Task]] = deque()
         self._asked: set[str] = set()
+        self._retried: set[str] = set()  # Their packet has had its retries, so its halves get none.
         self._size = self._form.most_tasks  # It shrinks when packets prove too large for the model.
         self._fruitless = 0  # Packets in a row that gave nothing.
         self._flying = 0
@@ -128,11 +129,13 @@ class _FanOut:
     async def _fly(self, job: _Job) -> None:
         tasks = job.packet.tasks
         ids = {task.id for task in tasks}
-        again = ids <= self._asked
+        again, once = ids <= self._asked, ids <= self._retried
         self._asked |= ids
         try:
             try:
-                reply = await self._caller.call(self._instructions, job.question, job.most_tokens, again=again)
+                reply = await self._caller.call(
+                    self._instructions, job.question, job.most_tokens, again=again, once=once
+                )
             finally:
                 self._queue.busy -= ids
             self._settle(tasks, reply)
@@ -171,11 +174,13 @@ class _FanOut:
     def _fail(self, tasks: Sequence[Task], failure: Exception) -> None:
         """Halve the packet until the task at fault, if there is one, stands alone."""
         reason = shorten(one_line(str(failure)), 200)
+        if isinstance(failure, Busy):
+            self._retried.update(task.id for task in tasks)
         if len(tasks) == 1:
             with self._store.lock():
                 self._queue.strike(tasks, reason)
             if isinstance(failure, Busy):
-                self._queue.given_up.add(tasks[0].id)  # It has had its retries.
+                self._queue.given_up.add(tasks[0].id)
         else:
             middle = (len(tasks) + 1) // 2
             self._halves += (tasks[:middle], tasks[middle:])

@@ -31,6 +31,7 @@ _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _SWITCHED_OFF = ("-opencode.tool.skill", "-opencode.config.mcp", "-opencode.config.instruction")
 _SET_UP = "Check that `opencode run hello` works outside this repository, or use another --engine."
 _QUICK_SECONDS = 60
+_CROWDED = re.compile("database is locked|exited before reporting readiness")  # Two servers started at once.
 
 
 @asynccontextmanager
@@ -154,7 +155,7 @@ def _failure(error: Json) -> Exception:
         return http_failure("OpenCode's model", status, message, "Run `opencode auth login`.")
     if "filter" in kind:
         return Rejected(message)
-    if detail.get("isRetryable") or "transport" in kind or "database is locked" in message:
+    if detail.get("isRetryable") or "transport" in kind or _CROWDED.search(message):
         return Busy(message)
     return ReviewMemoryError(f"OpenCode failed ({message or kind}). {_SET_UP}")
 

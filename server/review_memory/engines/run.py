@@ -12,6 +12,7 @@ from review_memory.engines.queue import Queue
 from review_memory.engines.results import Budget, Estimate, Judged
 from review_memory.engines.stage import Stage, Task, Verdict
 from review_memory.journal.events import record_event
+from review_memory.journal.pages import refresh
 
 Progress = Callable[[int, int | None], None]
 
@@ -43,6 +44,7 @@ def judge(stage: Stage, engine: Engine, budget: Budget | None = None, progress: 
         result = Judged(engine=engine.name, **queue.tally(), **outcome)
     if result.accepted or result.cached or result.usage.calls:
         record_event(stage.store, stage.form.name, **result.model_dump(exclude={"refused", "stopped"}))
+        refresh(stage.store)
     return result
 
 

@@ -1,20 +1,20 @@
 """The part of an item that a labeller needs: where it was said, the request, and how the thread ended.
 
-Each comment is one line that starts with its speaker's role, so no comment can pass for another speaker's.
+Each comment is one line that starts with its speaker, so no comment can pass for another speaker's.
 """
 
 import re
-from collections.abc import Sequence
 
+from review_memory.domain.dialogue import render_dialogue
 from review_memory.domain.item import Comment, Item
 from review_memory.domain.text import one_line, shorten
 
-_OPENING = 520
-_REPLY = 170
+_OPENING = 750
+_REPLY = 240
 _LAST_REPLIES = 2
 _TYPED = 2400  # A person's own words are rare and are the whole evidence.
-_CODE = 110
-_TERSE = 120  # A shorter remark is hard to follow without the line that it points at.
+_CODE = 140
+_TERSE = 200  # A shorter remark is hard to follow without the line that it points at.
 
 _FENCE = re.compile(r"^[ \t]*(?:```+|~~~+)([^\n`]*)\n(.*?)(?:^[ \t]*(?:```+|~~~+)|\Z)", re.DOTALL | re.MULTILINE)
 _QUOTED = re.compile(r"^[ \t]*>.*\n?", re.MULTILINE)
@@ -22,18 +22,17 @@ _IMAGE = re.compile(r"!\[[^\]\n]{0,200}\]\([^)\s]*\)|<img\b[^<>]*>")
 _LINK = re.compile(r"\[([^\]\[\n]{1,200})\]\(https?://[^)\s]*\)")
 _URL = re.compile(r"https?://[^\s)>\]]+")
 _COMMIT = re.compile(r"\b([0-9a-f]{7})[0-9a-f]{33}\b")
-_SPEAKER = re.compile(r"^(?:reviewer|author|person|agent)(?: \d+)?: ")
+_SPEAKER = re.compile(r"^(?:reviewer|maintainer|PR author|person|agent|bot)(?: \d+)?: ")
 
 
 def excerpt(item: Item) -> str:
     comments = item.comments
     if not comments:
         return shorten(item.raw_text, _OPENING)
-    said = [_line(comments, 0)]
-    replies = range(1, len(comments))
-    kept = sorted({*replies[:1], *replies[-_LAST_REPLIES:]})
-    for before, number in zip([0, *kept], kept, strict=False):
-        said += ["…"] * (number > before + 1) + [_line(comments, number)]
+    kept = sorted({*range(len(comments))[:2], *range(len(comments))[-_LAST_REPLIES:]})
+    said = render_dialogue(_trimmed(comments[number], reply=number > 0) for number in kept).split("\n")
+    if len(kept) < len(comments):
+        said.insert(2, "…")
     return "\n".join(filter(None, [_place(item, terse=len(said[0]) < _TERSE), *said]))
 
 
@@ -41,9 +40,9 @@ def without_speaker(quote: str) -> str:
     return _SPEAKER.sub("", one_line(quote)) or quote
 
 
-def words_of(text: str, *roles: str) -> list[str]:
-    """The lines of an excerpt that these roles spoke."""
-    return [line for line in text.split("\n") if _SPEAKER.match(line) and line.startswith(roles)]
+def words_of(text: str, *speakers: str) -> list[str]:
+    """The lines of an excerpt that these speakers wrote."""
+    return [line for line in text.split("\n") if _SPEAKER.match(line) and line.startswith(speakers)]
 
 
 def _place(item: Item, *, terse: bool) -> str:
@@ -53,19 +52,9 @@ def _place(item: Item, *, terse: bool) -> str:
     return f"[{': '.join(filter(None, [shorten(path, 80), code]))}]" if path or code else ""
 
 
-def _line(comments: Sequence[Comment], number: int) -> str:
-    comment = comments[number]
-    limit = _TYPED if comment.role == "person" else _REPLY if number and comment.role != "agent" else _OPENING
-    return f"{_speaker(comments, comment)}: {_cut(_condense(comment.text, reply=number > 0), limit)}"
-
-
-def _speaker(comments: Sequence[Comment], comment: Comment) -> str:
-    """Number the reviewers after the first, so that a withdrawal can be told from someone else's objection."""
-    if comment.role != "reviewer":
-        return comment.role
-    reviewers = list(dict.fromkeys(each.author for each in comments if each.role == "reviewer"))
-    place = reviewers.index(comment.author)
-    return f"reviewer {place + 1}" if place else "reviewer"
+def _trimmed(comment: Comment, *, reply: bool) -> Comment:
+    limit = _TYPED if comment.role == "person" else _REPLY if reply and comment.role != "agent" else _OPENING
+    return comment.model_copy(update={"text": _cut(_condense(comment.text, reply=reply), limit)})
 
 
 def _condense(text: str, *, reply: bool) -> str:

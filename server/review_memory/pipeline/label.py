@@ -41,7 +41,7 @@ FORM = Form(
     },
 )
 
-_UNSET = "items LEFT JOIN labels USING (id) WHERE set_aside IS NULL"
+_USABLE = "items LEFT JOIN labels USING (id) WHERE set_aside IS NULL"
 _DRAFT = f"engine = '{OFFLINE_ENGINE}'"
 _CHANGED = "labels.revision != items.revision"
 _FIRST_PAGE = 1000
@@ -49,7 +49,7 @@ _FIRST_PAGE = 1000
 
 def _queued(engine: str) -> str:
     """A model redoes the offline engine's labels. The offline engine redoes only its own."""
-    return f"{_UNSET} AND (engine IS NULL OR ({_DRAFT} {'AND' if engine == OFFLINE_ENGINE else 'OR'} {_CHANGED}))"
+    return f"{_USABLE} AND (engine IS NULL OR ({_DRAFT} {'AND' if engine == OFFLINE_ENGINE else 'OR'} {_CHANGED}))"
 
 
 @dataclass(frozen=True)
@@ -127,6 +127,7 @@ def _labeling(verdict: Verdict) -> Labeling:
 
 
 def _may_set_policy(text: str, quotes: Sequence[str]) -> bool:
-    """Whatever the model says, the words of a change's author or of an agent are not the team's decision."""
-    deciders, others = words_of(text, "reviewer", "person"), "\n".join(words_of(text, "author", "agent"))
+    """Whatever the model says, the words of a change's author, an agent or a bot are not the team's decision."""
+    deciders = words_of(text, "reviewer", "maintainer", "person")
+    others = "\n".join(words_of(text, "PR author", "agent", "bot"))
     return any(quote_occurs(q, line) or not quote_occurs(q, others) for q in quotes for line in deciders)
