@@ -59,7 +59,7 @@ class Caller:
         return reply
 
     def _back_off(self, error: BaseException) -> bool | float:
-        """Whether to retry, or how long to wait first. Calls that were turned away together must not come back together."""
+        """Whether to retry, or how long to wait first. The jitter keeps calls from coming back together."""
         if not isinstance(error, Busy):
             return False
         return error.retry_after + random.random() if error.retry_after else True

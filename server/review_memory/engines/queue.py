@@ -26,7 +26,7 @@ class Queue:
         self.busy: set[str] = set()
         self.given_up: set[str] = set()  # For this run only.
         self.parked: set[str] = set()
-        self._settled: set[str] = set()
+        self._settled: dict[str, int] = {}  # So that a task which stays due cannot be served in circles.
         self._refused: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
         self._tries: Counter[str] = Counter()
@@ -45,8 +45,10 @@ class Queue:
 
     def unpaid(self, found: list[Verdict]) -> Iterator[Task]:
         """Yield what is due and free to take, and add the answers that the cache already holds to `found`."""
-        skip = self.busy | self.given_up | self.parked | self._settled
+        skip = self.busy | self.given_up | self.parked
         for task in self.stage.due(self.engine, skip | leased_elsewhere(self.stage.store, self.stage.form)):
+            if task.id in self._settled and self._settled[task.id] == _fingerprint(task):
+                continue
             if verdict := self._cached(task):
                 found.append(verdict)
             elif not self._is_parked(task):
@@ -103,7 +105,7 @@ class Queue:
     def _save(self, verdicts: Sequence[Verdict]) -> None:
         for start in range(0, len(verdicts), _BATCH):
             self._counts.update(self.stage.save(verdicts[start : start + _BATCH]))
-        self._settled.update(verdict.task.id for verdict in verdicts)
+        self._settled |= {verdict.task.id: _fingerprint(verdict.task) for verdict in verdicts}
 
     def _cached(self, task: Task) -> Verdict | None:
         for answer in self._answers.many([cache.answer_key(self.stage.form, task, self.engine)]):
@@ -127,3 +129,7 @@ class Queue:
 
     def _strikes_key(self, task: Task) -> str:
         return cache.strikes_key(self.stage.form, task, self.engine)
+
+
+def _fingerprint(task: Task) -> int:
+    return hash(task.model_dump_json())
