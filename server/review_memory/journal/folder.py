@@ -80,7 +80,9 @@ def pages(journal: Path) -> list[Path]:
 
 def write_page(path: Path, text: str) -> None:
     """Write a page where it now lives, in the archive or out of it, unless another tool's file has its name."""
-    if archived(path).exists() and not path.exists():
+    if archived(path).exists():
+        if path.exists() and is_our_page(path.read_bytes()):
+            path.unlink()  # Archiving was cut short.
         path = archived(path)
     old = read_plain(path) if path.exists() else b""
     if old != text.encode() and (not old or is_our_page(old)):

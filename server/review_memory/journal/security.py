@@ -10,7 +10,7 @@ from review_memory.journal.layout import Pages, bullets, page
 
 _GUARD_EVENTS = ("blocked", "restored", "reported")
 # Only these are copied, so that a command line can never reach the page, and a secret with it.
-_GUARD_FACTS = ("tool", "path", "paths", "proposal", "proposals")
+_GUARD_FACTS = ("tool", "paths", "proposals")
 
 
 def security_pages(log: Path, set_aside: list[tuple[str, str]]) -> Pages:

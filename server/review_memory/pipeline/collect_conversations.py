@@ -40,7 +40,7 @@ class Cursor(Identified):
     """How far one client's conversations have been read."""
 
     read: dict[str, tuple[str, int]] = {}  # noqa: RUF012 - each one's signature and number of items
-    origins: dict[str, str] = {}  # noqa: RUF012 - the first conversation that had each opening message
+    origins: dict[str, str] = {}  # noqa: RUF012 - the original of each opening message and of each fork
     sessions: frozenset[str] = frozenset()
 
 
@@ -177,10 +177,13 @@ class _Run:
     def _origin(self, conversation: Conversation) -> str:
         """Forks of one conversation share its opening message, whether or not the client says that they are forks."""
         origin = conversation.forked_from or conversation.id
-        if conversation.parent or not conversation.messages:
-            return origin
-        opening = conversation.messages[0]
-        return self._origins.setdefault(digest(opening.key, str(opening.parts))[:16], origin)
+        origin = self._origins.get(origin, origin)
+        if conversation.messages and not conversation.parent:
+            opening = conversation.messages[0]
+            origin = self._origins.setdefault(digest(opening.at.isoformat(), str(opening.parts))[:16], origin)
+        if origin != conversation.id:
+            self._origins[conversation.id] = origin
+        return origin
 
     def _signature(self, listed: Listed) -> str:
         return f"{listed.signature}:{self._settings}"

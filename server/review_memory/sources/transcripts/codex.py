@@ -59,8 +59,6 @@ class _Log:
         newer = [message for message in self._users["UserMessage"] if (message.mark, str(message.parts)) not in shown]
         typed = {id(message) for message in [*self._users["user_message"], *newer] or self._users["sent"]}
         conversation.messages = [each for each in conversation.messages if each.role == "agent" or id(each) in typed]
-        for message in conversation.messages:
-            message.mark = message.mark or conversation.forked_from or conversation.id
         return conversation
 
     def add(self, kind: str, payload: dict[str, Any], at: datetime) -> None:

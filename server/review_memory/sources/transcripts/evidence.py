@@ -54,7 +54,7 @@ class Evidence:
                     yield self._correction(message, words, [part])
 
     def _correction(self, message: Message, words: str, work: Sequence[Part]) -> Thread:
-        key, directory = digest(self.conversation.client, message.key, words), self.conversation.directory
+        key, directory = digest(self.conversation.client, message.key(self.origin), words), self.conversation.directory
         typed = Comment(id=key[:16], text=words, author=self.person, role="person", created_at=message.at)
         account = self.view.work(work, directory)
         comments = (typed, _agent(f"{key[:16]}-work", f"{_BEFORE}\n{account}", message)) if account else (typed,)
@@ -81,7 +81,7 @@ class Evidence:
             position += len(story) or 1
             if story and (call.command, story[-1].command) not in seen:
                 seen.add((call.command, story[-1].command))
-                key = digest(self.conversation.client, message.key, "failed", call.command)
+                key = digest(self.conversation.client, message.key(self.origin), "failed", call.command)
                 directory = self.conversation.directory
                 account = f"{self.view.step(call, directory)}\n{self.view.work(story[1:], directory)}"
                 yield self._thread(key, "failure", (_agent(key[:16], account, message),))

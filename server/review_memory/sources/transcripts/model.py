@@ -51,11 +51,11 @@ class Message:
     role: Literal["user", "agent"]
     at: datetime
     parts: list[Part]
-    mark: str = ""  # What a fork's copy of this message keeps, for clients whose copies get a new time.
+    mark: str | None = None  # Its place in the conversation, for a client whose forks give their copies a new time.
 
-    @property
-    def key(self) -> str:
-        return self.mark or self.at.isoformat()
+    def key(self, origin: str) -> str:
+        """The same for this message and for its copy in any fork of the conversation `origin`."""
+        return self.at.isoformat() if self.mark is None else f"{origin}:{self.mark}"
 
 
 @dataclass(slots=True)

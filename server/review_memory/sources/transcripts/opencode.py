@@ -21,7 +21,7 @@ _SILENT_PARTS = {
     *("reasoning", "file", "agent", "subtask", "compaction", "patch", "snapshot", "retry", "step-start", "step-finish")
 }
 _SILENT_MESSAGES = {"idle", "synthetic", "shell", "system", "skill"}
-_REFUSED_1 = re.compile(r"(?:Error: )?The user rejected permission[^:]*(?:feedback: (.*))?", re.DOTALL)
+_REFUSED_1 = re.compile(r"(?:Error: )?The user rejected permission(?:[^:]*feedback: (.*))?", re.DOTALL)
 # OpenCode 2 stores its own refusals in the same field as a person's feedback.
 _NOBODY_REFUSED = ("Permission denied: ", "This non-interactive run ")
 _TASK_RESULT = re.compile(r"<task_result>(.*)</task_result>", re.DOTALL)

@@ -14,8 +14,8 @@ OUR_OPENING = "[review-memory]"
 _OURS = re.compile(rf"^[ \t]*{re.escape(OUR_OPENING)}.*", re.DOTALL | re.MULTILINE)
 _RULE_MARK = re.compile(r"<!-- rule:[\w.-]+ -->")
 _CLIENT_TAGS = (
-    r"system-reminder|ide_\w+|(?:local-)?command-\w+|bash-\w+|user-[\w-]+|task-notification|teammate-message"
-    r"|environment_context|user_\w+|turn_aborted|subagent_notification|skill"
+    r"system-reminder|ide_\w+|(?:local-)?command-\w+|bash-\w+|user-memory-input|user-prompt-submit-hook|task-notification|teammate-message"
+    r"|environment_context|user_instructions|user_shell_command|user_action|turn_aborted|subagent_notification|skill"
 )
 # One that is never closed runs to the end. Only a tag at the start of a line, or after another, is the client's.
 _CLIENT_BLOCK = re.compile(

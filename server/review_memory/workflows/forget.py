@@ -1,0 +1,148 @@
+"""Removing evidence from every local store, for good."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from review_memory.domain.dialogue import render_dialogue
+from review_memory.domain.errors import ReviewMemoryError, UsageError
+from review_memory.domain.feedback import Forgotten
+from review_memory.domain.item import Item, author_key
+from review_memory.domain.journal import Handoff, conversation_occasion, handoff_id
+from review_memory.domain.record import Frozen, now
+from review_memory.engines.cache import forget_answers
+from review_memory.journal.events import record_event
+from review_memory.journal.handoffs import handoffs
+from review_memory.journal.pages import rebuild, remove_pages
+from review_memory.journal.ratings import ratings, remove_ratings
+from review_memory.journal.search import discard_search_index
+from review_memory.pipeline.ingest import held_comments
+from review_memory.store.store import Store
+from review_memory.workflows.traces import citing, sweep, uncite
+
+
+class Forgot(Frozen):
+    items: tuple[str, ...]  # Removed whole.
+    trimmed: tuple[str, ...]  # Other people's threads that lost the author's replies.
+    handoffs: int
+    proposals_changed: tuple[str, ...]
+    proposals_removed: tuple[str, ...]
+    out_of_reach: tuple[str, ...]
+
+
+@dataclass
+class _Doomed:
+    items: set[str] = field(default_factory=set)
+    trimmed: list[Item] = field(default_factory=list)
+    handoffs: set[str] = field(default_factory=set)
+
+
+def forget(store: Store, ids: Sequence[str] = (), author: str | None = None) -> Forgot:
+    """`ids` name items or conversations. Nothing that is forgotten is collected again."""
+    if not ids and not (author or "").strip():
+        raise UsageError("Name what to forget: `review-memory forget ID` or `review-memory forget --author NAME`.")
+    with store.lock():
+        doomed, kept = _Doomed(), list(handoffs(store).all())
+        for name in ids:
+            _add_named(store, name, kept, doomed)
+        if author:
+            _add_author(store, author_key(author), kept, doomed)
+        doomed.handoffs |= {each.id for each in kept if doomed.items.intersection(each.items)}
+        doomed.handoffs |= _descendants(doomed.handoffs, kept)
+        for key in (*doomed.items, *doomed.handoffs, *([author_key(author)] if author else [])):
+            store.forgotten.put(Forgotten(id=key, at=now()))
+        return _remove(store, doomed)
+
+
+def _add_named(store: Store, name: str, kept: list[Handoff], doomed: _Doomed) -> None:
+    held_in = store.index.query("SELECT id FROM items WHERE occasion = ?", (conversation_occasion(name),))
+    conversations = [each for each in kept if name in (each.id, each.session_id)]
+    if held_in or conversations:
+        doomed.items |= {key for (key,) in held_in} | {key for each in conversations for key in each.items}
+        doomed.handoffs |= {each.id for each in conversations} or {handoff_id(name)}
+    elif _is_known(store, name):
+        doomed.items.add(name)
+    elif not store.forgotten.get(handoff_id(name)):
+        raise ReviewMemoryError(
+            f"There is no item or conversation {name!r}, so nothing was forgotten. "
+            "`review-memory memory search WORDS` finds ids, and `review-memory show PROPOSAL` lists a proposal's."
+        )
+
+
+def _is_known(store: Store, key: str) -> bool:
+    """The inbox may have been cleaned away, or an earlier run cut short, while other traces remain."""
+    folders = (store.items, store.labels, store.corrections, store.forgotten, ratings(store))
+    stored = key.isalnum() and any(folder.file(key).exists() for folder in folders)
+    return stored or bool(citing(store, {key}))
+
+
+def _add_author(store: Store, key: str, kept: list[Handoff], doomed: _Doomed) -> None:
+    def is_them(name: str | None) -> bool:
+        return name is not None and key in (name, author_key(name))
+
+    for item in store.items.all():
+        others = tuple(comment for comment in item.comments if not is_them(comment.author))
+        if others[:1] != item.comments[:1]:
+            doomed.items.add(item.id)
+        elif others != item.comments:
+            doomed.trimmed.append(item.model_copy(update={"comments": others, "raw_text": render_dialogue(others)}))
+    cited = (citation for proposal in store.proposals.all() for citation in (*proposal.evidence, *proposal.dissent))
+    doomed.items |= {each.item for each in cited if is_them(each.author)} - {item.id for item in doomed.trimmed}
+    doomed.items |= {rating.id for rating in ratings(store).all() if is_them(rating.author)}
+    doomed.handoffs |= {each.id for each in kept if is_them(each.author)}
+    held = held_comments(store)
+    held.delete(*(thread.id for thread in held.all() if any(is_them(each.author) for each in thread.comments)))
+
+
+def _descendants(parents: set[str], kept: list[Handoff]) -> set[str]:
+    children = {each.id for each in kept if each.parent and handoff_id(each.parent) in parents} - parents
+    return children | _descendants(parents | children, kept) if children else set()
+
+
+def _remove(store: Store, doomed: _Doomed) -> Forgot:
+    """The inbox goes after what was derived from it, so that a run that is cut short finds its work again."""
+    touched = doomed.items | {item.id for item in doomed.trimmed}
+    notes = _out_of_reach(store, doomed.items, touched)
+    forget_answers(store, touched)
+    changed, removed = uncite(store, touched)
+    store.corrections.delete(*touched)
+    store.labels.delete(*touched)
+    remove_ratings(store, doomed.items)
+    handoffs(store).delete(*doomed.handoffs)
+    sweep(store, touched | doomed.handoffs, {*changed, *removed})
+    store.items.put_many(doomed.trimmed)
+    store.items.delete(*doomed.items)
+    discard_search_index(store)
+    store.index.query("VACUUM")  # Free pages keep deleted rows.
+    record_event(store, "forgotten", items=len(doomed.items), trimmed=len(doomed.trimmed))
+    if store.config.journal:
+        rebuild(store)
+    else:
+        remove_pages(store)  # They date from before it was turned off.
+    return Forgot(
+        items=tuple(sorted(doomed.items)),
+        trimmed=tuple(item.id for item in doomed.trimmed),
+        handoffs=len(doomed.handoffs),
+        proposals_changed=changed,
+        proposals_removed=removed,
+        out_of_reach=notes,
+    )
+
+
+def _out_of_reach(store: Store, whole: set[str], touched: set[str]) -> tuple[str, ...]:
+    delivered = (
+        f"Rule {proposal.key} was delivered to {place.url or place.location}, which may cite or quote it."
+        for proposal in citing(store, touched)
+        if (place := proposal.delivered)
+    )
+    return (*delivered, *_originals(store.items.many(whole)))
+
+
+def _originals(items: Iterable[Item]) -> list[str]:
+    holders = {
+        "correction": "the client's transcript",
+        "failure": "the client's transcript",
+        "learning": "PAI's folder",
+    }
+    kinds = {item.source_type for item in items} - {"rating", "note"}
+    places = sorted({holders.get(kind, "the forge or the exported file") for kind in kinds})
+    return [f"The original is still in {place}." for place in places]
