@@ -5,7 +5,8 @@ import hashlib
 from review_memory.domain.record import now
 from review_memory.domain.rule import RecordedEdit
 from review_memory.domain.text import digest, one_line
-from review_memory.store.folder import Folder
+from review_memory.store.baseline import write_approved
+from review_memory.store.folder import Folder, encode
 from review_memory.store.store import HOME, Store
 from review_memory.targets.document import Document, markdown
 from review_memory.targets.lines import spoken
@@ -17,11 +18,12 @@ EDITS_PATH = f"{HOME}/edits"
 
 def record_edit(store: Store, path: str, content: bytes | None, *, by: str) -> str:
     """Vouch for this content of `path` (None: deleted), and return the record's path. A repeat writes nothing."""
-    folder = Folder(store.repo.root / EDITS_PATH, RecordedEdit, store.warnings)
     key = _key(path, content)
-    if not any(folder.many([key])):
-        folder.put(RecordedEdit(id=key, path=path, digest=content_digest(path, content), by=by, at=now()))
-    return f"{EDITS_PATH}/{key}.json"
+    file = f"{EDITS_PATH}/{key}.json"
+    if not any(Folder(store.repo.root / EDITS_PATH, RecordedEdit, store.warnings).many([key])):
+        record = RecordedEdit(id=key, path=path, digest=content_digest(path, content), by=by, at=now())
+        write_approved(store, file, encode(record))
+    return file
 
 
 def is_recorded(tree: Tree, path: str) -> bool:

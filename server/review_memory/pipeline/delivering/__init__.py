@@ -1,0 +1,1 @@
+"""The parts of `integrate`: what changes, on which branch, and how it gets there."""

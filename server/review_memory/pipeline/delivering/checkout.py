@@ -1,0 +1,106 @@
+"""Deliveries that stay in this checkout: the working tree, a patch file, and an exact edit."""
+
+import base64
+import glob
+from contextlib import suppress
+from pathlib import Path
+
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.proposal import Delivered, FileEdit, Proposal
+from review_memory.domain.record import now
+from review_memory.harness import Harness
+from review_memory.pipeline.citing import commit_message
+from review_memory.pipeline.delivering.change import NeedsNewCard, rule_id_of
+from review_memory.pipeline.delivering.commits import commit_changes, merged_text
+from review_memory.pipeline.delivering.upkeep import delivery_changes
+from review_memory.store.baseline import write_approved
+from review_memory.store.files import write_atomically
+from review_memory.store.store import Store
+from review_memory.targets.active import find_rule
+from review_memory.targets.edits import EDITS_PATH, record_edit
+from review_memory.targets.tree import Changes, CommitTree, Tree, WorkingTree
+
+# A person's format.* and diff.* settings must not bend the patch.
+_PLAIN_PATCH = (
+    *("--stdout", "--binary", "--no-base", "--no-signature", "--no-cover-letter", "--no-attach", "--no-renames"),
+    *("--src-prefix=a/", "--dst-prefix=b/", "--unified=3"),
+)
+
+
+def write_to_working_tree(store: Store, proposal: Proposal) -> tuple[Delivered, Tree]:
+    tree = WorkingTree(store.repo)
+    if proposal.kind == "edit":
+        location = _apply_edit(store, proposal)
+    else:
+        leaving = find_rule(tree, rule_id_of(proposal)) if proposal.kind == "retire" else None
+        location = tree.resolve(leaving.target if leaving else proposal.suggested_target)
+        _write(store, delivery_changes(store, tree, proposal))
+    return Delivered(at=now(), delivery="working-tree", location=location), tree
+
+
+def write_patch(store: Store, proposal: Proposal) -> tuple[Delivered, Tree]:
+    """Made against HEAD, which is where the person will apply it."""
+    head = CommitTree(store.repo, "HEAD")
+    tip = commit_changes(head, delivery_changes(store, head, proposal), commit_message(proposal), may_sign=False)
+    file = store.reviews_dir / "patches" / f"{proposal.candidate_id}.patch"
+    write_atomically(file, store.repo.output("format-patch", *_PLAIN_PATCH, "-1", tip.commit))
+    shown = file.relative_to(store.repo.root) if file.is_relative_to(store.repo.root) else file
+    return Delivered(at=now(), delivery="patch", location=shown.as_posix()), tip
+
+
+def edit_change(store: Store, proposal: Proposal) -> tuple[str, bytes | None, bytes | None]:
+    """The real file of an `edit` proposal with its bytes before and after, if it may still be made."""
+    tree, harness = WorkingTree(store.repo), Harness(store.repo.root, store.config)
+    name = proposal.suggested_target.replace("\\", "/")
+    real = tree.resolve(name)
+    if proposal.edit is None or harness.seals(real) or not (harness.covers(name) or harness.covers(real)):
+        raise NeedsNewCard(f"This is not an edit to a harness file ({name}). Reject it.")
+    before, after = _decoded(proposal.edit, proposal.edit.before), _decoded(proposal.edit, proposal.edit.after)
+    if tree.content(real) not in (before, after):
+        raise NeedsNewCard(f"{real} changed after this edit was proposed. Reject it, and make the edit again.")
+    return real, before, after
+
+
+def refreshed_edit(store: Store, proposal: Proposal) -> Proposal:
+    """An open `edit` carried over to what its file holds now, where the two merge. Any other comes back as it is."""
+    if not (proposal.is_open and (edit := proposal.edit) and edit.before and edit.after and not edit.binary):
+        return proposal
+    before, after = edit.before.encode(), edit.after.encode()
+    with suppress(ReviewMemoryError, UnicodeDecodeError):
+        current = WorkingTree(store.repo).read(proposal.suggested_target)
+        if current and current not in (before, after) and (merged := merged_text(store.repo, current, before, after)):
+            return proposal.model_copy(update={"edit": FileEdit(before=current.decode(), after=merged.decode())})
+    return proposal
+
+
+def _apply_edit(store: Store, proposal: Proposal) -> str:
+    real, _, after = edit_change(store, proposal)
+    _write(store, {real: after})
+    _sweep(store.repo.root / EDITS_PATH, "*.json")
+    record_edit(store, real, after, by=proposal.approval.by if proposal.approval else store.repo.person)
+    return real
+
+
+def _decoded(edit: FileEdit, content: str | None) -> bytes | None:
+    try:
+        return (
+            None if content is None else base64.b64decode(content, validate=True) if edit.binary else content.encode()
+        )
+    except ValueError:
+        raise ReviewMemoryError("The proposal's edit is damaged. Reject it, and make the edit again.") from None
+
+
+def _write(store: Store, changes: Changes) -> None:
+    for path, content in changes.items():
+        file = store.repo.root / path
+        _sweep(file.parent, glob.escape(file.name))
+        write_approved(store, path, content)
+        if content is None:
+            with suppress(OSError):
+                file.parent.rmdir()  # A skill's folder goes with its last file.
+
+
+def _sweep(folder: Path, name: str) -> None:
+    """Remove what a killed `write_atomically` left, which would show in `git status`."""
+    for leftover in folder.glob(f".{name}.{'[0-9a-f]' * 8}.tmp"):
+        leftover.unlink(missing_ok=True)

@@ -1,0 +1,174 @@
+"""What accepting a proposal would do, for its card. Nothing here writes."""
+
+import difflib
+import hashlib
+import re
+from collections.abc import Iterator
+
+from review_memory.domain.lifecycle import advance
+from review_memory.domain.proposal import Decided, Delivery, Proposal
+from review_memory.domain.record import Frozen, now
+from review_memory.domain.text import HIDDEN, digest, estimate_tokens, shorten
+from review_memory.pipeline.delivering.branch import Base, find_base, open_branch
+from review_memory.pipeline.delivering.change import NeedsNewCard, is_applied, record_path, rule_change, rule_id_of
+from review_memory.pipeline.delivering.checkout import edit_change
+from review_memory.pipeline.delivering.stacking import starting_tree
+from review_memory.store.store import HOME, Store
+from review_memory.targets.active import find_rule
+from review_memory.targets.advice import target_warnings
+from review_memory.targets.choice import target_name
+from review_memory.targets.document import Document
+from review_memory.targets.frontmatter import frontmatter_problems
+from review_memory.targets.scope import check_scope
+from review_memory.targets.tree import Changes, CommitTree, Overlay, Tree, WorkingTree
+
+_CONTEXT_WIDTH = 76
+
+
+class Plan(Frozen):
+    target: str  # The real file, behind any link.
+    delivery: Delivery  # The person's choice or the default, unless only the working tree will do.
+    base: str | None  # What a branch or patch is built on.
+    creates: bool
+    diff: str
+    warnings: tuple[str, ...]
+    tokens_before: int
+    tokens_after: int
+    fingerprint: str  # Changes when the target, or the change to it, does.
+    branch: str | None = None  # The open rule branch that it would join.
+
+
+def plan(store: Store, proposal: Proposal) -> Plan:
+    if proposal.kind == "edit":
+        return _plan_edit(store, proposal)
+    proposal = with_checked_target(store, proposal)
+    require_evidence(proposal)
+    delivery = proposal.delivery or default_delivery(store)
+    accepted = _as_if_accepted(proposal, delivery)
+    tree, base, branch = _destination(store, accepted, delivery)
+    warnings = []
+    if delivery != "working-tree" and (reason := working_tree_only(store, tree, proposal)):
+        tree, base, branch, delivery = WorkingTree(store.repo), None, None, "working-tree"
+        warnings.append(f"{reason}, so only the working tree can take this.")
+    if proposal.kind != "retire" and is_applied(tree, accepted) and find_rule(tree, rule_id_of(proposal)):
+        warnings.append("This rule is already there.")
+    changes = rule_change(tree, accepted, _answer(proposal, delivery))
+    target = _target_of(tree, proposal)
+    if proposal.kind != "retire":
+        after, scope = Overlay(tree, changes), check_scope(proposal.scope)
+        warnings += target_warnings(store, after, proposal.suggested_target, rule_id_of(proposal), scope)
+    shown = {path: new for path, new in changes.items() if not (path.startswith(HOME) and path.endswith(".json"))}
+    return _described(tree, shown, target, delivery, base, warnings).model_copy(update={"branch": branch})
+
+
+def default_delivery(store: Store) -> Delivery:
+    if not store.repo.remotes:
+        return "branch"
+    from review_memory.pipeline.pull_request import can_open
+
+    return "pull-request" if can_open(store) else "branch"
+
+
+def with_checked_target(store: Store, proposal: Proposal) -> Proposal:
+    if (
+        proposal.kind != "retire"
+        and (name := target_name(store, proposal.suggested_target)) != proposal.suggested_target
+    ):
+        return proposal.model_copy(update={"suggested_target": name})
+    return proposal
+
+
+def require_evidence(proposal: Proposal) -> None:
+    if proposal.kind in ("add", "replace") and not proposal.evidence_refs:
+        raise NeedsNewCard(
+            "A new rule needs evidence, and this one has none. Reject it, or use `review-memory remember`."
+        )
+
+
+def working_tree_only(store: Store, tree: Tree, proposal: Proposal) -> str | None:
+    """Why no commit on `tree` can carry this proposal."""
+    if isinstance(tree, WorkingTree):
+        return "There is no branch to build on"
+    disk, target = WorkingTree(store.repo), proposal.suggested_target
+    old_record = record_path(proposal.rule_id) if proposal.rule_id else None
+    if old_record and tree.read(old_record) is None and disk.read(old_record) is not None:
+        return None if is_applied(tree, proposal) else f"Rule {proposal.rule_id} is not in the base"
+    # Merging a branch that adds the file would overwrite the one on disk.
+    if proposal.kind != "retire" and disk.read(target) is not None and tree.read(target) is None:
+        return f"{target} is on disk but not in the base"
+    return None
+
+
+def _destination(store: Store, proposal: Proposal, delivery: Delivery) -> tuple[Tree, str | None, str | None]:
+    if delivery == "patch" and store.repo.ask("rev-parse", "--verify", "--quiet", "HEAD"):
+        return CommitTree(store.repo, "HEAD"), "HEAD", None
+    base: Base | None = find_base(store.repo) if delivery in ("branch", "pull-request") else None
+    if base is None:
+        return WorkingTree(store.repo), None, None
+    branch = open_branch(store, base, delivery)
+    return starting_tree(store, base, branch, proposal), base.name, branch.name if branch else None
+
+
+def _answer(proposal: Proposal, delivery: Delivery) -> Decided:
+    change = proposal.change_digest(delivery)
+    return Decided(
+        at=now(), decision="accept", by="", channel="terminal", digest=change, delivery=delivery, creates=True
+    )
+
+
+def _as_if_accepted(proposal: Proposal, delivery: Delivery) -> Proposal:
+    """A copy to work the change out with. It is never stored."""
+    return advance(proposal, _answer(proposal, delivery)) if proposal.is_open else proposal
+
+
+def _target_of(tree: Tree, proposal: Proposal) -> str:
+    leaving = find_rule(tree, rule_id_of(proposal)) if proposal.kind == "retire" else None
+    return tree.resolve(leaving.target if leaving else proposal.suggested_target)
+
+
+def _plan_edit(store: Store, proposal: Proposal) -> Plan:
+    real, before, after = edit_change(store, proposal)
+    text = (after or b"").decode(errors="replace").removeprefix("\ufeff")
+    warnings = [f"{real}: {problem}." for problem in frontmatter_problems(real, text)] if after else []
+    if after is None:
+        warnings.append(f"This deletes {real}.")
+    elif HIDDEN.search(text):
+        warnings.append("The new text holds hidden characters, shown as <U+…>.")
+    if before and after and (b"\r\n" in before) != (b"\r\n" in after):
+        warnings.append("This changes the file's line endings.")
+    tree = Overlay(WorkingTree(store.repo), {real: before})
+    return _described(tree, {real: after}, real, "working-tree", None, warnings)
+
+
+def _described(
+    tree: Tree, changes: Changes, target: str, delivery: Delivery, base: str | None, warnings: list[str]
+) -> Plan:
+    before = tree.content(target)
+    diff = "\n".join(line for path, new in changes.items() for line in _diff(path, tree.content(path), new))
+    contents = [hashlib.sha256(tree.content(path) or b"").hexdigest() for path in (target, *changes)]
+    return Plan(
+        target=target,
+        delivery=delivery,
+        base=base,
+        creates=before is None and changes.get(target) is not None,
+        diff=diff,
+        warnings=tuple(warnings),
+        tokens_before=estimate_tokens(tree.text(target)),
+        tokens_after=estimate_tokens(Overlay(tree, changes).text(target)),
+        fingerprint=digest(target, delivery, base or "", diff, *contents)[:16],
+    )
+
+
+def _diff(path: str, old: bytes | None, new: bytes | None) -> Iterator[str]:
+    """Changed lines are whole, with anything invisible spelled out. Context is one line, cut to fit a card."""
+    names = ("/dev/null" if old is None else f"a/{path}", "/dev/null" if new is None else f"b/{path}")
+    for line in difflib.unified_diff(_visible_lines(old), _visible_lines(new), *names, n=1, lineterm=""):
+        yield shorten(line, _CONTEXT_WIDTH) if line.startswith(" ") else line
+
+
+def _visible_lines(content: bytes | None) -> list[str]:
+    def spelled(found: re.Match[str]) -> str:
+        return f"<U+{ord(found[0]):04X}>"
+
+    document = Document((content or b"").decode(errors="backslashreplace"))
+    return [HIDDEN.sub(spelled, line.rstrip("\r\n")) for line in document.lines]

@@ -1,0 +1,84 @@
+"""What a person should know about a target before approving a rule for it."""
+
+from collections.abc import Iterator
+
+from review_memory.domain.proposal import Scope
+from review_memory.domain.rule import Rule
+from review_memory.domain.text import estimate_tokens
+from review_memory.store.store import RULES_PATH, Store
+from review_memory.targets.active import locate_rules
+from review_memory.targets.frontmatter import file_scope
+from review_memory.targets.kinds import home_folder, kind_of
+from review_memory.targets.loading import CLAUDE_CODE, exists, folders_above, hiding_claude_file, tools_missing
+from review_memory.targets.scope import applies, covers
+from review_memory.targets.tree import Overlay, Tree, WorkingTree
+from review_memory.targets.written import instruction_files
+
+CODEX_CHAIN_BYTES = 32 * 1024
+COPILOT_REVIEW_CHARACTERS = 4000
+
+
+def target_warnings(store: Store, after: Tree, target: str, rule_id: str, scope: Scope) -> list[str]:
+    """`after` already holds the rule."""
+    # Which tools are in use shows on disk, ignored files such as CLAUDE.local.md included.
+    here = Overlay(WorkingTree(store.repo), {after.resolve(target): after.read(target)})
+    return [
+        *_not_loaded(here, target),
+        *_out_of_reach(after, target, scope),
+        *_cut_off(store, after, target, rule_id),
+        *_over_budget(store, after, target, rule_id),
+    ]
+
+
+def _not_loaded(tree: Tree, target: str) -> Iterator[str]:
+    missing = tools_missing(tree, target)
+    if hiding := hiding_claude_file(tree, target):
+        missing.remove(CLAUDE_CODE)
+        yield f"{hiding} hides {target} from Claude Code. Accepting also proposes importing it there."
+    if missing:
+        yield f"{' and '.join(missing)} would not load {target}."
+    claude, disk = f"{home_folder(target)}CLAUDE.md", WorkingTree(tree.repo)
+    if kind_of(target) == "agents" and exists(disk, claude) and not exists(disk, target):
+        yield f"Creating {target} hides {claude} from OpenCode."
+
+
+def _out_of_reach(tree: Tree, target: str, scope: Scope) -> Iterator[str]:
+    reach = file_scope(target, tree.text(target))
+    if reach is None and kind_of(target) != "skill":
+        yield f"{target} is loaded only on request: its frontmatter names no files."
+    elif reach is not None and not covers(reach, scope):
+        yield f"{target} is loaded only for {', '.join(reach)}, which is narrower than the rule."
+
+
+def _cut_off(store: Store, tree: Tree, target: str, rule_id: str) -> Iterator[str]:
+    if kind_of(target) in ("copilot", "copilot-rule"):
+        if tree.text(target).find(f"rule:{rule_id}") > COPILOT_REVIEW_CHARACTERS:
+            yield f"Copilot's code review may read only the first {COPILOT_REVIEW_CHARACTERS:,} characters of {target}."
+        return
+    files = {path for path in (target, "AGENTS.md", *instruction_files(store)) if kind_of(path) == "agents"}
+    sizes = {path: len(tree.text(path).encode()) for path in files}
+    names = {path for path in files if tree.text(path) == tree.text(target)}  # The target may be reached by a link.
+    chains = [[f"{folder}AGENTS.md" for folder in folders_above(home_folder(path))] for path in sorted(files)]
+    totals = [(sum(sizes.get(path, 0) for path in chain), chain[0]) for chain in chains if names & set(chain)]
+    size, deepest = max(totals, default=(0, ""))
+    if size > CODEX_CHAIN_BYTES:
+        yield f"Codex reads 32 KiB of AGENTS.md files, and the chain to {deepest} is {size / 1024:.1f} KiB."
+
+
+def _over_budget(store: Store, tree: Tree, target: str, rule_id: str) -> Iterator[str]:
+    budget = store.config.rules.file_tokens
+    if estimate_tokens(tree.text(target)) <= budget:
+        return
+    rules = locate_rules(tree, tree.records(RULES_PATH, Rule, store.warnings))
+    others = [rule for rule in rules if rule.id != rule_id and tree.text(rule.target) == tree.text(target)]
+    files = store.repo.files() if others else []
+    # First what matches no file, then the least evidence for the most words.
+    others.sort(
+        key=lambda rule: (
+            any(applies(rule.scope, path) for path in files),
+            len(rule.record.evidence) / len(rule.line.item),
+        )
+    )
+    names = ", ".join(rule.id for rule in others[:3])
+    advice = f"Consider `review-memory retire` for {names}." if others else "Shorten it, or choose a narrower target."
+    yield f"{target} is over its budget of {budget:,} tokens, which fails `verify`. {advice}"
