@@ -25,12 +25,20 @@ class NoRepository(ReviewMemoryError):
 
 
 def _git(
-    folder: Path, args: tuple[str, ...], stdin: bytes = b"", env: Mapping[str, str] | None = None
+    folder: Path,
+    args: tuple[str, ...],
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
     ours = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C", **(env or {})}
     try:
-        return subprocess.run(["git", "-C", folder, *args], input=stdin, capture_output=True, env=inherited | ours)
+        return subprocess.run(
+            ["git", "-C", folder, *args], input=stdin, capture_output=True, env=inherited | ours, timeout=timeout
+        )
+    except subprocess.TimeoutExpired:
+        raise GitError(f"`git {args[0]}` gave no answer in {timeout:.0f} seconds") from None
     except FileNotFoundError:
         raise GitError("git is not on PATH. Install git and run the command again.") from None
 
@@ -59,14 +67,18 @@ class Repository:
             raise NoRepository(f"{folder} is not in a git worktree ({cause}). Change to a clone, or run `git init`.")
         return cls(*(Path(line).resolve() for line in _text(done.stdout).split("\n")))
 
-    def output(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-        done = _git(self.root, args, stdin, env)
+    def output(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
+    ) -> bytes:
+        done = _git(self.root, args, stdin, env, timeout)
         if done.returncode:
             raise GitError(f"`git {args[0]}` failed: {_text(done.stderr).strip() or f'exit {done.returncode}'}")
         return done.stdout
 
-    def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
-        return _text(self.output(*args, stdin=stdin, env=env))
+    def run(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
+    ) -> str:
+        return _text(self.output(*args, stdin=stdin, env=env, timeout=timeout))
 
     def ask(self, *args: str) -> str | None:
         """Run a query whose failure means "no"."""

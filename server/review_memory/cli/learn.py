@@ -1,0 +1,94 @@
+"""`review-memory learn`."""
+
+import click
+
+from review_memory.cli.collect import collect_options, show_collected
+from review_memory.cli.judging import Judging, choose_engine, describe_estimate, judge_with_progress, show_judged
+from review_memory.cli.output import json_option, note, open_store, print_json, progress_bar, say
+from review_memory.cli.proposals import show_proposals
+from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay, UsageError
+from review_memory.engines.choice import Engine
+from review_memory.engines.results import Budget, Judged
+from review_memory.engines.run import estimate
+from review_memory.engines.stage import AGENT_ENGINE, Stage
+from review_memory.forges.site import names_forge
+from review_memory.pipeline.collect import Collected, CollectOptions, PartlyCollected, collect
+from review_memory.pipeline.label import LabelStage
+from review_memory.store.store import Store
+from review_memory.workflows.learn import label_and_distill
+from review_memory.workflows.listing import PAGE, count_proposals, listed
+
+
+@click.command()
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1)
+@collect_options
+@click.option("--engine", metavar="NAME", help="offline, opencode, or PROVIDER:MODEL such as ollama:qwen3.")
+@click.option("--dry-run", is_flag=True, help="Collect, estimate calls and tokens, and spend nothing.")
+@click.option("--max-calls", type=click.IntRange(1), metavar="N")
+@click.option("--max-tokens", type=click.IntRange(1), metavar="N")
+@json_option
+def command(sources: tuple[str, ...], options: CollectOptions, **choices: object) -> None:
+    """Collect, label and distill, then show the best proposals.
+
+    A SOURCE is anything that `collect` takes. With none, the inbox is used as it stands.
+    """
+    judging = Judging(limit=options.limit, **choices)  # type: ignore[arg-type]
+    with open_store() as store:
+        collected, problem = _collect(store, sources, options, judging.as_json)
+        result = {"collect": collected} | (_estimate if judging.dry_run else _learn)(store, judging)
+    stops = [stage.stopped for stage in result.values() if isinstance(stage, Judged) and stage.stopped]
+    problem = problem or (StoppedPartWay(stops[0]) if stops else None)
+    if judging.as_json:
+        print_json(result | ({"error": str(problem)} if problem else {}))
+    if problem:
+        note(f"{'stopped' if isinstance(problem, StoppedPartWay) else 'error'}: {problem}", "red")
+        raise click.exceptions.Exit(problem.exit_code)
+
+
+def _collect(
+    store: Store, sources: tuple[str, ...], options: CollectOptions, quiet: bool
+) -> tuple[Collected, ReviewMemoryError | None]:
+    """A bad file or a rate limit does not hold up what has already arrived."""
+    if not any(map(names_forge, sources)):
+        options = options.model_copy(update={"limit": None})  # It then limits labelling alone.
+    collected, problem = Collected(), None
+    try:
+        if sources:
+            with progress_bar("Collecting") as progress:
+                collected = collect(store, sources, options=options, progress=progress)
+    except (PartlyCollected, StoppedPartWay) as error:
+        collected, problem = getattr(error, "collected", collected), error
+    if not store.index.count("items") and (problem or not sources):
+        raise problem or UsageError("The inbox is empty. Name a source: `review-memory learn github`, or a file.")
+    if sources and not quiet:
+        show_collected(collected)
+    return collected, problem
+
+
+def _estimate(store: Store, judging: Judging) -> dict[str, object]:
+    stage = LabelStage(store)
+    expected = estimate(stage, choose_engine(judging, stage).name, judging.limit)
+    if not judging.as_json:
+        say(describe_estimate(expected, stage.form))
+        say("Distilling adds about a fifth; it depends on the labels.")
+    return {"label": expected}
+
+
+def _learn(store: Store, judging: Judging) -> dict[str, object]:
+    def run(stage: Stage, engine: Engine, budget: Budget) -> Judged:
+        judged = judge_with_progress(stage, engine, budget)
+        if not judging.as_json:
+            show_judged(judged, stage.form)
+        return judged
+
+    engine = choose_engine(judging, LabelStage(store))
+    if engine.name == AGENT_ENGINE:
+        raise UsageError("The agent engine works a packet at a time. Use `label` and `distill` with --engine agent.")
+    labelled, distilled = label_and_distill(store, engine, judging.budget, run)
+    best, total = store.proposals.ranked("pending", limit=PAGE), count_proposals(store, "pending")
+    if not judging.as_json:
+        say()
+        show_proposals(best, total) if best else say(
+            "Nothing to propose yet: a rule needs evidence from two occasions."
+        )
+    return {"label": labelled, "distill": distilled, "proposals": list(map(listed, best)), "total": total}

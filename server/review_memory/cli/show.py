@@ -1,0 +1,110 @@
+"""`review-memory show`."""
+
+from collections.abc import Iterator
+
+import click
+from rich.table import Table
+
+from review_memory.cli.output import console, json_option, open_store, plain, print_json
+from review_memory.domain.item import Item
+from review_memory.domain.labeling import Labeling
+from review_memory.domain.proposal import Citation, Decided, Delivered, Event, Proposal, Revised
+from review_memory.domain.support import scope_words, support, where_said
+from review_memory.domain.text import counted, one_line
+from review_memory.workflows.decide import terminal_command
+from review_memory.workflows.story import RuleStory, Story, story
+
+Rows = Iterator[tuple[str, str]]
+
+
+@click.command()
+@click.argument("name", metavar="ID")
+@json_option
+def command(name: str, as_json: bool) -> None:
+    """Tell the whole story of a proposal, a rule or an item."""
+    with open_store() as store:
+        found = story(store, name)
+    if as_json:
+        print_json(found)
+        return
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True, style="cyan")
+    table.add_column(overflow="fold")
+    for heading, text in _rows(found):
+        table.add_row(heading, plain(text))
+    console().print(table)
+
+
+def _rows(found: Story) -> Rows:
+    if found.rule:
+        yield from _rule(found.rule)
+    if found.proposal:
+        yield from _proposal(found.proposal, told=found.rule is not None)
+    elif found.rule:
+        yield from (("Evidence", link.url or f"of {link.said_at:%Y-%m-%d}") for link in found.rule.record.evidence)
+    if declined := found.declined:
+        yield declined.reason.title(), f"by {declined.by} on {declined.at:%Y-%m-%d}: {declined.rule_text}"
+    if found.item:
+        yield from _item(found.item, found.labeling)
+
+
+def _rule(rule: RuleStory) -> Rows:
+    record = rule.record
+    yield "Rule", rule.rule_text
+    yield "Scope", f"{scope_words(record.scope)}; labels: {', '.join(record.labels)}"
+    yield "Why", record.rationale
+    yield "Stands at", rule.location or "nowhere: its line was deleted"
+    commit = f", commit {rule.commit}" if rule.commit else ", not committed yet"
+    yield "Approved", f"by {record.approver} on {record.approved_at:%Y-%m-%d}{commit}"
+    against = sum(match.contradicts for match in rule.complaints)
+    yield "Since", f"{counted(len(rule.complaints) - against, 'complaint')} about it, {against:,} against it"
+    yield "Findings", ", ".join(f"{number:,} {outcome}" for outcome, number in rule.outcomes.items()) or "none"
+
+
+def _proposal(proposal: Proposal, *, told: bool) -> Rows:
+    if not told:
+        yield "Change" if proposal.kind == "edit" else "Rule", proposal.rule_text
+        yield "Scope", f"{scope_words(proposal.scope)}; labels: {', '.join(proposal.labels)}"
+        yield "Why", proposal.rationale
+    action = " ".join(filter(None, (proposal.kind, proposal.rule_id)))
+    yield "Proposal", f"{proposal.status}{' draft' * proposal.draft}: {action} in {proposal.suggested_target}"
+    yield from (("Conflict", f"{conflict.source}: {conflict.text}") for conflict in proposal.conflicts)
+    if proposal.enforce_with:
+        yield "Better", f"{proposal.enforce_with} could enforce this."
+    if proposal.evidence:
+        yield "Evidence", str(support(proposal.evidence))
+    yield from (("", _cited(citation)) for citation in proposal.evidence)
+    yield from (("Against", _cited(citation)) for citation in proposal.dissent)
+    yield from ((f"{event.at:%Y-%m-%d}", _happened(event)) for event in proposal.history)
+    if proposal.is_open:
+        yield "Next", terminal_command(proposal.key)
+
+
+def _cited(citation: Citation) -> str:
+    return f'{citation.item} {citation.author or "someone"}: "{one_line(citation.quote)}"\n  {where_said(citation)}'
+
+
+def _happened(event: Event) -> str:
+    match event:
+        case Decided():
+            return f"{event.by} chose {event.decision} ({event.channel}, digest {event.digest[:12]})"
+        case Revised():
+            return f"{event.by} revised it ({event.channel})"
+        case Delivered():
+            return ", ".join(filter(None, (f"delivered to {event.location}", (event.commit or "")[:10], event.url)))
+        case _:
+            return f"{event.type}: {event.reason}"
+
+
+def _item(item: Item, labeling: Labeling | None) -> Rows:
+    yield "Source", f"{item.source_type.replace('_', ' ')} of {item.said_at:%Y-%m-%d}, {item.source_reference}"
+    if item.path:
+        yield "File", f"{item.path}:{item.line}" if item.line else item.path
+    yield "Text", item.raw_text
+    if item.set_aside:
+        yield "Set aside", item.set_aside
+    if labeling:
+        yield "Labels", f"{', '.join(entry.label for entry in labeling.labels)} (by {labeling.engine})"
+        if labeling.has_lesson:
+            yield "Lesson", f"{labeling.lesson} (confidence {labeling.confidence:.2f})"
+        yield "Wrong?", f"review-memory relabel {item.id} LABEL"

@@ -1,0 +1,232 @@
+"""The only road from a proposal to a harness file: show a card, take the answer, deliver.
+
+Every channel calls `ask` and then `answer`, so they all share one set of checks.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.lifecycle import advance
+from review_memory.domain.proposal import Channel, Decided, Delivery, Lapsed, Proposal, Revised, Scope
+from review_memory.domain.record import Frozen, now
+from review_memory.gate.card import Card
+from review_memory.gate.consent import Shown, open_request, redeem
+from review_memory.journal.events import record_event
+from review_memory.journal.pages import refresh
+from review_memory.pipeline.integrate import integrate
+from review_memory.pipeline.plan import Plan, plan
+from review_memory.store.store import Store
+from review_memory.targets.choice import check_target
+from review_memory.targets.scope import check_scope
+from review_memory.targets.wording import clean_rule_text
+from review_memory.workflows.present import card_for
+
+Decision = Literal["defer", "accept", "edit", "retarget", "reject"]
+
+# Defer comes first, because a form's Enter key takes the first choice.
+_CHOICES: dict[str, tuple[Decision, ...]] = {
+    "edit": ("defer", "accept", "reject"),
+    "retire": ("defer", "accept", "retarget", "reject"),
+}
+ALL_CHOICES: tuple[Decision, ...] = ("defer", "accept", "edit", "retarget", "reject")
+
+
+class TooLongForCard(ReviewMemoryError):
+    pass
+
+
+@dataclass(frozen=True)
+class Question:
+    request: str  # The secret that `answer` takes, once.
+    proposal_id: str
+    layout: Card
+    choices: tuple[Decision, ...]
+    rule_text: str
+    scope: Scope
+    target: str
+    delivery: Delivery
+
+    @property
+    def card(self) -> str:
+        return self.layout.text()
+
+
+class Answer(Frozen):
+    """`edit` reads `rule_text`, and `retarget` the other three. None keeps what the proposal has."""
+
+    decision: Decision
+    rule_text: str | None = None
+    scope: Scope | None = None
+    target: str | None = None
+    delivery: Delivery | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    outcome: Literal["integrated", "approved", "rejected", "deferred", "ask_again", "expired", "needs_human"]
+    message: str
+    proposal_id: str | None = None
+    next: Question | None = None  # The second card, with `ask_again`.
+
+
+def terminal_command(proposal_id: str) -> str:
+    return f"review-memory review {proposal_id}"
+
+
+def require_open(store: Store, proposal_id: str) -> Proposal:
+    proposal = store.proposals.require(proposal_id)
+    if not proposal.is_open:
+        step = "integrate" if proposal.status == "approved" else f"show {proposal_id}"
+        raise ReviewMemoryError(f"Proposal {proposal_id} is already {proposal.status}. Run `review-memory {step}`.")
+    return proposal
+
+
+def ask(store: Store, proposal_id: str, channel: Channel) -> Question:
+    proposal = require_open(store, proposal_id)
+    change = _plan_or_problem(store, proposal)
+    whole = card_for(proposal, change)
+    card = whole if channel == "terminal" else whole.compact()
+    if card is None:
+        raise TooLongForCard(
+            f"Proposal {proposal_id} is too long for a card here, and nothing was changed. "
+            f"To decide on it, run `{terminal_command(proposal_id)}` in a terminal."
+        )
+    planned = change if isinstance(change, Plan) else None
+    delivery = planned.delivery if planned else proposal.delivery or "branch"
+    shown = Shown(
+        proposal=proposal_id,
+        channel=channel,
+        digest=proposal.change_digest(delivery),
+        delivery=delivery,
+        fingerprint=planned.fingerprint if planned else None,
+        quoted=tuple(quote.item for quote in card.quotes if quote in whole.quotes),  # Not those cut short.
+    )
+    request, choices = open_request(store, shown), _CHOICES.get(proposal.kind, ALL_CHOICES)
+    return Question(
+        request, proposal_id, card, choices, proposal.rule_text, proposal.scope, proposal.suggested_target, delivery
+    )
+
+
+def answer(store: Store, request: str, given: Answer) -> Outcome:
+    """Act on what a person answered. Only a channel that heard the person itself may call this."""
+    with store.lock():
+        shown = redeem(store, request)
+        if shown is None:
+            return Outcome("expired", "That card has expired or was already answered. Nothing was changed.")
+        proposal = require_open(store, shown.proposal)
+        try:
+            decided = _apply(store, proposal, shown, given)
+        except ReviewMemoryError as problem:
+            return _ask_again(store, shown, f"{problem} Nothing was changed.")
+        if decided is None:
+            return _ask_again(store, shown, "Here is the card with your change.")
+    outcome = _conclude(store, decided)  # Outside the lock, since delivering may wait for a forge.
+    refresh(store)
+    return outcome
+
+
+def _apply(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> Proposal | None:
+    """Store the answer. None means that it changed the proposal, which then needs a card of its own."""
+    if proposal.change_digest(shown.delivery) != shown.digest:
+        raise ReviewMemoryError("The proposal changed after that card was shown.")
+    if given.decision not in _CHOICES.get(proposal.kind, ALL_CHOICES):
+        raise ReviewMemoryError(f"'{given.decision}' does not apply to a proposal of kind '{proposal.kind}'.")
+    if given.decision == "edit" or given.decision == "retarget":
+        store.proposals.put(advance(proposal, _revision(store, proposal, shown, given)))
+        record_event(store, "revised", proposal=proposal.key, channel=shown.channel)
+        return None
+    event = Decided(
+        at=now(),
+        decision=given.decision,
+        by=store.repo.person,
+        channel=shown.channel,
+        digest=shown.digest,
+        delivery=shown.delivery,
+        quoted=shown.quoted,
+        creates=given.decision == "accept" and _unchanged_plan(store, proposal, shown).creates,
+    )
+    decided = advance(proposal, event)
+    store.proposals.put_many([decided, *_overruled(store, decided)])
+    record_event(store, "decided", proposal=proposal.key, decision=event.decision, channel=event.channel, by=event.by)
+    return decided
+
+
+def _unchanged_plan(store: Store, proposal: Proposal, shown: Shown) -> Plan:
+    current = plan(store, proposal)
+    if (current.fingerprint, current.delivery) != (shown.fingerprint, shown.delivery):
+        raise ReviewMemoryError(f"{current.target} changed after that card was shown.")
+    return current
+
+
+def _revision(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> Revised:
+    return Revised(
+        at=now(),
+        by=store.repo.person,
+        channel=shown.channel,
+        rule_text=clean_rule_text(given.rule_text) if given.rule_text else proposal.rule_text,
+        scope=check_scope(given.scope) if given.scope else proposal.scope,
+        target=check_target(store, given.target) if given.target else proposal.suggested_target,
+        delivery=given.delivery or proposal.delivery,
+    )
+
+
+def _overruled(store: Store, decided: Proposal) -> list[Proposal]:
+    """Accepting one of two contradicting proposals settles the other."""
+    if decided.status != "approved":
+        return []
+    lapsed = Lapsed(type="superseded", at=now(), reason=f"It contradicts {decided.key}, which was accepted.")
+    rivals = store.proposals.many(conflict.id for conflict in decided.conflicts if conflict.source == "proposal")
+    return [advance(rival, lapsed) for rival in rivals if rival.is_open]
+
+
+def _plan_or_problem(store: Store, proposal: Proposal) -> Plan | ReviewMemoryError:
+    try:
+        return plan(store, proposal)
+    except ReviewMemoryError as problem:
+        return problem
+
+
+def _ask_again(store: Store, shown: Shown, why: str) -> Outcome:
+    try:
+        return Outcome("ask_again", why, shown.proposal, ask(store, shown.proposal, shown.channel))
+    except TooLongForCard as problem:
+        return Outcome("needs_human", str(problem), shown.proposal)
+
+
+def _conclude(store: Store, decided: Proposal) -> Outcome:
+    name = decided.candidate_id
+    if decided.status == "rejected":
+        return Outcome("rejected", f"Rejected {name}. It will not be proposed again.", name)
+    if decided.status == "deferred":
+        return Outcome("deferred", f"Deferred {name}. `{terminal_command(name)}` brings it back.", name)
+    result = integrate(store, [name])
+    said = [
+        *(shipped.message for shipped in result.delivered),
+        *(held.reason for held in result.waiting),
+        *result.notes,
+    ]
+    delivered = store.proposals.require(name).status == "integrated"
+    return Outcome("integrated" if delivered else "approved", " ".join([f"Accepted {name}.", *said]), name)
+
+
+RETARGET_HELP = "A file, scope=GLOB,GLOB (or scope=repository), delivery=pull-request|branch|patch|working-tree."
+
+
+def parse_retarget(text: str) -> Answer:
+    """Read one typed line such as `docs/AGENTS.md scope=src/**,lib/** delivery=patch`."""
+    target, *rest = re.split(r"(?:^|\s+)(scope|delivery)\s*=\s*", text.strip())
+    settings = dict(zip(rest[::2], rest[1::2], strict=True))
+    delivery = settings.get("delivery")
+    if delivery not in (None, *get_args(Delivery)):
+        raise ReviewMemoryError(f"{delivery!r} is not a delivery. Choose {', '.join(get_args(Delivery))}.")
+    scope = split_globs(settings["scope"]) if "scope" in settings else None
+    return Answer.model_validate(
+        {"decision": "retarget", "target": target or None, "scope": scope, "delivery": delivery}
+    )
+
+
+def split_globs(text: str) -> tuple[str, ...]:
+    """Commas part globs, except inside braces."""
+    return tuple(glob.strip() for glob in re.findall(r"(?:\{[^}]*\}|[^,])+", text) if glob.strip())

@@ -1,0 +1,19 @@
+"""Label and then distill under one budget."""
+
+from collections.abc import Callable
+
+from review_memory.engines.choice import Engine
+from review_memory.engines.results import Budget, Judged
+from review_memory.engines.stage import Stage
+from review_memory.pipeline.distill import DistillStage
+from review_memory.pipeline.label import LabelStage
+from review_memory.store.store import Store
+
+_LABELLING_SHARE = 0.8  # The rest is kept for distilling, so that a spent budget still yields proposals.
+
+
+def label_and_distill(
+    store: Store, engine: Engine, budget: Budget, run: Callable[[Stage, Engine, Budget], Judged]
+) -> tuple[Judged, Judged]:
+    labelled = run(LabelStage(store), engine, budget.part(_LABELLING_SHARE))
+    return labelled, run(DistillStage(store), engine, budget.after(labelled.usage))

@@ -1,0 +1,87 @@
+"""What the card says about a proposal and the change that accepting it would make."""
+
+import re
+from collections.abc import Iterator
+
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.proposal import Citation, Proposal
+from review_memory.domain.support import one_per_occasion, scope_words, support, where_said
+from review_memory.domain.text import counted, one_line, shorten
+from review_memory.gate.card import Card, Quote, Row
+from review_memory.pipeline.plan import Plan
+
+_TITLES = {
+    "add": "Add a rule to {target}",
+    "edit": "Apply this edit to {target}",
+    "reword": "Reword rule {rule} in {target}",
+    "replace": "Replace rule {rule} in {target}",
+    "retire": "Retire rule {rule} from {target}",
+}
+_DELIVERIES = {
+    "pull-request": "push a branch and open a pull request against {base}",
+    "branch": "a commit on a local branch, based on {base}",
+    "patch": "a patch file",
+    "working-tree": "written to your working tree",
+}
+_QUOTES = 3
+_HEADER = re.compile(
+    r"^(?:--- (?:a/(?P<old>.*)|/dev/null)\n\+\+\+ (?:b/(?P<new>.*)|/dev/null)\n)?@@ \S+ \+(?P<line>\d+).*", re.MULTILINE
+)
+
+
+def card_for(proposal: Proposal, change: Plan | ReviewMemoryError) -> Card:
+    """`change` is the plan, or the reason why there is none. The person can then still retarget or reject."""
+    plan = change if isinstance(change, Plan) else None
+    title = _TITLES[proposal.kind].format(target=proposal.suggested_target, rule=proposal.rule_id)
+    blocked = [] if plan else [Row("Blocked", str(change), "warning")]
+    return Card(
+        title=f"{title}? ({proposal.candidate_id}{', draft' if proposal.draft else ''})",
+        rule="" if proposal.kind == "edit" else proposal.rule_text,
+        facts=() if proposal.kind == "edit" else (_scope_and_labels(proposal),),
+        rationale=proposal.rationale,
+        evidence=str(support(proposal.evidence)),
+        quotes=tuple(map(_quote, one_per_occasion(proposal.evidence, _QUOTES))),
+        warnings=(*_warnings(proposal, plan), *blocked),
+        delivery=_delivery(plan) if plan else "",
+        diff=_hunks(plan.diff) if plan else "",
+    )
+
+
+def _scope_and_labels(proposal: Proposal) -> Row:
+    return Row("Scope", f"{scope_words(proposal.scope)}; labels: {', '.join(proposal.labels)}")
+
+
+def _quote(citation: Citation) -> Quote:
+    return Quote(citation.item, shorten(one_line(citation.quote), 240), where_said(citation))
+
+
+def _warnings(proposal: Proposal, plan: Plan | None) -> Iterator[Row]:
+    for conflict in proposal.conflicts:
+        where = f"proposal {conflict.id}" if conflict.source == "proposal" else conflict.source
+        yield Row("Conflict", f'{where} says "{shorten(conflict.text, 110)}"', "warning")
+    if proposal.dissent:
+        first = proposal.dissent[0]
+        against = f'{counted(len(proposal.dissent), "thread")}, such as "{shorten(one_line(first.quote), 70)}"'
+        yield Row("Against", against, "warning")
+    if proposal.enforce_with:
+        yield Row("Better", f"Let {proposal.enforce_with} enforce this, and reject the rule.", "warning")
+    if plan and plan.creates:
+        yield Row("Creates", f"{plan.target}, which does not exist yet", "warning")
+    yield from (Row("Warning", warning, "warning") for warning in (plan.warnings if plan else ()))
+
+
+def _delivery(plan: Plan) -> str:
+    how = _DELIVERIES[plan.delivery].format(base=plan.base)
+    return f"{how}; file {plan.tokens_before:,} -> {plan.tokens_after:,} tokens"
+
+
+def _hunks(diff: str) -> str:
+    """The diff with one short line, such as `@ AGENTS.md:12`, in place of each hunk's headers."""
+    path = ""
+
+    def place(header: re.Match[str]) -> str:
+        nonlocal path
+        path = header["new"] or header["old"] or path
+        return f"@{path}:{header['line']}"
+
+    return _HEADER.sub(place, diff)

@@ -1,0 +1,62 @@
+"""Everything that is known under one id: a proposal, the rule it became, or an item."""
+
+from collections import Counter
+
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.feedback import Match
+from review_memory.domain.item import Item
+from review_memory.domain.labeling import Labeling
+from review_memory.domain.proposal import Proposal
+from review_memory.domain.record import Frozen
+from review_memory.domain.rule import Declined, Rule
+from review_memory.store.store import RULES_PATH, Store
+from review_memory.targets.active import find_rule
+from review_memory.targets.tree import WorkingTree
+
+
+class RuleStory(Frozen):
+    record: Rule
+    rule_text: str  # As its line reads now.
+    location: str | None  # None when the line is gone, and the rule with it.
+    commit: str | None
+    complaints: tuple[Match, ...]
+    outcomes: dict[str, int]
+
+
+class Story(Frozen):
+    """A fresh clone has only `rule` or `declined`; the rest is local."""
+
+    proposal: Proposal | None = None
+    rule: RuleStory | None = None
+    declined: Declined | None = None
+    item: Item | None = None
+    labeling: Labeling | None = None
+
+
+def story(store: Store, name: str) -> Story:
+    record = store.rules.get(name)
+    found = Story(
+        proposal=store.proposals.get(name),
+        rule=_rule_story(store, record) if record else None,
+        declined=store.declined.get(name),
+        item=store.items.get(name),
+        labeling=store.labels.get(name),
+    )
+    if found == Story():
+        raise ReviewMemoryError(
+            f"No proposal, rule or item has the id {name!r}. `review-memory proposals --all` and `rules` list ids."
+        )
+    return found
+
+
+def _rule_story(store: Store, record: Rule) -> RuleStory:
+    active = find_rule(WorkingTree(store.repo), record.id)
+    added = store.repo.ask("log", "-1", "--diff-filter=A", "--format=%h", "--", f"{RULES_PATH}/{record.id}.json")
+    return RuleStory(
+        record=record,
+        rule_text=active.rule_text if active else record.rule_text,
+        location=f"{active.target}:{active.line.line}" if active else None,
+        commit=added or None,
+        complaints=tuple(match for match in store.matches.all() if match.rule_id == record.id),
+        outcomes=Counter(entry.outcome for entry in store.feedback.all() if entry.rule_id == record.id),
+    )
