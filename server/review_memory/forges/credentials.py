@@ -1,0 +1,95 @@
+"""Finding the token that belongs to one API. A remote or a URL never decides whose token that is."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from functools import cache
+from urllib.parse import urlsplit
+
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.forges.site import (
+    API_VARIABLES,
+    HOST_VARIABLES,
+    PUBLIC,
+    Kind,
+    Site,
+    api_of,
+    is_loopback,
+    named_url,
+    origin,
+)
+
+_GITHUB = ("GH_TOKEN", "GITHUB_TOKEN")
+_ENTERPRISE = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+_GITLAB = ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "GL_TOKEN")
+_CLIENTS: dict[Kind, tuple[str, ...]] = {
+    "github": ("gh", "auth", "token", "--hostname"),
+    "gitlab": ("glab", "config", "get", "token", "--host"),
+}
+_CLIENT_SECONDS = 3
+_FITS_A_HEADER = re.compile(r"[!-~]+")
+
+
+@dataclass(frozen=True)
+class Token:
+    source: str  # A variable's or a program's name, for messages.
+    secret: str = field(repr=False)
+
+
+def find_token(site: Site) -> Token | None:
+    for name in _github_variables(site) if site.kind == "github" else _gitlab_variables(site):
+        if secret := os.environ.get(name, "").strip():
+            if not _FITS_A_HEADER.fullmatch(secret):
+                raise ReviewMemoryError(f"{name} holds characters that no token has. Set it again.")
+            return Token(name, secret)
+    client, *arguments = _CLIENTS[site.kind]
+    program = shutil.which(client)
+    own_api = origin(site.api) == origin(api_of(site.kind, site.web))
+    if not program or not own_api or not (site.api.startswith("https:") or is_loopback(site.api)):
+        return None
+    secret = _ask_client(program, *arguments, urlsplit(site.web).netloc)
+    return Token(client, secret) if _FITS_A_HEADER.fullmatch(secret) else None
+
+
+def how_to_sign_in(site: Site) -> str:
+    """A clause that completes "To do that, ..."."""
+    client = _CLIENTS[site.kind][0]
+    usable = _github_variables(site) if site.kind == "github" else _gitlab_variables(site)
+    if usable:
+        return f"set {usable[0]} or run `{client} auth login`"
+    token = _GITLAB[0] if site.kind == "gitlab" else (_GITHUB if site.host.endswith(".ghe.com") else _ENTERPRISE)[0]
+    server = site.web.removeprefix("https://")
+    return f"set {HOST_VARIABLES[site.kind][0]}={server} and {token}, or run `{client} auth login`"
+
+
+def _github_variables(site: Site) -> tuple[str, ...]:
+    named_api = named_url(*API_VARIABLES["github"])
+    if named_api and origin(named_api) == origin(site.api):  # As in Actions, on any server.
+        return _GITHUB if site.api == "https://api.github.com" else (*_GITHUB, *_ENTERPRISE)
+    if site.api == "https://api.github.com":
+        resident = (named_url(*HOST_VARIABLES["github"]) or "").endswith(".ghe.com")
+        return () if named_api or resident else _GITHUB
+    if named_url(*HOST_VARIABLES["github"]) == site.web:
+        return _GITHUB if site.host.endswith(".ghe.com") else _ENTERPRISE
+    return ()
+
+
+def _gitlab_variables(site: Site) -> tuple[str, ...]:
+    owners = [named_url(*API_VARIABLES["gitlab"]), named_url(*HOST_VARIABLES["gitlab"])]
+    origins = [origin(url) for url in owners if url] or [f"https://{PUBLIC['gitlab']}"]
+    return _GITLAB if origin(site.api) in origins else ()
+
+
+@cache
+def _ask_client(*command: str) -> str:
+    # Both clients would echo a token variable for whatever host they were asked about.
+    hidden = {*_GITHUB, *_ENTERPRISE, *_GITLAB, "OAUTH_TOKEN", "CI_JOB_TOKEN"}
+    env = {name: value for name, value in os.environ.items() if name not in hidden}
+    env |= {"GH_NO_UPDATE_NOTIFIER": "1", "GLAB_CHECK_UPDATE": "false"}
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=env, timeout=_CLIENT_SECONDS)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return "" if done.returncode else done.stdout.decode("utf-8", "replace").strip()

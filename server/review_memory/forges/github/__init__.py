@@ -1,0 +1,1 @@
+"""github.com, GitHub Enterprise Server and data residency."""

@@ -1,0 +1,101 @@
+"""GitLab's merge requests."""
+
+from typing import Literal
+from urllib.parse import quote
+
+from review_memory.forges.api import Api, Json
+from review_memory.forges.failures import Refused, documented_shape
+from review_memory.forges.forge import FileChange, PullRequest
+from review_memory.sources.payload import dig, is_bot, moment
+
+_STATES: dict[str, Literal["merged", "closed"]] = {"merged": "merged", "closed": "closed"}
+_STATUS: dict[str, Literal["added", "renamed", "removed"]] = {
+    "new_file": "added",
+    "deleted_file": "removed",
+    "renamed_file": "renamed",
+}
+
+
+def project_root(path: str) -> str:
+    return f"/projects/{quote(path, safe='')}"
+
+
+class GitLabPulls:
+    body_limit = 1_000_000  # A note's limit; a description may be slightly longer.
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._root = f"{project_root(api.site.path)}/merge_requests"
+
+    def open(self) -> list[PullRequest]:
+        return [_pull(row) for row in self._api.rows(self._root, state="opened")]
+
+    def get(self, number: int) -> PullRequest:
+        return _pull(self._api.get(f"{self._root}/{number}"))
+
+    @documented_shape()
+    def changes(self, number: int) -> list[FileChange]:
+        try:
+            rows = list(self._api.rows(f"{self._root}/{number}/diffs"))
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            rows = self._api.get(f"{self._root}/{number}/changes")["changes"]  # Older servers have only this.
+        return [_change(row) for row in rows]
+
+    def for_branch(self, branch: str, fork: str | None = None) -> list[PullRequest]:
+        rows = list(self._api.rows(self._root, state="all", source_branch=branch))
+        # The filter goes by name alone, and anybody's fork can have a branch of that name.
+        source = self._id(fork) if fork and rows else None
+        ours = [row for row in rows if row.get("source_project_id") == (source or row.get("target_project_id"))]
+        return sorted((pull for pull in map(_pull, ours) if pull.head_branch == branch), key=lambda pull: -pull.number)
+
+    def create(self, branch: str, base: str, title: str, body: str, fork: str | None = None) -> PullRequest:
+        request = {"source_branch": branch, "target_branch": base, "title": title, "description": body}
+        if not fork:
+            return _pull(self._api.write("POST", self._root, request))
+        target = {"target_project_id": self._id(self._api.site.path)}
+        return _pull(self._api.write("POST", f"{project_root(fork)}/merge_requests", {**request, **target}))
+
+    def update(self, number: int, title: str, body: str) -> None:
+        self._api.write("PUT", f"{self._root}/{number}", {"title": title, "description": body})
+
+    def close(self, number: int) -> None:
+        self._api.write("PUT", f"{self._root}/{number}", {"state_event": "close"})
+
+    @documented_shape()
+    def _id(self, path: str) -> int:
+        return int(self._api.get(project_root(path))["id"])
+
+
+@documented_shape()
+def _pull(row: Json) -> PullRequest:
+    author = dig(row, "author", "username")
+    return PullRequest(
+        number=row["iid"],
+        url=row["web_url"],
+        title=row.get("title") or "",
+        body=row.get("description") or "",
+        state=_STATES.get(row.get("state"), "open"),
+        draft=bool(row.get("draft") or row.get("work_in_progress")),
+        author=author,
+        bot=bool(dig(row, "author", "bot")) or is_bot(author),
+        head=row.get("sha") or dig(row, "diff_refs", "head_sha") or "",
+        head_branch=row.get("source_branch") or "",
+        base=dig(row, "diff_refs", "start_sha") or "",
+        base_branch=row.get("target_branch") or "",
+        from_fork=row.get("source_project_id") != row.get("target_project_id"),
+        updated_at=moment(row.get("updated_at")),
+    )
+
+
+def _change(row: Json) -> FileChange:
+    diff = row.get("diff") or ""
+    start = 0 if diff.startswith("@@") else diff.find("\n@@") + 1 or None  # Some versions put file headers first.
+    only_moved = row.get("renamed_file") and not (diff or row.get("too_large") or row.get("collapsed"))
+    return FileChange(
+        path=row["new_path"],
+        old_path=row.get("old_path") or row["new_path"],
+        status=next((status for flag, status in _STATUS.items() if row.get(flag)), "modified"),
+        patch=diff[start:].removesuffix("\n") if start is not None else "" if only_moved else None,
+    )

@@ -1,0 +1,180 @@
+"""Writing to a pull request so that a retry, or a rerun after a crash, duplicates nothing."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from review_memory.domain.record import Frozen
+from review_memory.domain.text import shorten
+from review_memory.forges.failures import HeadMoved, Refused, Unanswered
+from review_memory.forges.forge import Discussion, FileChange, Forge, InlineComment, Note, PullRequest, Reaction
+from review_memory.forges.quoting import marker, read_marker, without_commands
+
+T = TypeVar("T")
+
+_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
+
+
+class Remark(Frozen):
+    """A finding to post. `text` is Markdown, whose outside parts have been through `forges.quoting`."""
+
+    id: str  # Stable across runs: an id that is already on the pull request is not posted again.
+    rule_id: str
+    path: str
+    line: int  # In the new file.
+    text: str
+
+
+class Reviewed(Frozen):
+    posted: tuple[str, ...]
+    already_there: tuple[str, ...]
+    off_diff: tuple[str, ...]  # The forge takes no comment on these lines, so they belong in the summary.
+
+
+class PostedRemark(Frozen):
+    """One of our findings, and what people made of it."""
+
+    id: str
+    rule_id: str
+    head: str
+    url: str
+    discussion: Discussion
+    replies: tuple[Note, ...]
+    reactions: tuple[Reaction, ...]
+
+
+class Summary(Frozen):
+    note: Note
+    head: str  # The commit that it is about.
+
+
+def open_pull(forge: Forge, branch: str, base: str, title: str, body: str, fork: str | None = None) -> PullRequest:
+    """Open a pull request, or return the one that the branch turns out to have."""
+
+    def find() -> PullRequest | None:
+        return next((pull for pull in forge.pulls.for_branch(branch, fork) if pull.state == "open"), None)
+
+    return _create_once(lambda: forge.pulls.create(branch, base, title, body, fork), find)
+
+
+def post_review(forge: Forge, number: int, head: str, remarks: Sequence[Remark]) -> Reviewed:
+    """Post the remarks that are not there yet as one review. If the head has moved, post nothing."""
+    there = _posted_ids(forge, number)
+    fresh = {remark.id: remark for remark in remarks if remark.id not in there}
+    changes = {change.path: change for change in forge.pulls.changes(number)} if fresh else {}
+    placed = {
+        name: comment
+        for name, remark in fresh.items()
+        if (comment := _place(remark, changes.get(remark.path), head, forge.pulls.body_limit))
+    }
+    _require_head(forge, number, head)
+    if placed:
+        try:
+            forge.reviews.review(number, head, list(placed.values()))
+        except Unanswered:
+            if placed.keys() - _posted_ids(forge, number):
+                raise
+    return Reviewed(
+        posted=tuple(placed),
+        already_there=tuple(remark.id for remark in remarks if remark.id in there),
+        off_diff=tuple(name for name in fresh if name not in placed),
+    )
+
+
+def find_summary(forge: Forge, number: int) -> Summary | None:
+    for note in forge.reviews.conversation(number):
+        if (facts := _ours(forge, note, "summary")) is not None:
+            return Summary(note=note, head=facts.get("head", ""))
+    return None
+
+
+def put_summary(forge: Forge, number: int, head: str, text: str) -> Summary:
+    """Write our one summary comment, in place if there is one. If the head has moved, write nothing."""
+    body = _marked(marker("summary", head=head), text, forge.pulls.body_limit)
+    earlier = find_summary(forge, number)
+    _require_head(forge, number, head)
+    if earlier is None:
+        return _create_once(
+            lambda: Summary(note=forge.reviews.comment(number, body), head=head), lambda: find_summary(forge, number)
+        )
+    if earlier.note.text.strip() == body:
+        return earlier
+    return Summary(note=forge.reviews.edit(number, earlier.note.id, body), head=head)
+
+
+def posted_remarks(forge: Forge, number: int) -> list[PostedRemark]:
+    return [
+        PostedRemark(
+            id=facts.get("id", ""),
+            rule_id=facts.get("rule", ""),
+            head=facts.get("head", ""),
+            url=discussion.notes[0].url,
+            discussion=discussion,
+            replies=discussion.notes[1:],
+            reactions=tuple(forge.reviews.reactions(number, discussion.notes[0].id)),
+        )
+        for discussion, facts in _our_discussions(forge, number)
+    ]
+
+
+def commentable_lines(patch: str) -> dict[int, int | None]:
+    """Each new-file line that a patch shows, with its old number if it is unchanged."""
+    lines: dict[int, int | None] = {}
+    old = new = 0
+    for text in patch.split("\n"):
+        if header := _HUNK.match(text):
+            old, new = int(header[1]), int(header[2])
+        elif new and text.startswith(("+", " ")):
+            lines[new] = old if text[0] == " " else None
+            old, new = old + (text[0] == " "), new + 1
+        elif text.startswith("-"):
+            old += 1
+    return lines
+
+
+def _create_once(create: Callable[[], T], find: Callable[[], T | None]) -> T:
+    """A lost answer, or a refusal as a duplicate, may mean that it exists."""
+    try:
+        return create()
+    except (Unanswered, Refused) as error:
+        if (isinstance(error, Unanswered) or error.status in (409, 422)) and (found := find()):
+            return found
+        raise
+
+
+def _ours(forge: Forge, note: Note, kind: str) -> dict[str, str] | None:
+    """Anybody can type a marker, so only one under our own account counts."""
+    facts = read_marker(note.text, kind)
+    return facts if facts is not None and (note.author or "").lower() == forge.reviews.account().lower() else None
+
+
+def _our_discussions(forge: Forge, number: int) -> list[tuple[Discussion, dict[str, str]]]:
+    return [
+        (discussion, facts)
+        for discussion in forge.reviews.discussions(number)
+        if (facts := _ours(forge, discussion.notes[0], "finding")) is not None
+    ]
+
+
+def _posted_ids(forge: Forge, number: int) -> set[str]:
+    return {facts.get("id", "") for _, facts in _our_discussions(forge, number)}
+
+
+def _place(remark: Remark, change: FileChange | None, head: str, limit: int) -> InlineComment | None:
+    lines = commentable_lines(change.patch or "") if change else {}
+    if not change or remark.line not in lines:
+        return None
+    text = _marked(marker("finding", id=remark.id, rule=remark.rule_id, head=head), remark.text, limit)
+    return InlineComment(
+        path=remark.path, line=remark.line, text=text, old_path=change.old_path, old_line=lines[remark.line]
+    )
+
+
+def _marked(first_line: str, text: str, limit: int) -> str:
+    return shorten(f"{first_line}\n\n{without_commands(text)}".strip(), limit)
+
+
+def _require_head(forge: Forge, number: int, head: str) -> None:
+    current = forge.pulls.get(number).head
+    if current != head:
+        raise HeadMoved(number, head, current)

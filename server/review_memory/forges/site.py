@@ -1,0 +1,258 @@
+"""Where a project's API is. The answer comes from remotes and the environment, never from committed files."""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass, replace
+from typing import Literal
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from review_memory.domain.errors import ReviewMemoryError, UsageError
+from review_memory.git import Repository
+
+Kind = Literal["github", "gitlab"]
+
+NAMES: dict[Kind, str] = {"github": "GitHub", "gitlab": "GitLab"}
+PUBLIC: dict[Kind, str] = {"github": "github.com", "gitlab": "gitlab.com"}
+HOST_VARIABLES: dict[Kind, tuple[str, ...]] = {
+    "github": ("GH_HOST", "GITHUB_HOST", "GITHUB_SERVER_URL"),
+    "gitlab": ("GITLAB_HOST", "GL_HOST", "GITLAB_URI", "GITLAB_URL", "CI_SERVER_URL"),
+}
+API_VARIABLES: dict[Kind, tuple[str, ...]] = {"github": ("GITHUB_API_URL",), "gitlab": ("CI_API_V4_URL",)}
+_CI_SERVER: dict[Kind, str] = {"github": "GITHUB_SERVER_URL", "gitlab": "CI_SERVER_URL"}
+
+_SAME_HOST = {"ssh.github.com": "github.com", "www.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
+_SCP_REMOTE = re.compile(r"(?:[^/@]+@)?([^/:\\]{2,}):(?!//)(.+)")
+_PULL_PATHS: dict[Kind, re.Pattern[str]] = {
+    "gitlab": re.compile(r"(.+?)(?:/-)?/merge_requests/(\d{1,12})(?:[/.].*)?"),
+    "github": re.compile(r"([^/]+/[^/]+)/pull/(\d{1,12})(?:[/.].*)?"),
+}
+_PROJECT_PATH = re.compile(r"(?!\.\.?/)[\w.-]+(?:/(?!\.\.?(?:/|$))[\w.-]+)+")
+
+
+@dataclass(frozen=True)
+class Address:
+    """A remote or a pasted URL, without its user name and password."""
+
+    web: str  # The server's front page.
+    path: str
+    ssh: bool = False
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.web).hostname or ""
+
+
+@dataclass(frozen=True)
+class Site:
+    kind: Kind
+    web: str
+    path: str  # owner/name, or group/subgroup/name
+    api: str
+    pull: int | None = None  # The pull request that a pasted URL named.
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.web).hostname or ""
+
+    @property
+    def project(self) -> str:
+        return f"{self.host}{urlsplit(self.web).path}/{self.path}".lower()
+
+    @property
+    def graphql(self) -> str:
+        named = os.environ.get("GITHUB_GRAPHQL_URL", "")
+        return named if named and origin(named) == origin(self.api) else f"{self.api.removesuffix('/v3')}/graphql"
+
+
+def names_forge(source: str) -> bool:
+    return source in NAMES or source.lower().startswith(("https://", "http://"))
+
+
+def base_remote(repo: Repository) -> str | None:
+    """Where reviews happen: a fork's upstream, else origin."""
+    return _first_remote(repo, "upstream", "origin")
+
+
+def push_remote(repo: Repository) -> str | None:
+    return _first_remote(repo, "origin", "upstream")
+
+
+def locate(repo: Repository, kind_or_url: str | None = None) -> Site:
+    """Find the project that a URL names, else the clone's own."""
+    kind = next((each for each in NAMES if each == kind_or_url), None)
+    if kind_or_url and not kind:
+        return _locate_url(repo, kind_or_url)
+    addresses = _remote_addresses(repo)
+    if not addresses:
+        raise ReviewMemoryError(
+            "This clone has no HTTPS or SSH remote, so its forge is unknown. "
+            "Add one with `git remote add origin URL`, or give a pull request's URL."
+        )
+    address = next((each for each in addresses if kind and _evident_kind(each) in (kind, None)), addresses[0])
+    evident = _evident_kind(address)
+    if kind and evident not in (kind, None) and address.host in PUBLIC.values():
+        raise UsageError(f"This clone's remote is on {address.host}. Use `{evident}` in place of `{kind}`.")
+    return _site(kind or evident or _only_configured_kind(address), address, is_remote=True)
+
+
+def is_own_project(repo: Repository, site: Site) -> bool:
+    return any(_project_path(site.web, each).lower() == site.path.lower() for each in _remote_addresses(repo))
+
+
+def fork_of(repo: Repository, site: Site) -> str | None:
+    """The path of the project that this clone pushes to, if that is not `site`."""
+    address = parse_address(repo.remotes.get(push_remote(repo) or "", ""))
+    path = _project_path(site.web, address) if address else site.path
+    return None if path.lower() == site.path.lower() else path
+
+
+def parse_address(url: str) -> Address | None:
+    if "://" not in url and (short := _SCP_REMOTE.fullmatch(url)):
+        url = f"ssh://{short[1]}/{short[2]}"
+    parts = _split(url)
+    if not parts.hostname or parts.scheme not in ("http", "https", "ssh", "git", "git+ssh"):
+        return None
+    path = unquote(parts.path).strip("/").removesuffix(".git")
+    if parts.scheme not in ("http", "https"):
+        host = _behind_ssh_alias(parts.hostname)
+        return Address(f"https://{_SAME_HOST.get(host, host)}", path, ssh=True)
+    if (host := _SAME_HOST.get(parts.hostname, parts.hostname)) in PUBLIC.values():
+        return Address(f"https://{host}", path)
+    return Address(origin(url), path)
+
+
+def origin(url: str) -> str:
+    """Scheme, host and port: the unit that a token belongs to."""
+    parts = _split(url)
+    authority = parts.netloc.rpartition("@")[2].lower()
+    return f"{parts.scheme}://{authority.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
+
+
+def is_loopback(url: str) -> bool:
+    return _split(url).hostname in ("127.0.0.1", "localhost", "::1")
+
+
+def named_url(*variables: str) -> str | None:
+    """The first of these variables that is set, as a URL. A bare host means HTTPS, except on this machine."""
+    name = next((name for name in variables if os.environ.get(name, "").strip()), None)
+    if not name:
+        return None
+    url = os.environ[name].strip()
+    if "://" not in url:
+        url = f"{'http' if is_loopback(f'//{url}') else 'https'}://{url}"
+    parts = _split(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise UsageError(f"{name} is not a host or an HTTP address. Correct it, or unset it.")
+    return origin(url) + parts.path.rstrip("/")
+
+
+def api_of(kind: Kind, web: str) -> str:
+    host = urlsplit(web).hostname or ""
+    if kind == "gitlab":
+        return f"{web}/api/v4"
+    return f"https://api.{host}" if host == "github.com" or host.endswith(".ghe.com") else f"{web}/api/v3"
+
+
+def _split(url: str) -> SplitResult:
+    try:
+        parts = urlsplit(url)
+        _ = parts.port
+    except ValueError:
+        return urlsplit("")
+    return parts
+
+
+def _first_remote(repo: Repository, *preferred: str) -> str | None:
+    return next((name for name in (*preferred, *repo.remotes) if name in repo.remotes), None)
+
+
+def _remote_addresses(repo: Repository) -> list[Address]:
+    names = dict.fromkeys(name for name in ("upstream", "origin", *repo.remotes) if name in repo.remotes)
+    return [address for name in names if (address := parse_address(repo.remotes[name]))]
+
+
+def _behind_ssh_alias(host: str) -> str:
+    """People with two accounts write `git@work:owner/name`. `ssh -G` reads their config and connects to nothing."""
+    if not re.fullmatch(r"\w[\w-]*|git(?:hub|lab)\.com[-_.][\w-]+", host):
+        return host
+    try:
+        listed = subprocess.run(["ssh", "-G", host], stdin=subprocess.DEVNULL, capture_output=True, timeout=2).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return host
+    found = re.search(rb"^hostname ([\w.-]+)", listed, re.MULTILINE)
+    return found[1].decode().lower() if found else host
+
+
+def _locate_url(repo: Repository, url: str) -> Site:
+    address = parse_address(url)
+    if not address:
+        raise UsageError("That is not a forge address. Give `github`, `gitlab`, or the URL of a pull request.")
+    is_remote = any(each.web == address.web for each in _remote_addresses(repo))
+    for kind, pattern in _PULL_PATHS.items():
+        if found := pattern.fullmatch(address.path):
+            return replace(_site(kind, replace(address, path=found[1]), is_remote=is_remote), pull=int(found[2]))
+    kind = _evident_kind(address) or _only_configured_kind(address)
+    address = replace(address, path=re.sub(r"(?:/-)?/(?:pulls|merge_requests)$", "", address.path))
+    return _site(kind, address, is_remote=is_remote)
+
+
+def _evident_kind(address: Address) -> Kind | None:
+    for kind in NAMES:
+        named = (named_url(variable) or "" for variable in (*HOST_VARIABLES[kind], *API_VARIABLES[kind]))
+        if address.host == PUBLIC[kind] or any(_serves(url, address) for url in named):
+            return kind
+    if address.host.endswith(".ghe.com"):
+        return "github"
+    return next((kind for kind in NAMES if kind in address.host), None)
+
+
+def _only_configured_kind(address: Address) -> Kind:
+    kinds = [kind for kind in NAMES if _named_api(kind, address, is_remote=True) or _named_web(kind, address)]
+    if len(kinds) != 1:
+        raise ReviewMemoryError(
+            f"Nothing says whether {address.host} is GitHub or GitLab. Set GH_HOST or GITLAB_HOST to {address.web}."
+        )
+    return kinds[0]
+
+
+def _serves(url: str, address: Address) -> bool:
+    """An SSH remote says nothing about the web server's scheme or port."""
+    return _split(url).hostname == address.host if address.ssh else origin(url) == address.web
+
+
+def _named_web(kind: Kind, address: Address) -> str | None:
+    named = [url for variable in HOST_VARIABLES[kind] if (url := named_url(variable))]
+    if exact := next((url for url in named if _serves(url, address)), None):
+        return exact
+    # A company's SSH host often differs from its web host.
+    private = [url for url in named if _split(url).hostname not in PUBLIC.values()]
+    return private[0] if private and address.ssh and address.host not in PUBLIC.values() else None
+
+
+def _named_api(kind: Kind, address: Address, *, is_remote: bool) -> str | None:
+    """The API that the environment names, unless it plainly belongs to another server."""
+    api = named_url(*API_VARIABLES[kind])
+    if not api or _serves(api, address):
+        return api
+    if api == api_of(kind, f"https://{PUBLIC[kind]}"):
+        return None
+    if (server := named_url(_CI_SERVER[kind])) and origin(server) != origin(api):
+        return api if _serves(server, address) else None
+    return api if is_remote or address.host == PUBLIC[kind] else None
+
+
+def _project_path(web: str, address: Address) -> str:
+    prefix = urlsplit(web).path.lstrip("/")  # GitLab can be served below a folder.
+    return address.path.removeprefix(f"{prefix}/") if prefix and not address.ssh else address.path
+
+
+def _site(kind: Kind, address: Address, *, is_remote: bool) -> Site:
+    web = _named_web(kind, address) or address.web
+    path = _project_path(web, address)
+    if not _PROJECT_PATH.fullmatch(path) or (kind == "github" and path.count("/") != 1):
+        raise UsageError(
+            f"That address on {address.host} does not name a {NAMES[kind]} project. "
+            f"Give one like {web}/OWNER/NAME, or a pull request's URL."
+        )
+    return Site(kind, web, path, _named_api(kind, address, is_remote=is_remote) or api_of(kind, web))

@@ -1,0 +1,190 @@
+"""Reading a forge's history from the latest change backwards, so that a run can stop anywhere and carry on.
+
+The cursor lists the stretches of time that have been read, and the pages on which each one ended. A walk starts at the
+top, takes what is new, and on reaching such a stretch jumps past it, or stops if it has enough.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from pydantic import AwareDatetime
+
+from review_memory.domain.item import Pull, Thread
+from review_memory.domain.record import Frozen, Identified
+from review_memory.forges.forge import Entry, Feed, History
+from review_memory.forges.waiting import DAWN, Waiting, WaitingThreads
+
+_OVERLAP = timedelta(minutes=10)  # A change can appear in a listing later than its time says.
+_FAMILIAR_ROWS = 50  # So many known rows in a row end the overlap early.
+_BATCH = 1000
+
+
+class Stretch(Frozen):
+    newest: AwareDatetime
+    oldest: AwareDatetime
+    pages: dict[str, str]  # Where each feed goes on. One that has ended is absent.
+
+
+class Cursor(Identified):
+    stretches: tuple[Stretch, ...] = ()  # Newest first.
+    edges: dict[str, AwareDatetime] = {}  # noqa: RUF012 - the rows that were read at the ends of each stretch
+    waiting: dict[str, Waiting] = {}  # noqa: RUF012
+    taken: int = 0  # Threads counted against the limit.
+    limit: int | None = None
+    since: AwareDatetime | None = None
+
+    @property
+    def has_older(self) -> bool:
+        return bool(self.waiting) or any(stretch.pages for stretch in self.stretches)
+
+
+@dataclass
+class Batch:
+    found: list[Thread | Pull] = field(default_factory=list)
+    resolutions: dict[str, bool] = field(default_factory=dict)  # Also of threads that are stored already.
+
+
+class Walk:
+    """`finish` completes a thread and may make requests. `keep` must not: it also runs after one has failed."""
+
+    def __init__(
+        self,
+        history: History,
+        cursor: Cursor,
+        finish: Callable[[Thread, int], Thread],
+        keep: Callable[[Batch, Cursor], None],
+    ) -> None:
+        self._history, self._start, self._finish, self._keep = history, cursor, finish, keep
+        self._current: Stretch | None = None
+        self._below = list(cursor.stretches)
+        self._edges = dict(cursor.edges)
+        self._threads = WaitingThreads(history, cursor.waiting)
+        self._taken = cursor.taken
+        self._batch = Batch()
+
+    def run(self) -> None:
+        try:
+            rows: _Rows | None = _Rows(self._history.feeds(), None)
+            while rows:
+                rows = self._read_down(rows)
+        finally:
+            self._flush()
+
+    def _read_down(self, rows: "_Rows") -> "_Rows | None":
+        """Read until the next stretch, and return the rows beyond it if they are wanted."""
+        since, familiar = self._start.since, 0
+        floor = self._current.oldest if self._current else None
+        while True:
+            key, entry = rows.peek()
+            at = entry.updated_at if entry else DAWN
+            self._take_opened_after(max(at, since or DAWN))
+            if self._below and (_reaches(self._below[0], at) or familiar >= _FAMILIAR_ROWS):
+                return self._join()
+            if entry is None or (since and at < since):
+                self._end(rows, at)
+                return None
+            if not self._below and self._has_enough():
+                return None
+            familiar = familiar + 1 if key in self._edges else 0
+            if floor is None or at <= floor:
+                self._read(key, entry)
+                self._cover(at, rows)
+            rows.advance()
+
+    def _read(self, key: str, entry: Entry) -> None:
+        for found in () if key in self._edges else entry.read():
+            if isinstance(found, Pull):
+                self._batch.resolutions |= self._history.resolutions(found.number)
+                self._batch.found.append(found)
+            else:
+                self._threads.add(found, changed=bool(self._below))
+        self._edges[key] = entry.updated_at
+
+    def _cover(self, at: datetime, rows: "_Rows") -> None:
+        newest = self._current.newest if self._current else at
+        self._current = Stretch(newest=newest, oldest=at, pages=rows.pages)
+
+    def _join(self) -> "_Rows | None":
+        below, since = self._below[0], self._start.since or DAWN
+        self._threads.forget_parts()
+        self._take(self._threads.where(lambda thread: thread.changed and thread.active_at >= since))
+        newest = max(self._current.newest, below.newest) if self._current else below.newest
+        self._current = self._below.pop(0).model_copy(update={"newest": newest})
+        if below.oldest < since:
+            self._take(self._threads.where(lambda thread: thread.active_at >= since))
+            return None
+        return _Rows(self._history.feeds(), below.pages) if self._below or not self._has_enough() else None
+
+    def _end(self, rows: "_Rows", at: datetime) -> None:
+        """The feeds have run out, or reached `since`."""
+        since = self._start.since or DAWN
+        if at > DAWN:
+            self._threads.forget_parts()
+        self._take(self._threads.where(lambda thread: thread.active_at >= since))
+        if self._current:
+            self._cover(at, rows)
+
+    def _has_enough(self) -> bool:
+        return self._start.limit is not None and self._taken >= self._start.limit
+
+    def _take_opened_after(self, at: datetime) -> None:
+        """No reply is older than its thread, so these threads have been seen whole."""
+        while (key := self._threads.newest_opened_after(at)) and self._may_take(key):
+            self._take([key])
+
+    def _may_take(self, key: str) -> bool:
+        return self._threads.waiting[key].changed or not self._has_enough()
+
+    def _take(self, keys: list[str]) -> None:
+        for key in filter(self._may_take, keys):
+            waiting = self._threads.waiting[key]
+            if thread := self._threads.whole(key):
+                self._batch.found.append(self._finish(thread, waiting.pull))
+                self._taken += not waiting.changed and not all(comment.bot for comment in thread.comments)
+            self._threads.remove(key)
+            if len(self._batch.found) >= _BATCH:
+                self._flush()
+
+    def _flush(self) -> None:
+        stretches = (*filter(None, [self._current]), *self._below)
+        self._edges = {key: at for key, at in self._edges.items() if any(_at_edge(each, at) for each in stretches)}
+        position = {"stretches": stretches, "edges": self._edges, "waiting": self._threads.waiting}
+        self._keep(self._batch, self._start.model_copy(update={**position, "taken": self._taken}))
+        self._batch = Batch()
+
+
+def _reaches(stretch: Stretch, at: datetime) -> bool:
+    return at < stretch.newest - _OVERLAP or at <= stretch.oldest
+
+
+def _at_edge(stretch: Stretch, at: datetime) -> bool:
+    return at == stretch.oldest or stretch.newest - _OVERLAP <= at <= stretch.newest
+
+
+class _Rows:
+    """Several feeds as one, latest change first."""
+
+    def __init__(self, feeds: Mapping[str, Feed], pages: Mapping[str, str] | None) -> None:
+        self._rest: dict[str, Iterator[Entry]] = {
+            name: feed(pages[name] if pages else None) for name, feed in feeds.items() if pages is None or name in pages
+        }
+        self._heads = {name: head for name, rest in self._rest.items() if (head := next(rest, None))}
+
+    @property
+    def pages(self) -> dict[str, str]:
+        return {name: head.page for name, head in self._heads.items()}
+
+    def peek(self) -> tuple[str, Entry | None]:
+        name = self._latest()
+        return (f"{name}:{self._heads[name].key}", self._heads[name]) if name else ("", None)
+
+    def advance(self) -> None:
+        name = self._latest()
+        if head := next(self._rest[name], None):
+            self._heads[name] = head
+        else:
+            del self._heads[name]
+
+    def _latest(self) -> str:
+        return max(self._heads, key=lambda name: self._heads[name].updated_at, default="")
