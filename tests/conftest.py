@@ -68,3 +68,7 @@ def corpus():
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--update-schemas", action="store_true", help="Write the MCP tools' schema snapshots again.")

@@ -1,0 +1,114 @@
+import anyio
+import pytest
+from mcp import Client
+from mcp_types import ElicitResult
+
+from review_memory.mcp_server import approve
+from review_memory.mcp_server.server import build_server
+from tests.support import records
+
+pytestmark = pytest.mark.anyio
+
+
+class Person:
+    """Gives these replies in turn, and remembers the forms."""
+
+    def __init__(self, *replies):
+        self.replies, self.forms = list(replies), []
+
+    async def __call__(self, _context, form):
+        self.forms.append(form)
+        reply = self.replies.pop(0)
+        return reply if isinstance(reply, ElicitResult) else ElicitResult(action="accept", content=reply)
+
+
+@pytest.fixture
+def pending(store):
+    store.proposals.put(records.proposal())
+    return records.proposal().key
+
+
+async def call_approve(client, name, **extra):
+    async with client:
+        result = await client.call_tool("approve", {"proposal_id": name, **extra})
+    assert not result.is_error, result.content
+    return result.structured_content
+
+
+async def test_a_persons_accept_puts_the_rule_on_a_branch(connect, clone, store, pending):
+    person = Person({"decision": "accept"})
+    result = await call_approve(connect(elicitation_callback=person), pending)
+    assert result["outcome"] == "integrated"
+    assert f"<!-- rule:{pending} -->" in clone.git("show", f"memory-rule/{pending}:AGENTS.md")
+    assert store.proposals.require(pending).approval.channel == "elicitation"
+    [form] = person.forms
+    assert form.requested_schema["required"] == ["decision"]
+    assert form.requested_schema["properties"]["decision"]["enum"] == ["defer", "accept", "edit", "retarget", "reject"]
+    assert "+ - Use `pathlib` instead of `os.path`." in form.message
+
+
+async def test_new_words_and_a_new_target_each_need_a_second_card(connect, clone, pending):
+    person = Person(
+        *({"decision": "edit"}, {"text": "Prefer `pathlib`."}),
+        *({"decision": "retarget"}, {"text": "delivery=mail"}, {"text": "CLAUDE.md delivery=working-tree"}),
+        {"decision": "accept"},
+    )
+    assert (await call_approve(connect(elicitation_callback=person), pending))["outcome"] == "integrated"
+    assert "'mail' is not a delivery" in person.forms[4].message
+    assert "Add a rule to CLAUDE.md" in person.forms[5].message
+    assert "Prefer `pathlib`." in clone.read("CLAUDE.md")
+
+
+@pytest.mark.parametrize(("decision", "status"), [("reject", "rejected"), ("defer", "deferred")])
+async def test_the_other_decisions_are_recorded(connect, store, pending, decision, status):
+    result = await call_approve(connect(elicitation_callback=Person({"decision": decision})), pending)
+    assert result["outcome"] == store.proposals.require(pending).status == status
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        ElicitResult(action="cancel"),
+        ElicitResult(action="decline", content={"decision": "accept"}),
+        {},
+        {"decision": "yes"},
+    ],
+)
+async def test_anything_short_of_a_decision_changes_nothing(connect, store, pending, reply):
+    assert (await call_approve(connect(elicitation_callback=Person(reply)), pending))["outcome"] == "needs_human"
+    assert store.proposals.require(pending) == records.proposal()
+
+
+async def test_no_argument_stands_in_for_a_person(connect, store, pending):
+    result = await call_approve(connect(), pending, decision="accept", confirmed=True)
+    assert (result["outcome"], result["command"]) == ("needs_human", f"review-memory review {pending}")
+    assert store.proposals.require(pending) == records.proposal()
+
+
+async def test_a_client_that_never_answers_does_not_hang_the_call(clone, store, pending, monkeypatch):
+    async def silent(_context, _form):
+        await anyio.sleep_forever()
+
+    monkeypatch.setattr(approve, "ANSWER_SECONDS", 0.05)
+    result = await call_approve(Client(build_server(clone.root), mode="legacy", elicitation_callback=silent), pending)
+    assert result["outcome"] == "needs_human"
+    assert store.proposals.require(pending) == records.proposal()
+
+
+async def test_an_answer_sent_before_any_card_or_sent_twice_does_not_count(clone, store, pending):
+    def reply(decision):
+        return {"card": ElicitResult(action="accept", content={"decision": decision})}
+
+    async with Client(build_server(clone.root), elicitation_callback=Person()) as client:
+
+        async def call(**turn):
+            return await client.session.call_tool(
+                "approve", {"proposal_id": pending}, allow_input_required=True, **turn
+            )
+
+        state = (await call(input_responses=reply("accept"))).request_state
+        assert store.proposals.require(pending).status == "pending"
+        await call(input_responses=reply("defer"), request_state=state)
+        replayed = await call(input_responses=reply("accept"), request_state=state)
+    assert replayed.structured_content["outcome"] == "expired"
+    assert store.proposals.require(pending).status == "deferred"
