@@ -10,7 +10,7 @@ from review_memory.domain.proposal import Delivered
 from review_memory.engines.agent import next_packet, submit_answers
 from review_memory.journal.archive import archive
 from review_memory.journal.folder import journal_dir
-from review_memory.journal.pages import refresh
+from review_memory.journal.pages import rebuild, refresh
 from review_memory.journal.search import search
 from review_memory.pipeline.collect_conversations import collect_conversations
 from review_memory.pipeline.distill import DistillStage
@@ -114,7 +114,7 @@ def test_an_open_packet_goes_too(store, clone, marked):
 
 def test_a_run_that_was_cut_short_is_finished_by_the_next(store, clone, marked, monkeypatch):
     learn(store)
-    for step in ("uncite", "sweep", "rebuild"):
+    for step in ("uncite", "sweep", "remove_pages"):
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
             patch.setattr(forgetting, step, lambda *_: 1 / 0)
             forget(store, [marked])
@@ -168,6 +168,15 @@ def test_pages_from_before_the_journal_was_turned_off_go_too(clone, marked):
     clone.write({".agent-memory/config.toml": "journal = false\n"})
     with Store.open(clone.root) as store:
         forget(store, [marked])
+    assert holding(clone, "zanzibar") == set()
+
+
+@pytest.mark.parametrize("by_author", [False, True])
+def test_pages_outlive_a_cleaned_inbox_and_can_still_be_forgotten(store, clone, marked, by_author):
+    shutil.rmtree(clone.root / ".agent-memory")
+    rebuild(store)
+    assert len(holding(clone, "zanzibar")) == 2
+    forget(store, author="Tester") if by_author else forget(store, [marked])
     assert holding(clone, "zanzibar") == set()
 
 

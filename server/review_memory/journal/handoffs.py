@@ -1,6 +1,6 @@
 """SESSIONS and RESEARCH: a page for each collected conversation and each subagent."""
 
-from review_memory.domain.journal import Handoff
+from review_memory.domain.journal import Handoff, handoff_id
 from review_memory.journal.layout import Pages, bullets, fenced, page, slug
 from review_memory.store.folder import Folder
 from review_memory.store.store import Store
@@ -14,8 +14,9 @@ def handoff_pages(handoff: Handoff) -> Pages:
     at, name = handoff.started_at, slug(handoff.title, handoff.id)
     facts: dict[str, object] = {"timestamp": at.isoformat(), "client": handoff.client, "session_id": handoff.session_id}
     if handoff.parent:
+        parent = {"parent": handoff.parent, "parent_page": handoff_id(handoff.parent)}
         sections = {"Task": fenced(handoff.goal), "Report": fenced("\n".join(each.text for each in handoff.tail))}
-        return {f"RESEARCH/{at:%Y-%m-%d}_{name}.md": page(handoff.title, facts | {"parent": handoff.parent}, sections)}
+        return {f"RESEARCH/{at:%Y-%m-%d}_{name}.md": page(handoff.title, facts | parent, sections)}
     sections = {
         "Goal": fenced(handoff.goal),
         "Latest summary": fenced(handoff.summary),

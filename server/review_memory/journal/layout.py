@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from review_memory.domain.journal import PAGE_OPENING
 from review_memory.domain.text import one_line, strip_hidden
@@ -15,6 +16,12 @@ _SLUG_CHARACTERS = 40
 def slug(title: str, key: str) -> str:
     words = "-".join(re.findall(r"[^\W_]+", title.casefold()))
     return f"{words[:_SLUG_CHARACTERS].strip('-')}-{key}".lstrip("-")
+
+
+def key_of(path: Path) -> str:
+    """The key that `slug` put in a page's name, or in its folder's."""
+    name = path.parent.name if path.parent.parent.name == "WORK" else path.name
+    return re.split(r"[-_]", name.partition(".")[0])[-1]
 
 
 def page(title: str, facts: dict[str, object], sections: dict[str, str]) -> str:

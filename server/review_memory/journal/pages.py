@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from review_memory.journal.capture import waiting_conversations
 from review_memory.journal.events import event_logs
 from review_memory.journal.folder import best_effort, journal_dir, pages, prepare, remove_page, write_page
 from review_memory.journal.handoffs import handoff_pages, handoffs
-from review_memory.journal.layout import Pages
+from review_memory.journal.layout import Pages, key_of
 from review_memory.journal.lessons import PHASES, proposal_pages
 from review_memory.journal.ratings import list_ratings
 from review_memory.journal.security import security_pages
@@ -50,12 +50,15 @@ def rebuild(store: Store) -> int:
         return _derive(store, None)
 
 
-def remove_pages(store: Store) -> None:
+def remove_pages(store: Store, doomed: Iterable[Path]) -> None:
+    """Remove these pages, and write again those whose source is still there."""
     journal = journal_dir(store)
-    for name in (_CONTENTS_FILE, STATE_FILE):
-        (journal / name).unlink(missing_ok=True)
-    for path in pages(journal):
+    for path in (journal / _CONTENTS_FILE, journal / STATE_FILE, *journal.rglob(".*.????????.tmp")):
+        path.unlink(missing_ok=True)
+    for path in doomed:
         remove_page(path)
+    if store.config.journal:
+        rebuild(store)
 
 
 def _derive(store: Store, before: _Contents | None) -> int:
@@ -72,8 +75,8 @@ def _derive(store: Store, before: _Contents | None) -> int:
             write_page(journal / path, text)
         current[name] = (signature, tuple(rendered))
     wanted = {path for _, paths in current.values() for path in paths}
-    if before is None or any(path not in wanted for _, paths in known.values() for path in paths):
-        _remove_all_but(journal, wanted)
+    if before is None or any(not wanted.issuperset(paths) for _, paths in known.values()):
+        _remove_outdated(journal, {name.partition("/")[2] for name in current}, wanted)
     list_ratings(store)
     _write_if_changed(journal / STATE_FILE, json.dumps(_state(store), indent=1) + "\n")
     if before is None or current != known:
@@ -81,14 +84,15 @@ def _derive(store: Store, before: _Contents | None) -> int:
     return len(wanted)
 
 
-def _remove_all_but(journal: Path, wanted: set[str]) -> None:
+def _remove_outdated(journal: Path, keys: set[str], wanted: set[str]) -> None:
+    """A page whose source is gone stays: the journal may have come from another clone, and be the only copy."""
     for path in pages(journal):
-        if path.relative_to(journal).as_posix().removesuffix(".gz") not in wanted:
+        if key_of(path) in keys and path.relative_to(journal).as_posix().removesuffix(".gz") not in wanted:
             remove_page(path)
 
 
 def _sources(store: Store) -> Iterator[_Source]:
-    for key, signature in store.index.query("SELECT id, signature FROM proposals WHERE status != 'superseded'"):
+    for key, signature in store.index.query("SELECT id, signature FROM proposals"):
         yield f"proposal/{key}", signature, partial(_render, store.proposals, key, proposal_pages)
     kept = handoffs(store)
     for entry in list(os.scandir(kept.path)) if kept.path.is_dir() else ():

@@ -2,22 +2,25 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from review_memory.domain.dialogue import render_dialogue
 from review_memory.domain.errors import ReviewMemoryError, UsageError
 from review_memory.domain.feedback import Forgotten
 from review_memory.domain.item import Item, author_key
-from review_memory.domain.journal import Handoff, conversation_occasion, handoff_id
+from review_memory.domain.journal import Handoff, conversation_occasion, handoff_id, is_our_page
 from review_memory.domain.record import Frozen, now
 from review_memory.engines.cache import forget_answers
 from review_memory.journal.events import record_event
+from review_memory.journal.folder import journal_dir, pages, read_plain
 from review_memory.journal.handoffs import handoffs
-from review_memory.journal.pages import rebuild, remove_pages
+from review_memory.journal.layout import key_of
+from review_memory.journal.pages import remove_pages
 from review_memory.journal.ratings import ratings, remove_ratings
 from review_memory.journal.search import discard_search_index
 from review_memory.pipeline.ingest import held_comments
 from review_memory.store.store import Store
-from review_memory.workflows.traces import citing, sweep, uncite
+from review_memory.workflows.traces import citing, pages_naming, sweep, uncite
 
 
 class Forgot(Frozen):
@@ -47,6 +50,7 @@ def forget(store: Store, ids: Sequence[str] = (), author: str | None = None) -> 
         if author:
             _add_author(store, author_key(author), kept, doomed)
         doomed.handoffs |= {each.id for each in kept if doomed.items.intersection(each.items)}
+        doomed.handoffs |= _conversations_among(pages_naming(store, doomed.items))
         doomed.handoffs |= _descendants(doomed.handoffs, kept)
         for key in (*doomed.items, *doomed.handoffs, *([author_key(author)] if author else [])):
             store.forgotten.put(Forgotten(id=key, at=now()))
@@ -59,6 +63,11 @@ def _add_named(store: Store, name: str, kept: list[Handoff], doomed: _Doomed) ->
     if held_in or conversations:
         doomed.items |= {key for (key,) in held_in} | {key for each in conversations for key in each.items}
         doomed.handoffs |= {each.id for each in conversations} or {handoff_id(name)}
+    elif store.proposals.get(name):
+        raise ReviewMemoryError(
+            f"{name} is a proposal, not evidence. Reject it with `review-memory review {name}`, "
+            f"or forget the items that `review-memory show {name}` lists."
+        )
     elif _is_known(store, name):
         doomed.items.add(name)
     elif not store.forgotten.get(handoff_id(name)):
@@ -72,7 +81,7 @@ def _is_known(store: Store, key: str) -> bool:
     """The inbox may have been cleaned away, or an earlier run cut short, while other traces remain."""
     folders = (store.items, store.labels, store.corrections, store.forgotten, ratings(store))
     stored = key.isalnum() and any(folder.file(key).exists() for folder in folders)
-    return stored or bool(citing(store, {key}))
+    return stored or bool(citing(store, {key}) or pages_naming(store, {key}))
 
 
 def _add_author(store: Store, key: str, kept: list[Handoff], doomed: _Doomed) -> None:
@@ -89,8 +98,16 @@ def _add_author(store: Store, key: str, kept: list[Handoff], doomed: _Doomed) ->
     doomed.items |= {each.item for each in cited if is_them(each.author)} - {item.id for item in doomed.trimmed}
     doomed.items |= {rating.id for rating in ratings(store).all() if is_them(rating.author)}
     doomed.handoffs |= {each.id for each in kept if is_them(each.author)}
+    if is_them(store.repo.person):
+        doomed.handoffs |= _conversations_among(pages(journal_dir(store)))
     held = held_comments(store)
     held.delete(*(thread.id for thread in held.all() if any(is_them(each.author) for each in thread.comments)))
+
+
+def _conversations_among(found: Iterable[Path]) -> set[str]:
+    """Pages outlive their records when the inbox is cleaned away."""
+    spoken = (page for page in found if page.parent.name in ("SESSIONS", "RESEARCH"))
+    return {key_of(page) for page in spoken if key_of(page).isalnum() and is_our_page(read_plain(page))}
 
 
 def _descendants(parents: set[str], kept: list[Handoff]) -> set[str]:
@@ -114,10 +131,7 @@ def _remove(store: Store, doomed: _Doomed) -> Forgot:
     discard_search_index(store)
     store.index.query("VACUUM")  # Free pages keep deleted rows.
     record_event(store, "forgotten", items=len(doomed.items), trimmed=len(doomed.trimmed))
-    if store.config.journal:
-        rebuild(store)
-    else:
-        remove_pages(store)  # They date from before it was turned off.
+    remove_pages(store, pages_naming(store, {*touched, *doomed.handoffs, *changed, *removed}))
     return Forgot(
         items=tuple(sorted(doomed.items)),
         trimmed=tuple(item.id for item in doomed.trimmed),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from review_memory.domain.proposal import Proposal
 from review_memory.domain.text import one_line
-from review_memory.journal.folder import journal_dir
+from review_memory.journal.folder import journal_dir, pages, read_plain
 from review_memory.pipeline.distilling.records import ideas
 from review_memory.store.store import Store
 
@@ -85,8 +85,11 @@ def sweep(store: Store, items: set[str], proposals: set[str]) -> None:
     for file in _files(store.ledger_dir):
         if file.suffix in (".tmp", ".damaged") and _names(file, named):
             file.unlink()
-    for file in journal_dir(store).rglob(".*.????????.tmp"):
-        file.unlink()
+
+
+def pages_naming(store: Store, keys: set[str]) -> list[Path]:
+    named = {key.encode() for key in keys}
+    return [page for page in pages(journal_dir(store)) if _names(page, named)]
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -95,4 +98,4 @@ def _files(folder: Path) -> Iterator[Path]:
 
 def _names(file: Path, keys: set[bytes]) -> bool:
     # An empty file may be another process's lock, which Windows will not let us read.
-    return file.stat().st_size > 0 and not keys.isdisjoint(_ID.findall(file.name.encode() + b" " + file.read_bytes()))
+    return file.stat().st_size > 0 and not keys.isdisjoint(_ID.findall(file.name.encode() + b" " + read_plain(file)))

@@ -20,16 +20,18 @@ def tool_call(name: Any, arguments: Any) -> ToolCall:
     patch = _first(given, "patchText", "patch", "input") or command
     if "*** Begin Patch" in patch:
         call.paths = tuple(_PATCHED_FILE.findall(patch))
-        call.change = "\n".join(line for line in patch[:KEPT_CHARACTERS].split("\n") if not line.startswith("***"))
+        call.change = "\n".join(line[1:] for line in patch.split("\n") if line.startswith("+"))[:KEPT_CHARACTERS]
         return call
     call.command = command[:KEPT_CHARACTERS]
     if path := _first(given, "filePath", "file_path", "notebook_path", "path"):
         call.paths = (path,)
     if call.name.lower() in _EDITORS:
-        edits = given.get("edits") or [given]
-        written = (_first(edit, "newString", "new_string", "new_source", "content") for edit in edits)
-        call.change = "\n".join(written)[:KEPT_CHARACTERS]
+        call.change = "\n".join(map(_written, given.get("edits") or [given]))[:KEPT_CHARACTERS]
     return call
+
+
+def _written(edit: dict[str, Any]) -> str:
+    return _first(edit, "newString", "new_string", "new_source", "content")
 
 
 def _first(given: dict[str, Any], *names: str) -> str:
