@@ -8,6 +8,7 @@ import pytest
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.journal.capture import record_idle, waiting_conversations
 from review_memory.journal.folder import journal_dir
+from review_memory.journal.handoffs import handoffs
 from review_memory.pipeline.collect_conversations import collect_conversations, collect_transcripts
 from review_memory.sources.transcripts import opencode_database
 from review_memory.store.store import Store
@@ -140,6 +141,25 @@ def test_a_command_that_was_put_right_is_evidence_but_a_flaky_or_abandoned_one_i
         ("failure", "Ran `npm test` (exit 127)\nRan `pnpm test` (ok)"),
         ("failure", "Ran `make lint` (exit 2)\nEdited a.py (ok)\nx = 1\nRan `make lint` (ok)"),
     ]
+
+
+def test_a_rule_that_the_agent_recites_or_is_checked_against_is_no_evidence_for_itself(store, talk):
+    checked = [ran("review-memory check", exit=1), wrote("a.py", "x"), ran("review-memory check")]
+    talk("claude", Person("Go."), *checked, Agent("I know:\n- Use tabs. <!-- rule:ab -->"), Person("Go on."))
+    [item] = items(store)
+    assert "tabs" not in item.raw_text
+
+
+@pytest.mark.parametrize(
+    "output",
+    ['<subagent sessionID="ses_2" state="completed">\nFound.\n</subagent>', "<task_result>\nFound.\n</task_result>"],
+)
+def test_a_subagents_report_is_kept_from_its_parents_export_alone(store, tmp_path, output):
+    whole = export(Script("ses_1", "/", [Person("Go."), Tool("subagent", {"prompt": "Look."}, output=output)]))
+    whole["messages"][1]["content"][0]["state"]["metadata"] = {"sessionID": "ses_2"}
+    (tmp_path / "export.json").write_text(json.dumps(whole), encoding="utf-8")
+    collect_transcripts(store, [tmp_path / "export.json"])
+    assert [each.tail[0].text for each in handoffs(store).all() if each.parent == "ses_1"] == ["Found."]
 
 
 def test_the_view_of_a_long_turn_is_bounded(store, talk):

@@ -1,5 +1,6 @@
 """The evidence in a conversation: replies to the agent, refusals with feedback, and commands that were put right."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -14,6 +15,7 @@ from review_memory.sources.transcripts.view import View
 _BEFORE = "(what it had just done)"  # A thread opens with the remark that it is about.
 _FIX_WITHIN_COMMANDS = 3
 _ALIKE = 0.5
+_OUR_COMMAND = re.compile(r"(?:^|\s)review-memory\s")  # A failed `check` only repeats a rule that we have.
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ def _agent(key: str, text: str, message: Message) -> Comment:
 
 def _put_right(calls: Sequence[ToolCall], start: int) -> Sequence[ToolCall]:
     failed, tries, edited = calls[start], 0, False
-    if not failed.command or failed.outcome != "failed":
+    if not failed.command or failed.outcome != "failed" or _OUR_COMMAND.search(failed.command):
         return ()
     for end in range(start + 1, len(calls)):
         call = calls[end]

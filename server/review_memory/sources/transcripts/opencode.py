@@ -24,7 +24,7 @@ _SILENT_MESSAGES = {"idle", "synthetic", "shell", "system", "skill"}
 _REFUSED_1 = re.compile(r"(?:Error: )?The user rejected permission(?:[^:]*feedback: (.*))?", re.DOTALL)
 # OpenCode 2 stores its own refusals in the same field as a person's feedback.
 _NOBODY_REFUSED = ("Permission denied: ", "This non-interactive run ")
-_TASK_RESULT = re.compile(r"<task_result>(.*)</task_result>", re.DOTALL)
+_REPORT = re.compile(r'<(task_result|subagent)(?: [^>]*state="completed")?>(.*)</\1>', re.DOTALL)
 
 
 def read_export(export: dict[str, Any]) -> Conversation:
@@ -95,7 +95,7 @@ def _tool(name: str, state: dict[str, Any]) -> ToolCall:
     if name in ("task", "subagent"):
         call.child = text_of(metadata.get("sessionId") or metadata.get("sessionID")) or None
         output = text_of(state.get("output") or state.get("content"))
-        call.report = (found[1] if (found := _TASK_RESULT.search(output)) else output).strip()
+        call.report = (found[2] if (found := _REPORT.search(output)) else output).strip()
     return call
 
 

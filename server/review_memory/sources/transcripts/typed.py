@@ -35,6 +35,11 @@ _BUILT_IN = (
 )
 
 
+def without_ours(text: str) -> str:
+    """Drop our own prompts and approved rules, so that a rule never becomes evidence for itself."""
+    return "\n".join(line for line in _OURS.sub("", text).split("\n") if not _RULE_MARK.search(line)).strip()
+
+
 class Typed:
     """OpenCode and Codex store an expanded command like a typed message, so it is compared with the templates."""
 
@@ -47,8 +52,7 @@ class Typed:
 
     def words(self, text: str) -> str:
         """The person's own part of a message, which may be nothing."""
-        text = _OURS.sub("", _CLIENT_BLOCK.sub("", text.replace("\r\n", "\n")))
-        text = "\n".join(line for line in text.split("\n") if not _RULE_MARK.search(line)).strip()
+        text = without_ours(_CLIENT_BLOCK.sub("", text.replace("\r\n", "\n")))
         return "" if self._is_command(text) else text
 
     def _is_command(self, text: str) -> bool:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 from review_memory.domain.text import counted, one_line, shorten, strip_hidden
 from review_memory.sources.transcripts.model import Part, Text, ToolCall
 from review_memory.sources.transcripts.tools import KEPT_CHARACTERS
+from review_memory.sources.transcripts.typed import without_ours
 
 _STEPS_SHOWN = 5
 _CHANGE_CHARACTERS = 300
@@ -38,9 +39,9 @@ class View:
         for call in shown:
             lines.append(self.step(call, directory))
             if call is written:
-                lines.append(self.excerpt(call.change or "", _CHANGE_CHARACTERS))
+                lines.append(self.excerpt(without_ours(call.change or ""), _CHANGE_CHARACTERS))
         if said := next((part.text for part in reversed(parts) if isinstance(part, Text) and part.text.strip()), ""):
-            lines.append(f"Said: {self.excerpt(said, _SAID_CHARACTERS)}")
+            lines.append(f"Said: {self.excerpt(without_ours(said), _SAID_CHARACTERS)}")
         return "\n".join(lines)
 
     def step(self, call: ToolCall, directory: str) -> str:
