@@ -63,10 +63,10 @@ class Harness:
         return bool(self._exempt.match(path))
 
 
-def built_in_regex() -> str:
-    """The built-in globs in the syntax that Python and `grep -E` share, for a hook that has to do without Python."""
-    asset = _asset()
-    return "|".join(map(_regex, [*asset["files"], *asset["folders"], *asset["sealed"]])).replace("(?:", "(")
+def grep_pattern(*groups: str) -> str:
+    """Some of the asset's groups of globs as a `grep -E` pattern, for a hook that has to do without Python."""
+    pattern = "|".join(_regex(glob) for group in groups for glob in _asset()[group])
+    return pattern.replace("(?:", "(").replace("\\-", "-")
 
 
 def _listed_globs(root: Path) -> Iterator[str]:

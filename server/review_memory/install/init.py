@@ -1,0 +1,65 @@
+"""Installing our files and entries in a repository, and taking them out again."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from review_memory.domain.record import Frozen
+from review_memory.gate.consent import require_person
+from review_memory.install.clients import CLIENTS
+from review_memory.install.steps import Action, Step, steps_for
+from review_memory.install.traces import write_recorded
+from review_memory.journal.events import record_event
+from review_memory.store.store import Store
+from review_memory.targets.edits import EDITS_PATH
+
+WRITES: tuple[Action, ...] = ("created", "updated", "removed")
+
+
+class Touched(Frozen):
+    client: str
+    path: str
+    action: Action
+    detail: str
+
+
+def install(store: Store, clients: Iterable[str]) -> list[Touched]:
+    """It needs no consent, since it writes only what we ship."""
+    return _carry_out(store, clients, remove=False)
+
+
+def uninstall(store: Store, clients: Iterable[str]) -> list[Touched]:
+    """Rules, evidence and decisions stay."""
+    require_person("Removing the guard")
+    return [touched for touched in _carry_out(store, clients, remove=True) if touched.action != "absent"]
+
+
+def _carry_out(store: Store, clients: Iterable[str], *, remove: bool) -> list[Touched]:
+    done = []
+    with store.lock():
+        for name in dict.fromkeys(clients):
+            for planned in steps_for(store, CLIENTS[name], remove=remove):
+                step = _apply(store, planned, remove=remove)
+                done.append(Touched(client=name, path=step.path, action=step.action, detail=step.detail))
+    if written := [touched.path for touched in done if touched.action in WRITES]:
+        record_event(store, "uninstalled" if remove else "installed", paths=written)
+    return done
+
+
+def _apply(store: Store, step: Step, *, remove: bool) -> Step:
+    if step.action not in WRITES:
+        return step
+    try:
+        write_recorded(store, step.path, step.content, undoing=remove)
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        return Step(step.path, "failed", f"it cannot be written ({error.strerror})")
+    if remove:
+        _drop_empty(store, PurePosixPath(step.path).parent)
+        _drop_empty(store, PurePosixPath(EDITS_PATH))
+    return step
+
+
+def _drop_empty(store: Store, folder: PurePosixPath) -> None:
+    with suppress(OSError):  # The first folder that still holds something ends it.
+        for each in [folder, *folder.parents][:-1]:
+            (store.repo.root / each).rmdir()

@@ -1,0 +1,107 @@
+"""What `init` would do to each file. Nothing here writes."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from review_memory.install.clients import Client, Settings
+from review_memory.install.traces import init_records
+from review_memory.store.store import Store
+from review_memory.targets.edits import content_digest
+
+Action = Literal["created", "updated", "removed", "unchanged", "absent", "kept", "failed"]
+
+
+@dataclass(frozen=True)
+class Step:
+    path: str
+    action: Action
+    detail: str = ""
+    content: bytes | None = None
+
+
+def steps_for(store: Store, client: Client, *, remove: bool = False) -> list[Step]:
+    on_file, on_settings = (_remove_file, _remove_entries) if remove else (_install_file, _add_entries)
+    files = [_step(store, path, partial(on_file, store, shipped)) for path, shipped in client.files().items()]
+    settings = [_step(store, settings_path(store, each), partial(on_settings, each)) for each in client.settings]
+    return files + settings
+
+
+def settings_path(store: Store, settings: Settings) -> str:
+    existing = [path for path in settings.paths if (store.repo.root / path).is_file()]
+    with_ours = [path for path in existing if _has_ours(settings, store.repo.root / path)]
+    return (with_ours or existing or settings.paths)[0]
+
+
+def _has_ours(settings: Settings, file: Path) -> bool:
+    try:
+        return any(entry.find(file.read_bytes().decode()) is not None for entry in settings.entries)
+    except (OSError, ValueError):
+        return False
+
+
+def _step(store: Store, path: str, decide: Callable[[str, bytes | None], Step]) -> Step:
+    root = store.repo.root
+    file = Path(os.path.realpath(root / path))
+    if root not in file.parents or file.is_relative_to(store.repo.common_dir):
+        return Step(path, "failed", "a link leads out of the working tree; make it a real file or folder")
+    try:
+        return decide(file.relative_to(root).as_posix(), file.read_bytes() if file.exists() else None)
+    except OSError as error:
+        return Step(path, "failed", f"it cannot be read ({error.strerror})")
+    except (ValueError, RecursionError) as error:
+        cause = "it is not UTF-8" if isinstance(error, UnicodeDecodeError) else error
+        return Step(path, "failed", f"left alone, because {cause}")
+
+
+def _install_file(store: Store, shipped: bytes, path: str, found: bytes | None) -> Step:
+    if found is None:
+        return Step(path, "created", content=shipped)
+    if content_digest(path, found) == content_digest(path, shipped):
+        return Step(path, "unchanged")
+    if _is_as_init_left_it(store, path, found):
+        return Step(path, "updated", "to this release", shipped)
+    return Step(path, "kept", "it differs from ours; delete it and run `init` again to get ours")
+
+
+def _remove_file(store: Store, shipped: bytes, path: str, found: bytes | None) -> Step:
+    if found is None:
+        return Step(path, "absent")
+    if found.replace(b"\r\n", b"\n") == shipped or _is_as_init_left_it(store, path, found):
+        return Step(path, "removed")
+    return Step(path, "kept", "it differs from ours, so delete it yourself")
+
+
+def _is_as_init_left_it(store: Store, path: str, found: bytes) -> bool:
+    """Any release's `init`, on any teammate's machine. A digest overlooks rule lines, so they are checked apart."""
+    digests = {record.digest for record in init_records(store, path)}
+    return content_digest(path, found) in digests and b"<!-- rule:" not in found
+
+
+def _add_entries(settings: Settings, path: str, found: bytes | None) -> Step:
+    text = before = found.decode() if found and found.strip() else settings.blank
+    for entry in settings.entries:
+        if entry.find(text) is None:
+            text = entry.add(text)
+    if text != before:
+        return Step(path, "created" if found is None else "updated", "our entry added" if found else "", text.encode())
+    if any(entry.find(text) != entry.value for entry in settings.entries):
+        return Step(path, "kept", "its review-memory entry differs from ours; delete the entry to get ours")
+    return Step(path, "unchanged")
+
+
+def _remove_entries(settings: Settings, path: str, found: bytes | None) -> Step:
+    text = before = found.decode() if found and found.strip() else settings.blank
+    for entry in settings.entries:
+        if entry.find(text) == entry.value:
+            text = entry.remove(text)
+    edited = any(entry.find(text) is not None for entry in settings.entries)
+    detail = "a review-memory entry differs from ours, so delete it yourself" if edited else "our entry taken out"
+    if text == before:
+        return Step(path, "kept", detail) if edited else Step(path, "absent")
+    if text.split() == settings.blank.split():
+        return Step(path, "removed")
+    return Step(path, "updated", detail, text.encode())
