@@ -6,20 +6,12 @@ from typing import NamedTuple
 
 from review_memory.domain.proposal import Citation, Proposal
 from review_memory.domain.text import counted, one_line, shorten, strip_hidden
+from review_memory.forges.quoting import defuse
 
 _TYPED = ("note", "correction", "rating")
 _LOCAL = (*_TYPED, "failure", "learning")
 _MOST_QUOTES = 8
 _SHORTEST_SECRET_QUOTE = 16
-
-_CLOSING = r"\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):? (?:issues? )?"
-_DEFUSED = (
-    (r"(?<![A-Za-z0-9])@(?=\w)", "(at)"),
-    (r"(?:#|\bGH-)(?=\d)", " no. "),
-    (rf"({_CLOSING})(?=[<\[(]*(?:https?://|[A-Z][A-Z0-9_]*-\d))", r"\1the link "),
-    (r"\b(\w+-by|change-id|skip-checks|breaking[ -]change) ?:", r"\1"),
-    (r"\[((?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]", r"(\1)"),
-)
 
 
 class Cited(NamedTuple):
@@ -54,14 +46,6 @@ def rationale(proposal: Proposal) -> str:
 
 def headline(proposal: Proposal) -> str:
     return shorten(defuse(f"{proposal.kind.capitalize()} rule: {proposal.rule_text}").removesuffix("."), 72)
-
-
-def defuse(text: str) -> str:
-    """One line that mentions nobody, closes no issue, skips no check and adds no trailer."""
-    line = one_line(strip_hidden(text))
-    for pattern, replacement in _DEFUSED:
-        line = re.sub(pattern, replacement, line, flags=re.IGNORECASE)
-    return one_line(line)
 
 
 def commit_message(proposal: Proposal) -> str:

@@ -21,7 +21,7 @@ from review_memory.pipeline.delivering.checkout import write_patch, write_to_wor
 from review_memory.pipeline.delivering.outcomes import mark_delivered, reopen
 from review_memory.pipeline.delivering.publishing import follow_pull_requests, publish_branch
 from review_memory.pipeline.delivering.stacking import catch_up, rebuild, stack, starting_tree
-from review_memory.pipeline.plan import require_evidence, with_checked_target, working_tree_only
+from review_memory.pipeline.plan import require_deliverable, working_tree_only
 from review_memory.store.store import Store
 from review_memory.targets.tree import CommitTree, Tree
 
@@ -121,9 +121,7 @@ class _Run:
     def _deliver(self, proposal: Proposal) -> None:
         if not has_consent(proposal) or not (approval := proposal.approval):
             raise _no_consent(proposal)
-        require_evidence(proposal)
-        if proposal.kind != "edit":
-            with_checked_target(self.store, proposal)
+        require_deliverable(self.store, proposal)
         if proposal.kind == "edit" or approval.delivery == "working-tree":
             if proposal.status == "approved":
                 self._shipped(proposal, *write_to_working_tree(self.store, proposal))

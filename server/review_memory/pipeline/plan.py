@@ -1,5 +1,6 @@
 """What accepting a proposal would do, for its card. Nothing here writes."""
 
+import codecs
 import difflib
 import hashlib
 import re
@@ -10,13 +11,20 @@ from review_memory.domain.proposal import Decided, Delivery, Proposal
 from review_memory.domain.record import Frozen, now
 from review_memory.domain.text import HIDDEN, digest, estimate_tokens, shorten
 from review_memory.pipeline.delivering.branch import Base, find_base, open_branch
-from review_memory.pipeline.delivering.change import NeedsNewCard, is_applied, record_path, rule_change, rule_id_of
+from review_memory.pipeline.delivering.change import (
+    NeedsNewCard,
+    changed_file,
+    is_applied,
+    record_path,
+    rule_change,
+    rule_id_of,
+)
 from review_memory.pipeline.delivering.checkout import edit_change
 from review_memory.pipeline.delivering.stacking import starting_tree
 from review_memory.store.store import HOME, Store
 from review_memory.targets.active import find_rule
 from review_memory.targets.advice import target_warnings
-from review_memory.targets.choice import target_name
+from review_memory.targets.choice import normal_path, target_name
 from review_memory.targets.document import Document
 from review_memory.targets.frontmatter import frontmatter_problems
 from review_memory.targets.scope import check_scope
@@ -41,8 +49,7 @@ class Plan(Frozen):
 def plan(store: Store, proposal: Proposal) -> Plan:
     if proposal.kind == "edit":
         return _plan_edit(store, proposal)
-    proposal = with_checked_target(store, proposal)
-    require_evidence(proposal)
+    require_deliverable(store, proposal)
     delivery = proposal.delivery or default_delivery(store)
     accepted = _as_if_accepted(proposal, delivery)
     tree, base, branch = _destination(store, accepted, delivery)
@@ -53,10 +60,10 @@ def plan(store: Store, proposal: Proposal) -> Plan:
     if proposal.kind != "retire" and is_applied(tree, accepted) and find_rule(tree, rule_id_of(proposal)):
         warnings.append("This rule is already there.")
     changes = rule_change(tree, accepted, _answer(proposal, delivery))
-    target = _target_of(tree, proposal)
+    target = changed_file(tree, proposal)
     if proposal.kind != "retire":
-        after, scope = Overlay(tree, changes), check_scope(proposal.scope)
-        warnings += target_warnings(store, after, proposal.suggested_target, rule_id_of(proposal), scope)
+        name, scope = normal_path(proposal.suggested_target), check_scope(proposal.scope)
+        warnings += target_warnings(store, Overlay(tree, changes), name, rule_id_of(proposal), scope)
     shown = {path: new for path, new in changes.items() if not (path.startswith(HOME) and path.endswith(".json"))}
     return _described(tree, shown, target, delivery, base, warnings).model_copy(update={"branch": branch})
 
@@ -69,16 +76,9 @@ def default_delivery(store: Store) -> Delivery:
     return "pull-request" if can_open(store) else "branch"
 
 
-def with_checked_target(store: Store, proposal: Proposal) -> Proposal:
-    if (
-        proposal.kind != "retire"
-        and (name := target_name(store, proposal.suggested_target)) != proposal.suggested_target
-    ):
-        return proposal.model_copy(update={"suggested_target": name})
-    return proposal
-
-
-def require_evidence(proposal: Proposal) -> None:
+def require_deliverable(store: Store, proposal: Proposal) -> None:
+    if proposal.kind not in ("edit", "retire"):
+        target_name(store, proposal.suggested_target)
     if proposal.kind in ("add", "replace") and not proposal.evidence_refs:
         raise NeedsNewCard(
             "A new rule needs evidence, and this one has none. Reject it, or use `review-memory remember`."
@@ -89,7 +89,7 @@ def working_tree_only(store: Store, tree: Tree, proposal: Proposal) -> str | Non
     """Why no commit on `tree` can carry this proposal."""
     if isinstance(tree, WorkingTree):
         return "There is no branch to build on"
-    disk, target = WorkingTree(store.repo), proposal.suggested_target
+    disk, target = WorkingTree(store.repo), normal_path(proposal.suggested_target)
     old_record = record_path(proposal.rule_id) if proposal.rule_id else None
     if old_record and tree.read(old_record) is None and disk.read(old_record) is not None:
         return None if is_applied(tree, proposal) else f"Rule {proposal.rule_id} is not in the base"
@@ -121,11 +121,6 @@ def _as_if_accepted(proposal: Proposal, delivery: Delivery) -> Proposal:
     return advance(proposal, _answer(proposal, delivery)) if proposal.is_open else proposal
 
 
-def _target_of(tree: Tree, proposal: Proposal) -> str:
-    leaving = find_rule(tree, rule_id_of(proposal)) if proposal.kind == "retire" else None
-    return tree.resolve(leaving.target if leaving else proposal.suggested_target)
-
-
 def _plan_edit(store: Store, proposal: Proposal) -> Plan:
     real, before, after = edit_change(store, proposal)
     text = (after or b"").decode(errors="replace").removeprefix("\ufeff")
@@ -134,10 +129,15 @@ def _plan_edit(store: Store, proposal: Proposal) -> Plan:
         warnings.append(f"This deletes {real}.")
     elif HIDDEN.search(text):
         warnings.append("The new text holds hidden characters, shown as <U+…>.")
-    if before and after and (b"\r\n" in before) != (b"\r\n" in after):
-        warnings.append("This changes the file's line endings.")
+    if before and after and _line_ends(before) != _line_ends(after):
+        warnings.append("This changes the file's line endings or byte-order mark, which the diff cannot show.")
     tree = Overlay(WorkingTree(store.repo), {real: before})
     return _described(tree, {real: after}, real, "working-tree", None, warnings)
+
+
+def _line_ends(content: bytes) -> tuple[bool, bool, bool]:
+    lone_return = b"\r" in content.replace(b"\r\n", b"")
+    return b"\r\n" in content, lone_return, content.startswith(codecs.BOM_UTF8)
 
 
 def _described(

@@ -30,10 +30,13 @@ def check_target(store: Store, path: str) -> str:
     return target
 
 
+def normal_path(path: str) -> str:
+    return posixpath.normpath(path.strip().replace("\\", "/"))
+
+
 def target_name(store: Store, path: str) -> str:
     """Relative to the root, with forward slashes, and of a kind that may hold a rule."""
-    root = store.repo.root
-    name = posixpath.normpath(path.strip().replace("\\", "/"))
+    root, name = store.repo.root, normal_path(path)
     if HIDDEN.search(name):
         raise ReviewMemoryError(f"The target {path!a} holds a hidden character. Type it again without.")
     if Path(name).is_absolute() and (folder := Path(name).parent.resolve()).is_relative_to(root):

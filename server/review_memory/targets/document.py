@@ -34,7 +34,7 @@ def is_blank(line: str) -> bool:
 def markdown(*, inline: bool) -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    parser = MarkdownIt("commonmark").enable("table")
+    parser = MarkdownIt("commonmark", {"inline_definitions": True}).enable("table")
     return parser if inline else parser.disable("inline")
 
 

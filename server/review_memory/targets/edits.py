@@ -38,11 +38,7 @@ def content_digest(path: str, content: bytes | None) -> str | None:
     if not path.endswith((".md", ".mdc")):
         return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:32]
     document = Document(without_rules(content.decode(errors="surrogateescape")))
-    references: dict[str, dict[str, dict[str, str]]] = {}
-    said = spoken(markdown(inline=True).parse(document.body, references))
-    # A link definition renders as nothing, yet an agent reads it.
-    defined = [f"{name} {each['href']} {each['title']}" for name, each in references.get("references", {}).items()]
-    return digest(one_line(document.header or ""), said, *sorted(defined))[:32]
+    return digest(one_line(document.header or ""), spoken(markdown(inline=True).parse(document.body)))[:32]
 
 
 def _key(path: str, content: bytes | None) -> str:

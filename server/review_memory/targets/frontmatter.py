@@ -25,7 +25,7 @@ class _BadHeader(Exception):
 def new_header(path: str, rule_text: str, scope: Scope) -> str:
     """How a file that is created for this rule begins."""
     kind, everywhere = kind_of(path), scope == "repository"
-    globs = [glob.removeprefix(home_folder(path)) for glob in explicit_globs(scope)]
+    globs = [glob.removeprefix(home_folder(path)).lstrip("/") for glob in explicit_globs(scope)]
     if kind == "skill":
         fields = [f"name: {_quoted(path.split('/')[-2])}", f"description: {_quoted(shorten(rule_text, 300))}"]
     elif kind == "claude-rule" and not everywhere:

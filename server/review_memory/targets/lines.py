@@ -59,6 +59,7 @@ def spoken(tokens: "list[Token]") -> str:
     parts = []
     for token in tokens:
         parts += [str(token.attrs.get(name, "")) for name in ("href", "src", "title")]
+        parts += map(str, token.meta.values())  # A link definition renders as nothing, yet an agent reads it.
         parts.append(token.info if token.type == "fence" else "")
         parts.append(spoken(token.children) if token.children else token.content)
     return "".join("".join(parts).split())

@@ -45,9 +45,7 @@ def explicit_globs(scope: Scope) -> tuple[str, ...]:
         expanded = [each for glob in scope for each in bracex.expand(glob, limit=_MOST_EXPANSIONS)]
     except bracex.ExpansionLimitException:
         raise ReviewMemoryError(f"A glob expands to over {_MOST_EXPANSIONS} patterns. Use * instead.") from None
-    return tuple(
-        dict.fromkeys(f"{_anchored(glob)}/**" if _names_folder(glob) else _anchored(glob) for glob in expanded)
-    )
+    return tuple(dict.fromkeys(spelling for glob in expanded for spelling in _spellings(glob)))
 
 
 def common_folder(scope: Scope) -> str:
@@ -62,9 +60,13 @@ def covers(outer: Scope, inner: Scope) -> bool:
     return all(glob in wide or applies(outer, glob) for glob in explicit_globs(inner))
 
 
-def _names_folder(glob: str) -> bool:
-    last = glob.rpartition("/")[2]
-    return not last or ("/" in glob and "." not in last and last.islower() and not _WILD.search(last))
+def _spellings(glob: str) -> list[str]:
+    """A plain last name may be a file or a folder. A file at the root keeps its slash."""
+    anchored = _anchored(glob)
+    if glob.endswith("/"):
+        return [f"{anchored}/**"]
+    itself = anchored if "/" in anchored or anchored == "**" else f"/{anchored}"
+    return [itself] if re.search(r"[*?\[]|.\.", anchored.rpartition("/")[2]) else [itself, f"{anchored}/**"]
 
 
 def _anchored(glob: str) -> str:

@@ -11,6 +11,7 @@ from review_memory.targets.lines import BULLET, RuleLine, marker, rule_lines
 
 HEADING = "## Approved rules"
 
+_OTHER_BLOCK = re.compile(r" {0,3}(#|```|~~~|<)")
 _GENERAL = "rules?|conventions?|guidelines?|standards?|style|practices"
 _TOPICS: dict[Label, str] = {
     "security": "security",
@@ -68,11 +69,11 @@ def _occurrences(text: str, rule_id: str) -> list[RuleLine]:
 
 def _without(document: Document, line: RuleLine) -> str:
     lines, start, end = document.lines, line.line - 1, line.last_line
-    followed = end < len(lines) and not is_blank(lines[end]) and not re.match(r"#|```|~~~|<", lines[end])
+    followed = end < len(lines) and not is_blank(lines[end]) and not _OTHER_BLOCK.match(lines[end])
     if start and is_blank(lines[start - 1]) and not followed:
         start -= 1
         rest = next((each for each in lines[end:] if not is_blank(each)), "#")
-        if start and lines[start - 1].rstrip() == HEADING and re.match(r"#| {0,3}(```|~~~|<)", rest):
+        if start and lines[start - 1].rstrip() == HEADING and _OTHER_BLOCK.match(rest):
             start -= 2 if start > 1 and is_blank(lines[start - 2]) else 1
     return document.spliced(start, end, [])
 
@@ -91,7 +92,8 @@ def _places(document: Document, labels: Sequence[Label]) -> Iterator[tuple[int, 
             yield from _in_section(document, heading, lists[-1:] or body)
     # The end of the file comes first. An unclosed fence or comment there pushes the heading before it.
     for position in [*(block.end for block in reversed(blocks[-4:])), document.body_start]:
-        yield position, [*([""] if position else []), HEADING, "", "- "]
+        for bullet in ("- ", "-   "):  # The wide one does not swallow an indented block that follows.
+            yield position, [*([""] if position else []), HEADING, "", bullet]
 
 
 def _in_section(document: Document, heading: _Block, body: list[_Block]) -> Iterator[tuple[int, list[str]]]:
@@ -140,7 +142,7 @@ def _stands_alone(before: Document, changed: str, rule_id: str, item: str) -> bo
 
     def leaves(document: Document) -> list[tuple[str, int, str]]:
         ours = (f"{item} {marker(rule_id)}", HEADING.lstrip("# "))
-        found = [token for token in document.blocks if token.content and token.content not in ours]
+        found = [token for token in document.blocks if token.nesting == 0 and token.content not in ours]
         return [(token.type, token.level, token.content.rstrip()) for token in found]
 
     found = [line.item for line in _occurrences(changed, rule_id)]

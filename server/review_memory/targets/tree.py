@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from review_memory.domain.errors import DamagedRecord, ReviewMemoryError
@@ -103,9 +104,10 @@ class WorkingTree(Tree):
 
     def link(self, path: str) -> str | None:
         file = self.repo.root / path
-        if os.path.realpath(file) != str(file):  # Also a Windows junction, or a name in another letter case.
-            real = file.resolve() if file.exists() else file.parent / file.readlink() if file.is_symlink() else file
-            return None if real == file else os.path.relpath(real, file.parent).replace(os.sep, "/")
+        real = Path(os.path.realpath(file))  # It also sees through a Windows junction.
+        if real != file or os.path.islink(file):  # noqa: PTH114 - Path raises on an overlong name
+            inside = real.is_relative_to(self.repo.root)
+            return Path(os.path.relpath(real, file.parent) if inside else real).as_posix()
         return self._link_as_text(path) if path.endswith(".md") else None
 
     def names(self, folder: str) -> list[str]:

@@ -83,9 +83,8 @@ def approval_trailer(proposal: Proposal, build: int) -> str:
 
 
 def rule_commits(base: Base, tip: str) -> tuple[RuleCommit, ...]:
-    log = base.tree.repo.run(
-        "log", "-z", "--reverse", "--no-show-signature", "--format=%H%n%B", tip, f"^{base.tree.commit}", "--"
-    )
+    span = f"{base.tree.commit}..{tip}"
+    log = base.tree.repo.run("log", "-z", "--reverse", "--no-show-signature", "--format=%H%n%B", span, "--")
     entries = (entry.partition("\n") for entry in log.split("\0"))
     return tuple(
         RuleCommit(commit, name, stamp, int(build))

@@ -11,7 +11,7 @@ from review_memory.pipeline.citing import public_url, rationale
 from review_memory.store.folder import encode
 from review_memory.store.store import DECLINED_PATH, RULES_PATH
 from review_memory.targets.active import find_rule
-from review_memory.targets.choice import read_target
+from review_memory.targets.choice import normal_path, read_target
 from review_memory.targets.document import Document, decode_text
 from review_memory.targets.frontmatter import file_scope, new_header
 from review_memory.targets.kinds import WITH_HEADER, kind_of
@@ -29,6 +29,12 @@ class NeedsNewCard(ReviewMemoryError):
 def rule_id_of(proposal: Proposal) -> str:
     """The rule that stands, or that goes, once the proposal is delivered."""
     return proposal.rule_id if proposal.rule_id and proposal.kind != "replace" else proposal.candidate_id
+
+
+def changed_file(tree: Tree, proposal: Proposal) -> str:
+    """The real file that gains the rule's line, or loses it."""
+    leaving = find_rule(tree, rule_id_of(proposal)) if proposal.kind == "retire" else None
+    return tree.resolve(leaving.target if leaving else normal_path(proposal.suggested_target))
 
 
 def record_path(rule_id: str) -> str:
@@ -67,7 +73,7 @@ def retirement(tree: Tree, record: Rule, approval: Decided, by: str) -> Changes:
 
 
 def _written(tree: Tree, proposal: Proposal, approval: Decided, kept: RuleLine | None) -> Changes:
-    rule_id, target = rule_id_of(proposal), proposal.suggested_target
+    rule_id, target = rule_id_of(proposal), normal_path(proposal.suggested_target)
     real, old = tree.resolve(target), find_rule(tree, rule_id)
     if proposal.kind == "reword" and old is None:
         raise _not_here(rule_id)

@@ -10,13 +10,13 @@ from review_memory.domain.proposal import Delivered, FileEdit, Proposal
 from review_memory.domain.record import now
 from review_memory.harness import Harness
 from review_memory.pipeline.citing import commit_message
-from review_memory.pipeline.delivering.change import NeedsNewCard, rule_id_of
+from review_memory.pipeline.delivering.change import NeedsNewCard, changed_file
 from review_memory.pipeline.delivering.commits import commit_changes, merged_text
 from review_memory.pipeline.delivering.upkeep import delivery_changes
 from review_memory.store.baseline import write_approved
 from review_memory.store.files import write_atomically
 from review_memory.store.store import Store
-from review_memory.targets.active import find_rule
+from review_memory.targets.choice import normal_path
 from review_memory.targets.edits import EDITS_PATH, record_edit
 from review_memory.targets.tree import Changes, CommitTree, Tree, WorkingTree
 
@@ -32,8 +32,7 @@ def write_to_working_tree(store: Store, proposal: Proposal) -> tuple[Delivered, 
     if proposal.kind == "edit":
         location = _apply_edit(store, proposal)
     else:
-        leaving = find_rule(tree, rule_id_of(proposal)) if proposal.kind == "retire" else None
-        location = tree.resolve(leaving.target if leaving else proposal.suggested_target)
+        location = changed_file(tree, proposal)
         _write(store, delivery_changes(store, tree, proposal))
     return Delivered(at=now(), delivery="working-tree", location=location), tree
 
@@ -50,10 +49,9 @@ def write_patch(store: Store, proposal: Proposal) -> tuple[Delivered, Tree]:
 
 def edit_change(store: Store, proposal: Proposal) -> tuple[str, bytes | None, bytes | None]:
     """The real file of an `edit` proposal with its bytes before and after, if it may still be made."""
-    tree, harness = WorkingTree(store.repo), Harness(store.repo.root, store.config)
-    name = proposal.suggested_target.replace("\\", "/")
+    tree, name = WorkingTree(store.repo), normal_path(proposal.suggested_target)
     real = tree.resolve(name)
-    if proposal.edit is None or harness.seals(real) or not (harness.covers(name) or harness.covers(real)):
+    if proposal.edit is None or not _may_be_edited(store, proposal, name, real):
         raise NeedsNewCard(f"This is not an edit to a harness file ({name}). Reject it.")
     before, after = _decoded(proposal.edit, proposal.edit.before), _decoded(proposal.edit, proposal.edit.after)
     if tree.content(real) not in (before, after):
@@ -71,6 +69,13 @@ def refreshed_edit(store: Store, proposal: Proposal) -> Proposal:
         if current and current not in (before, after) and (merged := merged_text(store.repo, current, before, after)):
             return proposal.model_copy(update={"edit": FileEdit(before=current.decode(), after=merged.decode())})
     return proposal
+
+
+def _may_be_edited(store: Store, proposal: Proposal, name: str, real: str) -> bool:
+    """The guard also watches files that harness files link to, and its edit may be the repair of a broken config."""
+    guarded = proposal.origin == "guard"
+    harness = Harness(store.repo.root, None if guarded else store.config)
+    return not harness.seals(real) and (guarded or harness.covers(name) or harness.covers(real))
 
 
 def _apply_edit(store: Store, proposal: Proposal) -> str:

@@ -11,6 +11,7 @@ from review_memory.domain.rule import Declined
 from review_memory.domain.text import digest
 from review_memory.journal.events import record_event
 from review_memory.store.store import DECLINED_PATH, Store
+from review_memory.targets.choice import normal_path
 from review_memory.targets.document import Document, decode_text
 from review_memory.targets.loading import hiding_claude_file
 from review_memory.targets.tree import Tree, WorkingTree
@@ -59,7 +60,7 @@ def _retire_what_left(store: Store, tree: Tree) -> None:
 
 def _propose_import(store: Store, delivered: Proposal) -> None:
     """CLAUDE.md is a second file, so changing it takes a card of its own."""
-    tree, target = WorkingTree(store.repo), delivered.suggested_target
+    tree, target = WorkingTree(store.repo), normal_path(delivered.suggested_target)
     if not (claude := hiding_claude_file(tree, target)):
         return
     name = digest("import", claude)[:8]

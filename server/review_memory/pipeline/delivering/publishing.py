@@ -1,31 +1,31 @@
 """Keeping rule branches and their pull requests in step. The network is never used under the store's lock."""
 
 from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.proposal import Proposal
+from review_memory.git import Repository
 from review_memory.pipeline.delivering.branch import Base, RuleBranch, find_base, open_branches, pushed_tip
 from review_memory.pipeline.delivering.change import is_applied
-from review_memory.pipeline.delivering.commits import move_branch
+from review_memory.pipeline.delivering.commits import is_ancestor, move_branch
 from review_memory.pipeline.delivering.outcomes import reopen
 from review_memory.store.store import Store
 
 
 def follow_pull_requests(store: Store, *, expecting: bool) -> list[str]:
     """Fetch, and withdraw the approvals of a pull request that was closed unmerged. Returns notes for the person."""
-    if not expecting and not _published(store):
+    if not expecting and not _in_review(store):
         return []
     from review_memory.pipeline import pull_request
 
     notes = list(filter(None, [pull_request.fetch(store)]))
-    for branch in _published(store):
+    for name, proposals in _in_review(store).items():
         try:
-            found = pull_request.find(store, branch.name)
+            found = pull_request.find(store, name)
         except ReviewMemoryError as error:
-            notes.append(f"The pull request of {branch.name} could not be checked: {error}")
+            notes.append(f"The pull request of {name} could not be checked: {error}")
             continue
         if found and found.state == "closed":
-            reason = f"Its pull request was closed unmerged: {found.url}"
-            # One that was accepted since and never pushed keeps its approval, and moves to a new branch.
-            declined = [proposal for proposal in reversed(branch.proposals) if proposal.status != "approved"]
-            notes += [f"{proposal.candidate_id}: {reopen(store, proposal, reason)}" for proposal in declined]
+            reason = f"Its pull request, {found.url}, was closed unmerged."
+            notes += [f"{each.candidate_id}: {reopen(store, each, reason)}" for each in reversed(proposals)]
     return notes
 
 
@@ -39,18 +39,38 @@ def publish_branch(store: Store, base: Base, branch: RuleBranch) -> str:
     return published.url
 
 
-def _published(store: Store) -> list[RuleBranch]:
+def _in_review(store: Store) -> dict[str, list[Proposal]]:
+    """The unmerged proposals that a forge has seen, by branch. One that was never pushed is not among them."""
     if (base := find_base(store.repo)) is None:
-        return []
+        return {}
     with store.lock():
-        _restore_deleted_branches(store, base)
-        return [branch for branch in open_branches(store, base) if branch.delivery == "pull-request"]
+        sent = _sent(store, base)
+        for name in sent:
+            _restore_if_deleted(store.repo, name)
+        branches = [branch for branch in open_branches(store, base) if branch.delivery == "pull-request"]
+    on_a_branch = {proposal.key for branch in branches for proposal in branch.proposals}
+    found = {name: [each for each in proposals if each.key not in on_a_branch] for name, proposals in sent.items()}
+    found |= {branch.name: [each for each in branch.proposals if _was_pushed(branch, each)] for branch in branches}
+    return {name: proposals for name, proposals in found.items() if proposals}
 
 
-def _restore_deleted_branches(store: Store, base: Base) -> None:
+def _sent(store: Store, base: Base) -> dict[str, list[Proposal]]:
+    sent: dict[str, list[Proposal]] = {}
+    for proposal in store.proposals.ranked("integrated"):
+        if (event := proposal.delivered) and event.url and not is_applied(base.tree, proposal):
+            sent.setdefault(event.location, []).append(proposal)
+    return sent
+
+
+def _was_pushed(branch: RuleBranch, proposal: Proposal) -> bool:
+    if proposal.status != "approved":
+        return True
+    repo = branch.tree.repo
+    remote, commit = pushed_tip(repo, branch.name), branch.commit_of(proposal)
+    return bool(remote and commit and is_ancestor(repo, commit, remote))
+
+
+def _restore_if_deleted(repo: Repository, name: str) -> None:
     """Tidying away a local branch must not cost its open pull request the later approvals."""
-    repo = store.repo
-    sent = [(each, each.delivered) for each in store.proposals.ranked("integrated")]
-    for name in {event.location for each, event in sent if event and event.url and not is_applied(base.tree, each)}:
-        if repo.ask("show-ref", "--verify", f"refs/heads/{name}") is None and (tip := pushed_tip(repo, name)):
-            move_branch(repo, name, tip, None)
+    if repo.ask("show-ref", "--verify", f"refs/heads/{name}") is None and (tip := pushed_tip(repo, name)):
+        move_branch(repo, name, tip, None)
