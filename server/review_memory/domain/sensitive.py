@@ -37,13 +37,14 @@ _ASSIGNED = re.compile(
 _PLACEHOLDER = re.compile(r"[$<{%\[*&(=/~]|\.\.\.|…|(?i:x+$|your|true$|false$|none$|null|nil$)")
 _CODE = re.compile(r"[(\[{<]|->|::|^[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+\W*$|^[A-Za-z]+\d*(?:_[A-Za-z]+\d*)+\W*$")
 _EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]{1,64}@(?:[^\W_][\w-]{0,62}\.){1,8}([A-Za-z]{2,24})(?![A-Za-z0-9_(])")
+_DOMAIN = re.compile(r"@[\w-]+\.\w")
 _FILE_ENDINGS = frozenset(
     {"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "ts", "py", "json", "rb", "patch", "service", "socket", "timer"}
 )
-_MANY_DIGITS = re.compile(r"[0-9][0-9 ().-]{7,}[0-9]")
-_NUMBER_ENDS = r"(?![A-Za-z0-9_]|[.,-][0-9]| [0-9])"
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_NUMBER_ENDS = r"(?![A-Za-z0-9_]|[.,-][0-9])"
 _PHONE = re.compile(
-    r"(?:(?<![A-Za-z0-9_.+/#)-])(?<![0-9] )"
+    r"(?:(?<![A-Za-z0-9_.+/#)-])"
     r"(?:\+(?!\d{1,3}(?:\.\d{1,3}){3}\b|\d+\.\d+\b(?!\.\d))"  # Not an added line's address or decimal.
     r"[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?|\d{1,5}[ .-])\d{2,8}(?:[ .-]\d{2,5}){0,3}"
     r"|(?<=[^\n])\+[1-9]\d{10,12}"
@@ -62,9 +63,9 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 def sensitive_spans(text: str) -> Iterator[Span]:
     """Each search runs only after a cheap test, because nearly all text holds nothing."""
     yield from (Span(start, end, "credential") for start, end in _credentials(text))
-    if "@" in text:
+    if _has_address(text):
         yield from (Span(*found.span(), "email") for found in _EMAIL.finditer(text) if _is_mailbox(found))
-    if _MANY_DIGITS.search(text):
+    if b"0" * 9 in text.encode(errors="ignore").translate(_DIGITS_AS_ZERO, b" ().-"):
         yield from (Span(*found.span(), "card") for found in _CARD.finditer(text) if _is_card(found))
         yield from _phones(text)
 
@@ -77,7 +78,7 @@ def _credentials(text: str) -> Iterator[tuple[int, int]]:
         yield from (found.span() for found in _JWT.finditer(text))
     if "PRIVATE KEY" in text:
         yield from (found.span() for found in _PRIVATE_KEY.finditer(text))
-    if "@" in text:
+    if "://" in text and "@" in text:
         yield from (found.span(1) for found in _URL_PASSWORD.finditer(text) if not _PLACEHOLDER.match(found[1]))
     if "bearer" in lower or "authorization" in lower:
         yield from (
@@ -104,6 +105,10 @@ def _is_secret(assigned: re.Match[str]) -> bool:
 
 def _mixed(value: str) -> bool:
     return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+
+
+def _has_address(text: str) -> bool:
+    return "@" in text and bool(_DOMAIN.search(text))
 
 
 def _is_mailbox(address: re.Match[str]) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.item import Found, Skip
+from review_memory.domain.text import shorten
 from review_memory.pipeline.collect_conversations import collect_transcripts
 from review_memory.pipeline.ingest import Collected, Progress, ingest
 from review_memory.sources.decoding import MAX_BYTES, Foreign, Unreadable, too_large
@@ -61,9 +62,10 @@ class NamedFiles:
                 f"{name} is outside the folders that may be read. Ask the person to run `review-memory collect` on it, "
                 "or to start the server with that folder allowed."
             )
-        if not name or not path.exists():
+        if not name or not os.path.exists(path):  # noqa: PTH110 - Path's own raises for a name that is too long
             raise ReviewMemoryError(
-                f"{name}: no such file or folder. The other sources are -, github, gitlab, opencode, claude and codex."
+                f"{shorten(name, 200)}: no such file or folder. "
+                "The other sources are -, github, gitlab, opencode, claude and codex; a note goes after --text."
             )
         return path
 

@@ -199,17 +199,20 @@ class _Inbox:
     def _evidence(self, thread: Thread, pull: Pull | None) -> Thread | Skip:
         if pull and pull.ours:
             return Skip(reason="own_output")
-        if pull and pull.author:
-            roles = tuple(
-                comment.model_copy(update={"role": "author"}) if self._is_among(comment, {pull.author}) else comment
-                for comment in thread.comments
-            )
-            thread = thread.model_copy(update={"comments": roles})
         kept = evidence_in(thread, self._allowed_bots)
         if isinstance(kept, Skip):
             return kept
+        if pull and pull.author:
+            kept = tuple(self._with_role(comment, thread, pull.author) for comment in kept)
         merged = thread.merged or (pull.merged if pull and pull.merged is not None else thread.merged)
         return thread.model_copy(update={"comments": kept, "merged": merged})
+
+    def _with_role(self, comment: Comment, thread: Thread, pull_author: str) -> Comment:
+        """A bot's finding stays a reviewer's remark when the maintainer who confirmed it wrote the pull request."""
+        adopted = thread.comments[0].bot and comment.id == thread.comments[0].id
+        if adopted or comment.role == "author" or not self._is_among(comment, {pull_author}):
+            return comment
+        return comment.model_copy(update={"role": "author"})
 
     def _is_among(self, comment: Comment, keys: set[str]) -> bool:
         return comment.author is not None and (comment.author in keys or self._key_of(comment.author) in keys)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from review_memory.domain.item import Comment, SourceType, Thread, item_id, pull_occasion
@@ -76,6 +77,7 @@ def moment(value: object) -> datetime | None:
     return found if found.tzinfo else found.replace(tzinfo=UTC)
 
 
+@lru_cache(maxsize=4096)
 def is_bot(login: str | None) -> bool:
     """For payloads that give a login and do not say what kind of account it is."""
     return bool(login and _BOT_LOGIN.fullmatch(login))

@@ -67,7 +67,11 @@ class Scrubber:
         tail = visible(_tail(hunk))
         if instructs_an_ai(tail):  # The code's author wrote that, and must not be able to silence its reviewer.
             return ""
-        return "\n".join(shorten(line, _HUNK_WIDTH) for line in self._redactor.clean(tail).split("\n"))
+        cleaned = self._redactor.clean(tail)
+        lines = cleaned.split("\n")
+        return (
+            "\n".join(shorten(line, _HUNK_WIDTH) for line in lines) if max(map(len, lines)) > _HUNK_WIDTH else cleaned
+        )
 
 
 def _tail(hunk: str) -> str:

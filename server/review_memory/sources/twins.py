@@ -9,6 +9,8 @@ from review_memory.redaction import visible
 from review_memory.sources.merging import UNIDENTIFIED, UNNUMBERED, is_root
 from review_memory.store.store import Store
 
+_DISTINCTIVE = 40  # Characters.
+
 
 def join_twins(store: Store, sightings: dict[str, list[Thread]]) -> list[str]:
     """Make each such thread a sighting of its twin, which opens with the same words on the same file.
@@ -22,29 +24,41 @@ def join_twins(store: Store, sightings: dict[str, list[Thread]]) -> list[str]:
     if not without_ids:
         return []
     earlier = store.items.select("WHERE source_type = 'review_thread'") if any(map(_lacks_ids, arrived)) else ()
-    twins = _by_opening([*arrived, *earlier], {thread.path for thread in without_ids.values()})
+    candidates = _by_path([*arrived, *earlier], {thread.path for thread in without_ids.values()})
     replaced = set()
     for key, thread in without_ids.items():
-        if candidates := twins.get(_opening(thread)):
-            twin = candidates.pop(next(iter(candidates)))
+        if twin := _twin(thread, candidates[thread.path].values()):
+            del candidates[thread.path][twin.id]
             sightings.pop(key, None)
-            seen = twin.model_copy(update={"comments": (*twin.comments, *thread.comments), "resolved": thread.resolved})
-            sightings.setdefault(twin.id, [twin]).append(seen)
+            learned = {"comments": (*twin.comments, *thread.comments[1:]), "resolved": thread.resolved}
+            sightings.setdefault(twin.id, [twin]).append(twin.model_copy(update=learned))
             replaced.add(key)
     return [item.id for item in stored if item.id in replaced]
 
 
-def _by_opening(threads: Iterable[Thread], paths: set[str | None]) -> dict[tuple[str, str], dict[str, Thread]]:
-    found: dict[tuple[str, str], dict[str, Thread]] = defaultdict(dict)
+def _by_path(threads: Iterable[Thread], paths: set[str | None]) -> dict[str | None, dict[str, Thread]]:
+    found: dict[str | None, dict[str, Thread]] = defaultdict(dict)
     for thread in threads:
         if thread.path in paths and not _lacks_ids(thread) and is_root(thread, thread.comments[0]):
-            found[_opening(thread)].setdefault(thread.id, thread)
+            found[thread.path].setdefault(thread.id, thread)
     return found
+
+
+def _twin(thread: Thread, candidates: Iterable[Thread]) -> Thread | None:
+    """The same words, or a long remark to which something was added between the two exports."""
+    words, extended = _opening(thread), None
+    for candidate in candidates:
+        shorter, longer = sorted((words, _opening(candidate)), key=len)
+        if shorter == longer:
+            return candidate
+        if len(shorter) >= _DISTINCTIVE and longer.startswith(shorter):
+            extended = extended or candidate
+    return extended
 
 
 def _lacks_ids(thread: Thread) -> bool:
     return bool(thread.path) and thread.comments[0].id.startswith(UNIDENTIFIED)
 
 
-def _opening(thread: Thread) -> tuple[str, str]:
-    return thread.path or "", one_line(visible(thread.comments[0].text))
+def _opening(thread: Thread) -> str:
+    return one_line(visible(thread.comments[0].text))
