@@ -90,8 +90,10 @@ def _strings(rest: str) -> Iterator[str]:
 
 
 def _folders_above(glob: str) -> list[str]:
+    """Those that the glob spells out. A wildcard does not reach into an ignored folder, such as docs/_build."""
     parts = _bare(glob).split("/")
-    return [folder for end in range(1, len(parts)) if (folder := "/".join(parts[:end])) != "**"]
+    folders = ("/".join(parts[:end]) for end in range(1, len(parts)))
+    return [folder for folder in folders if not re.search(r"[*?]", folder.removeprefix("**/"))]
 
 
 def _bare(glob: str) -> str:

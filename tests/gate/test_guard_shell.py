@@ -3,9 +3,11 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 
 from review_memory.domain.proposal import FileEdit
 from review_memory.domain.record import now
@@ -268,3 +270,37 @@ def test_damaged_guard_files_are_made_again(command, clone, name):
     with command():
         clone.write({"AGENTS.md": "changed\n"})
     assert clone.read("AGENTS.md") == NOTES
+
+
+def test_a_wildcard_reaches_only_into_an_ignored_folder_that_it_spells_out(command, clone, store):
+    globs = '{"instructions": ["docs/**/*.md", "private/**/*.md"]}'
+    clone.commit({"opencode.json": globs, ".gitignore": "_build/\nprivate/\n"})
+    with command():
+        clone.write(dict.fromkeys(["docs/a.md", "docs/_build/a.md", "private/b/a.md", "private/b/a.txt"], "x"))
+    assert sorted(kept(store)) == ["docs/a.md", "private/b/a.md"]
+
+
+def test_a_linked_parent_folder_guards_only_the_harness_files_in_it(command, clone, store):
+    clone.write({"config/skills/a.sh": "a", "config/app.ini": "a"})
+    (clone.root / ".claude").symlink_to("config")
+    with command():
+        clone.write({"config/skills/b.sh": "b", "config/app.ini": "b"})
+    assert list(kept(store)) == ["config/skills/b.sh"]
+
+
+def test_another_spelling_of_the_same_file_is_never_removed(command, clone):
+    with command() as ran:
+        if not (clone.root / "agents.md").exists():  # Where case matters, a hard link gives the second name.
+            (clone.root / "agents.md").hardlink_to(clone.root / "AGENTS.md")
+        else:
+            (clone.root / "AGENTS.md").rename(clone.root / "agents.md")
+    assert "letter case" in ran.message
+    assert clone.read("agents.md") == clone.read("AGENTS.md") == NOTES
+
+
+def test_a_living_owner_keeps_its_call_open(clone, store):
+    with FileLock(clone.root / ".git/owner.lock") as held:
+        before_command(store, "slow", owner=Path(held.lock_file))
+        clone.write({"AGENTS.md": "changed\n"})
+        before_command(store, "quick")
+        assert after_command(store, "slow").proposals

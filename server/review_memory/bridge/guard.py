@@ -13,7 +13,7 @@ from filelock import FileLock
 from review_memory.gate.guard_edit import Verdict, judge_edit, linked_paths
 from review_memory.gate.guard_proposal import tolerate_broken_config
 from review_memory.gate.guard_report import Report
-from review_memory.gate.guard_shell import abandon_commands, after_command, before_command
+from review_memory.gate.guard_shell import abandon_commands, after_command, before_command, is_held
 from review_memory.harness import Harness
 from review_memory.store.baseline import Baselines
 from review_memory.store.store import Store
@@ -31,7 +31,8 @@ def guard_edit(store: Store, *, tool: str, input: dict[str, Any], cwd: Path, ses
 
 
 def shell_before(store: Store, *, call: str, session: str | None = None) -> dict[str, object]:
-    before_command(store, call, session or "", _sign_of_life(Baselines(store).folder))
+    with store.lock():
+        before_command(store, call, session or "", _sign_of_life(Baselines(store).folder))
     return {}
 
 
@@ -46,6 +47,8 @@ def shell_abandon(store: Store, *, call: str, session: str | None = None) -> Rep
 @cache
 def _sign_of_life(folder: Path) -> Path:
     """A lock that the system releases when this process dies, however it dies."""
+    for earlier in folder.glob("bridge-*.lock"):
+        is_held(earlier)
     file = folder / f"bridge-{secrets.token_hex(4)}.lock"
     lock = FileLock(file)
     lock.acquire()

@@ -44,11 +44,22 @@ def storable(paths: Iterable[str]) -> list[str]:
     return sorted(path for path in paths if path.encode("utf-8", "ignore").decode() == path)
 
 
-def link_targets(root: Path, files: Iterable[str]) -> list[str]:
-    """What the links among `files` point to, where that is in the worktree."""
-    targets = (Path(os.path.realpath(root / path)) for path in files if (root / path).is_symlink())
+def link_targets(root: Path, files: Iterable[str], harness: Harness) -> list[str]:
+    """The real paths, within the worktree, of the harness files that the links among `files` lead to."""
+    names = (name for path in files if (root / path).is_symlink() for name in _covered_through(root, path, harness))
+    targets = (Path(os.path.realpath(root / name)) for name in names)
     inside = {target.relative_to(root).as_posix() for target in targets if root in target.parents}
     return storable(path for path in inside if path.partition("/")[0] != ".git")
+
+
+def _covered_through(root: Path, path: str, harness: Harness) -> Iterator[str]:
+    if harness.covers(path):
+        yield path
+    elif harness.leads_to_named(path):  # With `.claude -> config`, only config/skills and its kin are guarded.
+        with suppress(OSError):
+            for entry in (root / path).iterdir():
+                if not entry.is_symlink() or harness.covers(f"{path}/{entry.name}"):
+                    yield from _covered_through(root, f"{path}/{entry.name}", harness)
 
 
 def files_below(root: Path, paths: Iterable[str], harness: Harness) -> Iterator[str]:
@@ -149,7 +160,9 @@ class _Walk:
         return [folder for folder in folders if folder not in skipped]
 
     def _leads_on(self, folder: str) -> bool:
-        return self._harness.leads_to_named(folder[:-1])
+        """Below an ignored folder that a glob spells out, its wildcards apply again."""
+        parent = folder[: folder.rfind("/", 0, -1) + 1]
+        return parent in self.ignored or self._harness.leads_to_named(folder[:-1])
 
 
 def _stamp(file: Path) -> str:

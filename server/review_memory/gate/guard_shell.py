@@ -3,6 +3,7 @@
 Commands that overlap share one baseline. It is taken afresh only when none is running, which lets a person's edits in.
 """
 
+import os
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -51,20 +52,25 @@ def abandon_commands(store: Store, *, call: str | None = None, session: str | No
 def _is_lost(call: Call) -> bool:
     if now() - call.started > _LONGEST_CALL:
         return True
-    if call.owner is None:
-        return False
+    return call.owner is not None and not is_held(Path(call.owner))
+
+
+def is_held(lock: Path) -> bool:
+    """Whether a living process holds this lock. A dead one's is cleared away."""
     try:
-        with FileLock(call.owner, blocking=False):
-            return True
+        with FileLock(lock, blocking=False):
+            pass
     except Timeout:
-        return False
+        return True
+    lock.unlink(missing_ok=True)
+    return False
 
 
 def _snapshot(store: Store, known: Baseline | None) -> Baseline:
     config, root = tolerate_broken_config(store), store.repo.root
     harness = Harness(root, config)
     found = survey(store, harness)
-    linked = link_targets(root, found.files)
+    linked = link_targets(root, found.files, harness)
     paths = [*found.files, *files_below(root, linked, harness)]
     return Baseline(
         restore=config.guard.shell == "restore",
@@ -124,9 +130,19 @@ def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> 
     difference = Difference(path, before, after, entry.mode if entry else 0)
     if difference.only_reformats():
         return None
-    if not entry and path.startswith(baseline.unseen):
-        reason = reason or "its folder was ignored until now"
+    if not entry:
+        reason = reason or _why_not_remove(store.repo.root, baseline, path)
     return leave(store, difference, reason) if reason else restore(store, difference)
+
+
+def _why_not_remove(root: Path, baseline: Baseline, path: str) -> str | None:
+    """A path that the baseline lacks may still be a file that was there all along."""
+    if path.startswith(baseline.unseen):
+        return "its folder was ignored until now"
+    twins = (root / known for known in baseline.files if known.lower() == path.lower())
+    if any(twin.exists() and os.path.samestat(twin.lstat(), (root / path).lstat()) for twin in twins):
+        return "only the letter case of its name is new"
+    return None
 
 
 def _in_git(store: Store, baseline: Baseline, harness: Harness, git: GitState) -> Iterator[Finding]:
