@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from review_memory.forges.api import Api
-from review_memory.forges.credentials import find_token
+from review_memory.forges.credentials import sign_in
 from review_memory.forges.forge import Forge, History, Pulls, Reviews
 from review_memory.forges.github.details import Details
 from review_memory.forges.github.history import GitHubHistory
@@ -12,7 +12,7 @@ from review_memory.forges.github.reviews import GitHubReviews
 from review_memory.forges.gitlab.history import GitLabHistory
 from review_memory.forges.gitlab.pulls import GitLabPulls
 from review_memory.forges.gitlab.reviews import GitLabReviews
-from review_memory.forges.site import Site, locate
+from review_memory.forges.site import Site
 from review_memory.git import Repository
 
 
@@ -41,5 +41,5 @@ _FORGES = {"github": _github, "gitlab": _gitlab}
 
 def connect(repo: Repository, kind_or_url: str | None = None) -> Forge:
     """`kind_or_url` is `github`, `gitlab`, or a project's or pull request's URL. Use `contextlib.closing`."""
-    site = locate(repo, kind_or_url)
-    return _FORGES[site.kind](Api(site, find_token(site)))
+    site, token = sign_in(repo, kind_or_url)
+    return _FORGES[site.kind](Api(site, token))

@@ -4,22 +4,26 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from urllib.parse import urlsplit
 
-from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.errors import ReviewMemoryError, UsageError
 from review_memory.forges.site import (
     API_VARIABLES,
     HOST_VARIABLES,
     PUBLIC,
     Kind,
     Site,
+    UnknownKind,
     api_of,
     is_loopback,
+    locate,
     named_url,
     origin,
 )
+from review_memory.git import Repository
 
 _GITHUB = ("GH_TOKEN", "GITHUB_TOKEN")
 _ENTERPRISE = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
@@ -36,6 +40,19 @@ _FITS_A_HEADER = re.compile(r"[!-~]+")
 class Token:
     source: str  # A variable's or a program's name, for messages.
     secret: str = field(repr=False)
+
+
+def sign_in(repo: Repository, kind_or_url: str | None = None) -> tuple[Site, Token | None]:
+    try:
+        site = locate(repo, kind_or_url)
+    except UnknownKind:
+        # A company's server is of the kind whose client is signed in to it.
+        for kind in () if kind_or_url else _CLIENTS:
+            with suppress(UsageError):
+                if token := find_token(site := locate(repo, kind)):
+                    return site, token
+        raise
+    return site, find_token(site)
 
 
 def find_token(site: Site) -> Token | None:

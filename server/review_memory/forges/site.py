@@ -30,6 +30,10 @@ _PULL_PATHS: dict[Kind, re.Pattern[str]] = {
 _PROJECT_PATH = re.compile(r"(?!\.\.?/)[\w.-]+(?:/(?!\.\.?(?:/|$))[\w.-]+)+")
 
 
+class UnknownKind(ReviewMemoryError):
+    pass
+
+
 @dataclass(frozen=True)
 class Address:
     """A remote or a pasted URL, without its user name and password."""
@@ -210,7 +214,7 @@ def _evident_kind(address: Address) -> Kind | None:
 def _only_configured_kind(address: Address) -> Kind:
     kinds = [kind for kind in NAMES if _named_api(kind, address, is_remote=True) or _named_web(kind, address)]
     if len(kinds) != 1:
-        raise ReviewMemoryError(
+        raise UnknownKind(
             f"Nothing says whether {address.host} is GitHub or GitLab. Set GH_HOST or GITLAB_HOST to {address.web}."
         )
     return kinds[0]
@@ -237,8 +241,8 @@ def _named_api(kind: Kind, address: Address, *, is_remote: bool) -> str | None:
         return api
     if api == api_of(kind, f"https://{PUBLIC[kind]}"):
         return None
-    if (server := named_url(_CI_SERVER[kind])) and origin(server) != origin(api):
-        return api if _serves(server, address) else None
+    if server := named_url(_CI_SERVER[kind]):
+        return api if _serves(server, address) or (is_remote and origin(server) == origin(api)) else None
     return api if is_remote or address.host == PUBLIC[kind] else None
 
 

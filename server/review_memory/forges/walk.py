@@ -33,6 +33,7 @@ class Cursor(Identified):
     taken: int = 0  # Threads counted against the limit.
     limit: int | None = None
     since: AwareDatetime | None = None
+    anonymous: bool = False  # Read without a token, and so without resolution and permissions.
 
     @property
     def has_older(self) -> bool:
@@ -86,7 +87,7 @@ class Walk:
                 return None
             if not self._below and self._has_enough():
                 return None
-            familiar = familiar + 1 if key in self._edges else 0
+            familiar = familiar + 1 if self._below and at <= self._below[0].newest and key in self._edges else 0
             if floor is None or at <= floor:
                 self._read(key, entry)
                 self._cover(at, rows)

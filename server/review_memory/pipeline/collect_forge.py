@@ -91,10 +91,14 @@ class _Run:
         site = self._forge.site
         # Admitting another bot makes comments count that were passed over.
         key = digest(site.api, site.project, *sorted(self._store.config.collect.bots))[:16]
-        self._saved = next(self._cursors.many([key]), None)
-        if self._saved and (self._store.items.path.exists() or not self._saved.taken):
-            return self._saved
-        return Cursor(id=key, limit=FIRST_RUN_THREADS)
+        saved = self._saved = next(self._cursors.many([key]), None)
+        anonymous = self._forge.api.token is None
+        if saved is None:
+            return Cursor(id=key, limit=FIRST_RUN_THREADS, anonymous=anonymous)
+        inbox_deleted = saved.taken and not self._store.items.path.exists()
+        if inbox_deleted or (saved.anonymous and not anonymous):
+            return Cursor(id=key, limit=saved.limit, since=saved.since, anonymous=anonymous)
+        return saved
 
     def _finish(self, thread: Thread, pull: int) -> Thread:
         comments = tuple(map(self._authorities.applied, thread.comments))

@@ -1,7 +1,5 @@
 """The part of delivery that needs the network. Nothing here moves a local branch or sets a status."""
 
-import re
-import shlex
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -9,22 +7,15 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.item import RULE_BRANCH_PREFIX
 from review_memory.domain.proposal import Proposal
 from review_memory.domain.record import Frozen
-from review_memory.domain.text import one_line, shorten, strip_hidden
-from review_memory.forges.credentials import find_token, how_to_sign_in
+from review_memory.forges.credentials import how_to_sign_in, sign_in
 from review_memory.forges.forge import Forge, PullRequest
 from review_memory.forges.posting import open_pull
 from review_memory.forges.quoting import link, marker, read_marker
-from review_memory.forges.site import base_remote, fork_of, locate, push_remote
-from review_memory.git import GitError, Repository
+from review_memory.forges.remote import RETRY, contains, fetch_branches, push_command, push_rule_branch
+from review_memory.forges.site import fork_of
+from review_memory.git import Repository
 from review_memory.pipeline.pull_text import is_our_title, pull_body, pull_title, with_our_part
 from review_memory.store.store import Store
-
-__all__ = ["Published", "base_remote", "can_open", "fetch", "find", "publish", "push_remote"]
-
-_FETCH_SECONDS = 60
-_PUSH_SECONDS = 120
-_PASSWORD_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
-_RETRY = "`review-memory integrate`"
 
 
 class Published(Frozen):
@@ -35,26 +26,13 @@ class Published(Frozen):
 def can_open(store: Store) -> bool:
     """Whether the forge is known and there is a token for it. Every card asks, so this makes no request."""
     try:
-        return find_token(locate(store.repo)) is not None
+        return sign_in(store.repo)[1] is not None
     except ReviewMemoryError:
         return False
 
 
 def fetch(store: Store) -> str | None:
-    """Update the remote-tracking branches. If that fails, say why."""
-    repo = store.repo
-    base, pushed = base_remote(repo), push_remote(repo)
-    if not base or not pushed:
-        return None
-    # A single-branch clone would not fetch rule branches by itself.
-    rules = f"+refs/heads/{RULE_BRANCH_PREFIX}*:refs/remotes/{pushed}/{RULE_BRANCH_PREFIX}*"
-    quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
-    try:
-        repo.run("fetch", *quietly, "--", base, timeout=_FETCH_SECONDS)
-        repo.run("fetch", *quietly, "--prune", "--", pushed, rules, timeout=_FETCH_SECONDS)
-    except GitError as error:
-        return f"The remote was not fetched, so its last known state is used. {_git_said(error)}"
-    return None
+    return fetch_branches(store.repo)
 
 
 def find(store: Store, branch: str) -> PullRequest | None:
@@ -73,12 +51,12 @@ def publish(
         with closing(_connect(store.repo)) as forge:
             if not forge.api.token:
                 raise ReviewMemoryError(
-                    f"There is no token for {forge.site.host}: {how_to_sign_in(forge.site)}, then run {_RETRY}. "
-                    f"Or run `{_push_command(store.repo, branch)}` and open it yourself."
+                    f"There is no token for {forge.site.host}: {how_to_sign_in(forge.site)}, then run {RETRY}. "
+                    f"Or run `{push_command(store.repo, branch)}` and open it yourself."
                 )
             return _publish(store.repo, forge, branch, base, proposals, supersedes)
     except ReviewMemoryError as error:
-        retry = "" if _RETRY in str(error) else f" {_RETRY} tries again."
+        retry = "" if RETRY in str(error) else f" {RETRY} tries again."
         return Published(url=None, message=f"The branch {branch} is kept, without a pull request yet. {error}{retry}")
 
 
@@ -97,9 +75,9 @@ def _publish(
 ) -> Published:
     fork = fork_of(repo, forge.site)
     pull = _find(forge, branch, fork)
-    if pull and pull.state != "open" and _contains(repo, pull.head, f"refs/heads/{branch}"):
+    if pull and pull.state != "open" and contains(repo, pull.head, f"refs/heads/{branch}"):
         return Published(url=pull.url, message=f"{pull.url} held these rules and is {pull.state}.")
-    _push(repo, branch)
+    push_rule_branch(repo, branch)
     title, body = pull_title(proposals), pull_body(proposals, forge.pulls.body_limit)
     if pull and pull.state == "open":
         _update(forge, pull, title, body)
@@ -111,23 +89,6 @@ def _publish(
         _close(forge, old, pull)
         message += f" in place of {old.url}, which had come to conflict."
     return Published(url=pull.url, message=message)
-
-
-def _push(repo: Repository, branch: str) -> None:
-    remote, ref = push_remote(repo) or "origin", f"refs/heads/{branch}"
-    tracking = f"refs/remotes/{remote}/{branch}"
-    if _contains(repo, tracking, ref) and not _contains(repo, ref, tracking):
-        return  # Reviewers have built on it, and there is nothing of ours to add.
-    alone = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
-    try:
-        repo.run("push", *alone, "--", remote, f"{ref}:{ref}", timeout=_PUSH_SECONDS)
-    except GitError as error:
-        if "fetch first" in str(error) or "non-fast-forward" in str(error):
-            raise ReviewMemoryError(f"Somebody has pushed to it meanwhile. {_RETRY} builds on their work.") from None
-        raise ReviewMemoryError(
-            f"{_git_said(error)} Once `{_push_command(repo, branch)}` works, run {_RETRY}. "
-            "Without the right to push, make your fork `origin` and the project `upstream`."
-        ) from None
 
 
 def _update(forge: Forge, pull: PullRequest, title: str, body: str) -> None:
@@ -142,16 +103,3 @@ def _close(forge: Forge, old: PullRequest, new: PullRequest) -> None:
         reason = f"This came to conflict with its base. Its rules were rebuilt in {link('a new one', new.url)}."
         forge.reviews.comment(old.number, f"{marker('superseded')}\n\n{reason}")
     forge.pulls.close(old.number)
-
-
-def _contains(repo: Repository, outer: str, inner: str) -> bool:
-    return repo.ask("merge-base", "--is-ancestor", "--end-of-options", inner, outer) is not None
-
-
-def _push_command(repo: Repository, branch: str) -> str:
-    return shlex.join(["git", "push", push_remote(repo) or "origin", branch])
-
-
-def _git_said(error: GitError) -> str:
-    said = _PASSWORD_IN_URL.sub("", str(error))
-    return shorten(one_line(strip_hidden(said)), 400).rstrip(".") + "."

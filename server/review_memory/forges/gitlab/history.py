@@ -46,13 +46,17 @@ class GitLabHistory:
     def authority(self, login: str) -> Authority | None:
         if not self._api.token:
             return None
-        if login not in self._user_ids:
-            return "unknown"
         try:
-            member = self._api.get(f"{self._root}/members/all/{self._user_ids[login]}")
+            user = self._user_ids.get(login) or self._user_id(login)
+            if not user:
+                return "unknown"
+            member = self._api.get(f"{self._root}/members/all/{user}")
         except Refused as refusal:
             return "outsider" if refusal.status == 404 else None
         return "maintainer" if member["access_level"] >= _DEVELOPER else "outsider"
+
+    def _user_id(self, login: str) -> int | None:
+        return next((int(user["id"]) for user in self._api.rows("/users", username=login)), None)
 
     def _header(self, row: Json) -> Pull:
         site, number = self._api.site, int(row["iid"])

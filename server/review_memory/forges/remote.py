@@ -1,0 +1,62 @@
+"""Fetching and pushing, with the person's own git credentials and under a time limit."""
+
+import re
+import shlex
+
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.item import RULE_BRANCH_PREFIX
+from review_memory.domain.text import one_line, shorten, strip_hidden
+from review_memory.forges.site import base_remote, push_remote
+from review_memory.git import GitError, Repository
+
+_FETCH_SECONDS = 60
+_PUSH_SECONDS = 120
+_PASSWORD_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
+RETRY = "`review-memory integrate`"
+
+
+def fetch_branches(repo: Repository) -> str | None:
+    """Update the remote-tracking branches. If that fails, say why."""
+    base, pushed = base_remote(repo), push_remote(repo)
+    if not base or not pushed:
+        return None
+    # A single-branch clone would not fetch rule branches by itself.
+    rules = f"+refs/heads/{RULE_BRANCH_PREFIX}*:refs/remotes/{pushed}/{RULE_BRANCH_PREFIX}*"
+    quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+    try:
+        repo.run("fetch", *quietly, "--", base, timeout=_FETCH_SECONDS)
+        repo.run("fetch", *quietly, "--prune", "--", pushed, rules, timeout=_FETCH_SECONDS)
+    except GitError as error:
+        return f"The remote was not fetched, so its last known state is used. {_git_said(error)}"
+    return None
+
+
+def push_rule_branch(repo: Repository, branch: str) -> None:
+    """Push this one branch, and never by force."""
+    remote, ref = push_remote(repo) or "origin", f"refs/heads/{branch}"
+    tracking = f"refs/remotes/{remote}/{branch}"
+    if contains(repo, tracking, ref) and not contains(repo, ref, tracking):
+        return  # Reviewers have built on it, and there is nothing of ours to add.
+    alone = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
+    try:
+        repo.run("push", *alone, "--", remote, f"{ref}:{ref}", timeout=_PUSH_SECONDS)
+    except GitError as error:
+        if "fetch first" in str(error) or "non-fast-forward" in str(error):
+            raise ReviewMemoryError(f"Somebody has pushed to it meanwhile. {RETRY} builds on their work.") from None
+        raise ReviewMemoryError(
+            f"{_git_said(error)} Once `{push_command(repo, branch)}` works, run {RETRY}. "
+            "Without the right to push, make your fork `origin` and the project `upstream`."
+        ) from None
+
+
+def contains(repo: Repository, outer: str, inner: str) -> bool:
+    return repo.ask("merge-base", "--is-ancestor", "--end-of-options", inner, outer) is not None
+
+
+def push_command(repo: Repository, branch: str) -> str:
+    return shlex.join(["git", "push", push_remote(repo) or "origin", branch])
+
+
+def _git_said(error: GitError) -> str:
+    said = _PASSWORD_IN_URL.sub("", str(error))
+    return shorten(one_line(strip_hidden(said)), 400).rstrip(".") + "."
