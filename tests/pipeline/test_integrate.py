@@ -1,5 +1,6 @@
 import base64
 import json
+from datetime import date
 
 import pytest
 
@@ -255,3 +256,11 @@ def test_the_command_delivers_logs_and_says_what_to_do_next(store, clone):
     approve(store, "Be brief.")
     clone.git("switch", f"memory-rule/{name}")
     assert "Switch that worktree" in clone.run("integrate", code=3).stderr
+
+
+def test_a_review_date_is_part_of_the_consent_and_outlives_a_rewording(store):
+    dated = proposal(review_by=date(2027, 1, 1))
+    assert dated.change_digest("branch") != proposal().change_digest("branch")
+    name = deliver(store, review_by=dated.review_by, delivery="working-tree").proposal
+    deliver(store, "Indent with tabs.", kind="reword", rule_id=name, delivery="working-tree")
+    assert store.rules.get(name).review_by == dated.review_by

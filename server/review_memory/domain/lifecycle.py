@@ -35,6 +35,7 @@ def advance(proposal: Proposal, event: Event) -> Proposal:
             "scope": event.scope,
             "suggested_target": event.target,
             "delivery": event.delivery,
+            "review_by": event.review_by,
         }
     return proposal.model_copy(update=changes)
 

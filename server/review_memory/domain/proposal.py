@@ -1,6 +1,7 @@
 """A change to the harness that waits for a person."""
 
 import json
+from datetime import date
 from typing import Literal
 
 from pydantic import AwareDatetime
@@ -74,6 +75,7 @@ class Revised(Frozen):
     scope: Scope
     target: str
     delivery: Delivery | None
+    review_by: date | None = None
 
 
 class Delivered(Frozen):
@@ -115,6 +117,7 @@ class Proposal(Record):
     rule_id: str | None = None  # The rule that is reworded, replaced or retired.
     edit: FileEdit | None = None  # For kind `edit`: the change to `suggested_target`.
     delivery: Delivery | None = None  # The person's choice; None takes the default.
+    review_by: date | None = None  # When the rule is to be looked at again.
     enforce_with: str | None = None  # A formatter or linter that could do this rule's job.
     conflicts: tuple[Conflict, ...] = ()
     evidence: tuple[Citation, ...] = ()
@@ -142,4 +145,4 @@ class Proposal(Record):
         """Name the exact change that a person consents to."""
         change = self.model_dump(include={"candidate_id", "kind", "rule_id", "rule_text", "suggested_target", "scope"})
         edit = self.edit.model_dump() if self.edit else None
-        return digest(json.dumps([change, edit, delivery], sort_keys=True))
+        return digest(json.dumps([change, edit, delivery, self.review_by], sort_keys=True, default=str))

@@ -57,7 +57,7 @@ def _cut_off(store: Store, tree: Tree, target: str, rule_id: str) -> Iterator[st
         return
     files = {path for path in (target, "AGENTS.md", *instruction_files(store)) if kind_of(path) == "agents"}
     sizes = {path: len(tree.text(path).encode()) for path in files}
-    names = {path for path in files if tree.text(path) == tree.text(target)}  # The target may be reached by a link.
+    names = {path for path in files if f"rule:{rule_id}" in tree.text(path)}  # The target may be reached by a link.
     chains = [[f"{folder}AGENTS.md" for folder in folders_above(home_folder(path))] for path in sorted(files)]
     totals = [(sum(sizes.get(path, 0) for path in chain), chain[0]) for chain in chains if names & set(chain)]
     size, deepest = max(totals, default=(0, ""))
@@ -70,15 +70,12 @@ def _over_budget(store: Store, tree: Tree, target: str, rule_id: str) -> Iterato
     if estimate_tokens(tree.text(target)) <= budget:
         return
     rules = locate_rules(tree, tree.records(RULES_PATH, Rule, store.warnings))
-    others = [rule for rule in rules if rule.id != rule_id and tree.text(rule.target) == tree.text(target)]
+    names = {target, tree.resolve(target)}
+    others = [rule for rule in rules if rule.id != rule_id and rule.target in names]
     files = store.repo.files() if others else []
+    in_use = {scope: any(applies(scope, path) for path in files) for scope in {rule.scope for rule in others}}
     # First what matches no file, then the least evidence for the most words.
-    others.sort(
-        key=lambda rule: (
-            any(applies(rule.scope, path) for path in files),
-            len(rule.record.evidence) / len(rule.line.item),
-        )
-    )
-    names = ", ".join(rule.id for rule in others[:3])
-    advice = f"Consider `review-memory retire` for {names}." if others else "Shorten it, or choose a narrower target."
+    others.sort(key=lambda rule: (in_use[rule.scope], len(rule.record.evidence) / len(rule.line.item)))
+    weakest = ", ".join(rule.id for rule in others[:3])
+    advice = f"Consider `review-memory retire` for {weakest}." if others else "Shorten it, or choose a narrower target."
     yield f"{target} is over its budget of {budget:,} tokens, which fails `verify`. {advice}"

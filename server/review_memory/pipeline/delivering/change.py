@@ -89,7 +89,9 @@ def _written(tree: Tree, proposal: Proposal, approval: Decided, kept: RuleLine |
     if old and tree.resolve(old.target) != real:
         changes |= _line_removed(tree, old.target, rule_id)
     stated = {"rule_text": wording, "scope": scope, "target": real if kind_of(real) else target}
-    record = _record(proposal, approval, old.record if old else None, stated | {"digest": item_digest(item)})
+    review_by = proposal.review_by or (old and old.record.review_by)
+    facts = stated | {"digest": item_digest(item), "review_by": review_by}
+    record = _record(proposal, approval, old.record if old else None, facts)
     return changes | {tree.resolve(record_path(rule_id)): encode(record)} | _undeclined(tree, rule_id)
 
 
