@@ -1,7 +1,7 @@
 """Printing. Everything goes through here as plain text, so outside text is never markup or an escape code."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import click
@@ -32,7 +32,16 @@ def note(text: str, style: str = "") -> None:
     console(stderr=True).print(plain(text, style), soft_wrap=True)
 
 
-def print_json(result: Mapping[str, object] | object) -> None:
+def print_rows(rows: Iterable[tuple[str, str, str]], indent: int = 10) -> None:
+    """Print (heading, text, style) rows, with each text wrapped beside its heading."""
+    screen = console()
+    for heading, text, style in rows:
+        for number, line in enumerate(plain(text, style).wrap(screen, max(screen.width - indent, 20))):
+            line.rstrip()
+            screen.print(plain(("" if number else heading).ljust(indent), "cyan") + line, soft_wrap=True)
+
+
+def print_json(result: object) -> None:
     click.echo(json.dumps(to_jsonable_python(result), indent=1))
 
 

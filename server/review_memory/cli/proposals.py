@@ -1,12 +1,11 @@
 """`review-memory proposals`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 import click
-from rich.table import Table
 
-from review_memory.cli.output import console, json_option, open_store, plain, print_json, say
+from review_memory.cli.output import json_option, open_store, print_json, print_rows, say
 from review_memory.domain.proposal import Proposal, Status
 from review_memory.domain.support import scope_words, support
 from review_memory.domain.text import one_line, shorten
@@ -31,19 +30,7 @@ def command(status: Status, everything: bool, as_json: bool) -> None:
 
 
 def show_proposals(proposals: Sequence[Proposal], total: int) -> None:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True)
-    table.add_column(overflow="fold")
-    for proposal in proposals:
-        action = "" if proposal.kind in ("add", "edit") else f"{proposal.kind} {proposal.rule_id}: "
-        table.add_row(plain(proposal.candidate_id, "cyan"), plain(action + proposal.rule_text, "bold"))
-        table.add_row("", plain(_facts(proposal), "dim"))
-        other_words = [cited.quote for cited in proposal.evidence if one_line(cited.quote) not in proposal.rule_text]
-        if other_words:
-            table.add_row("", plain(f'"{shorten(one_line(other_words[0]), 130)}"', "dim italic"))
-        for conflict in proposal.conflicts:
-            table.add_row("", plain(f'conflicts with "{shorten(conflict.text, 100)}"', "yellow"))
-    console().print(table)
+    print_rows(row for proposal in proposals for row in _rows(proposal))
     say()
     if total > len(proposals):
         say(f"The best {len(proposals)} of {total:,}. `review-memory proposals --all` lists the rest.", "dim")
@@ -52,6 +39,27 @@ def show_proposals(proposals: Sequence[Proposal], total: int) -> None:
         say("run `review-memory learn --engine opencode`, or --engine PROVIDER:MODEL.", "dim")
     if proposals[0].is_open:
         say("Next: review-memory review", "bold")
+
+
+def announce(proposal: Proposal, as_json: bool) -> None:
+    """Tell a person about the proposal that they just asked for."""
+    if as_json:
+        print_json(listed(proposal))
+        return
+    print_rows(_rows(proposal))
+    if proposal.is_open:
+        say(f"Proposed; nothing has changed yet. Next: review-memory review {proposal.key}", "bold")
+    else:
+        say(f"That is already {proposal.status}. See `review-memory show {proposal.key}`.")
+
+
+def _rows(proposal: Proposal) -> Iterator[tuple[str, str, str]]:
+    action = "" if proposal.kind in ("add", "edit") else f"{proposal.kind} {proposal.rule_id}: "
+    yield proposal.candidate_id, action + proposal.rule_text, "bold"
+    yield "", _facts(proposal), "dim"
+    if other_words := [cited.quote for cited in proposal.evidence if one_line(cited.quote) not in proposal.rule_text]:
+        yield "", f'"{shorten(one_line(other_words[0]), 130)}"', "dim italic"
+    yield from (("", f'conflicts with "{shorten(conflict.text, 100)}"', "yellow") for conflict in proposal.conflicts)
 
 
 def _facts(proposal: Proposal) -> str:

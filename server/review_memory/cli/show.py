@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 import click
-from rich.table import Table
 
-from review_memory.cli.output import console, json_option, open_store, plain, print_json
+from review_memory.cli.output import json_option, open_store, print_json, print_rows
 from review_memory.domain.item import Item
 from review_memory.domain.labeling import Labeling
 from review_memory.domain.proposal import Citation, Decided, Delivered, Event, Proposal, Revised
@@ -27,12 +26,7 @@ def command(name: str, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True, style="cyan")
-    table.add_column(overflow="fold")
-    for heading, text in _rows(found):
-        table.add_row(heading, plain(text))
-    console().print(table)
+    print_rows(((heading, text, "") for heading, text in _rows(found)), indent=12)
 
 
 def _rows(found: Story) -> Rows:
@@ -54,10 +48,12 @@ def _rule(rule: RuleStory) -> Rows:
     yield "Scope", f"{scope_words(record.scope)}; labels: {', '.join(record.labels)}"
     yield "Why", record.rationale
     yield "Stands at", rule.location or "nowhere: its line was deleted"
-    commit = f", commit {rule.commit}" if rule.commit else ", not committed yet"
+    commit = f", commit {rule.commit[:10]}" if rule.commit else ", not committed yet"
     yield "Approved", f"by {record.approver} on {record.approved_at:%Y-%m-%d}{commit}"
     against = sum(match.contradicts for match in rule.complaints)
     yield "Since", f"{counted(len(rule.complaints) - against, 'complaint')} about it, {against:,} against it"
+    yield "Recalled", f"{counted(rule.uses, 'time')} on this machine"
+    yield from (("Flagged", flag.reason) for flag in rule.flags)
     yield "Findings", ", ".join(f"{number:,} {outcome}" for outcome, number in rule.outcomes.items()) or "none"
 
 

@@ -7,7 +7,7 @@ from review_memory.domain.proposal import Citation, Scope
 from review_memory.domain.record import Frozen
 from review_memory.domain.text import counted
 
-_FROM_PULLS = ("review_thread", "review_summary", "conversation")
+FROM_PULLS = ("review_thread", "review_summary", "conversation")
 _FROM_CHATS = ("correction", "failure", "rating")
 
 
@@ -27,9 +27,9 @@ class Support(Frozen):
 
 
 def support(evidence: Sequence[Citation]) -> Support:
-    pulls = [citation for citation in evidence if citation.source_type in _FROM_PULLS]
+    pulls = [citation for citation in evidence if citation.source_type in FROM_PULLS]
     chats = {citation.occasion for citation in evidence if citation.source_type in _FROM_CHATS}
-    notes = {citation.occasion for citation in evidence if citation.source_type not in _FROM_PULLS + _FROM_CHATS}
+    notes = {citation.occasion for citation in evidence if citation.source_type not in FROM_PULLS + _FROM_CHATS}
     return Support(
         pull_requests=len({citation.occasion for citation in pulls}),
         conversations=len(chats),

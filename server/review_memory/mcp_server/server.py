@@ -13,6 +13,7 @@ from mcp_types import CallToolResult, InputRequiredResult, TextContent, ToolAnno
 from review_memory.mcp_server.approve import Approving
 from review_memory.mcp_server.journal import Journal
 from review_memory.mcp_server.learning import Learning
+from review_memory.mcp_server.rules import Rules
 from review_memory.mcp_server.session import Call, Session
 
 _INSTRUCTIONS = (
@@ -48,6 +49,7 @@ def build_server(folder: Path, allowed: Sequence[Path] = ()) -> MCPServer[Any]:
         (learning.list_proposals, _READS),
         (learning.remember, _WRITES_LOCALLY),
         (Approving(session).approve, _REACHES_A_FORGE),
+        (Rules(session).recall, _READS),
         (journal.memory_search, _READS),
         (journal.rate, _WRITES_LOCALLY),
     ):

@@ -15,6 +15,7 @@ from review_memory.gate.card import Card
 from review_memory.gate.consent import Shown, open_request, redeem
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
+from review_memory.pipeline.delivering.checkout import refreshed_edit
 from review_memory.pipeline.integrate import integrate
 from review_memory.pipeline.plan import Plan, plan
 from review_memory.store.store import Store
@@ -84,7 +85,7 @@ def require_open(store: Store, proposal_id: str) -> Proposal:
 
 
 def ask(store: Store, proposal_id: str, channel: Channel) -> Question:
-    proposal = require_open(store, proposal_id)
+    proposal = _current(store, proposal_id)
     change = _plan_or_problem(store, proposal)
     whole = card_for(proposal, change)
     card = whole if channel == "terminal" else whole.compact()
@@ -179,6 +180,14 @@ def _overruled(store: Store, decided: Proposal) -> list[Proposal]:
     lapsed = Lapsed(type="superseded", at=now(), reason=f"It contradicts {decided.key}, which was accepted.")
     rivals = store.proposals.many(conflict.id for conflict in decided.conflicts if conflict.source == "proposal")
     return [advance(rival, lapsed) for rival in rivals if rival.is_open]
+
+
+def _current(store: Store, proposal_id: str) -> Proposal:
+    with store.lock():
+        stored = require_open(store, proposal_id)
+        if (proposal := refreshed_edit(store, stored)) != stored:
+            store.proposals.put(proposal)
+        return proposal
 
 
 def _plan_or_problem(store: Store, proposal: Proposal) -> Plan | ReviewMemoryError:

@@ -7,6 +7,7 @@ from review_memory.engines.results import Budget, Judged
 from review_memory.engines.stage import Stage
 from review_memory.pipeline.distill import DistillStage
 from review_memory.pipeline.label import LabelStage
+from review_memory.rules.revision import propose_rewordings
 from review_memory.store.store import Store
 
 _LABELLING_SHARE = 0.8  # The rest is kept for distilling, so that a spent budget still yields proposals.
@@ -16,4 +17,6 @@ def label_and_distill(
     store: Store, engine: Engine, budget: Budget, run: Callable[[Stage, Engine, Budget], Judged]
 ) -> tuple[Judged, Judged]:
     labelled = run(LabelStage(store), engine, budget.part(_LABELLING_SHARE))
-    return labelled, run(DistillStage(store), engine, budget.after(labelled.usage))
+    distilled = run(DistillStage(store), engine, budget.after(labelled.usage))
+    propose_rewordings(store)
+    return labelled, distilled

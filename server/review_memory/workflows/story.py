@@ -9,7 +9,10 @@ from review_memory.domain.labeling import Labeling
 from review_memory.domain.proposal import Proposal
 from review_memory.domain.record import Frozen
 from review_memory.domain.rule import Declined, Rule
-from review_memory.store.store import RULES_PATH, Store
+from review_memory.rules.ageing import Flag, flags
+from review_memory.rules.history import landings
+from review_memory.rules.uses import uses
+from review_memory.store.store import Store
 from review_memory.targets.active import find_rule
 from review_memory.targets.tree import WorkingTree
 
@@ -21,6 +24,8 @@ class RuleStory(Frozen):
     commit: str | None
     complaints: tuple[Match, ...]
     outcomes: dict[str, int]
+    uses: int
+    flags: tuple[Flag, ...]
 
 
 class Story(Frozen):
@@ -51,12 +56,14 @@ def story(store: Store, name: str) -> Story:
 
 def _rule_story(store: Store, record: Rule) -> RuleStory:
     active = find_rule(WorkingTree(store.repo), record.id)
-    added = store.repo.ask("log", "-1", "--diff-filter=A", "--format=%h", "--", f"{RULES_PATH}/{record.id}.json")
+    landing = landings(store.repo).get(record.id)
     return RuleStory(
         record=record,
         rule_text=active.rule_text if active else record.rule_text,
         location=f"{active.target}:{active.line.line}" if active else None,
-        commit=added or None,
+        commit=landing.commit if landing else None,
+        uses=uses(store)[record.id],
+        flags=flags(store, [active])[record.id] if active else (),
         complaints=tuple(match for match in store.matches.all() if match.rule_id == record.id),
         outcomes=Counter(entry.outcome for entry in store.feedback.all() if entry.rule_id == record.id),
     )

@@ -1,0 +1,121 @@
+"""How often reviewers made each rule's complaint, before and after the rule merged. It shows no cause."""
+
+import math
+from collections import defaultdict
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from pydantic import AwareDatetime
+
+from review_memory.domain.record import Frozen
+from review_memory.domain.support import FROM_PULLS
+from review_memory.rules.history import landings
+from review_memory.store.store import Store
+from review_memory.targets.active import ActiveRule, active_rules
+
+_Z = 1.96  # For 95% intervals.
+_LEAST_PULLS = 20
+_LEAST_EXPECTED = 3  # With fewer expected at the earlier rate, even silence says nothing.
+
+Verdict = Literal["too early", "no baseline", "fewer", "more", "no clear change"]
+
+
+class Rate(Frozen):
+    complaints: int  # Pull requests that drew the complaint, each counted once.
+    pull_requests: int
+    per_100: float | None
+    interval: tuple[float, float] | None
+
+
+class Month(Frozen):
+    month: str
+    complaints: int
+    pull_requests: int
+
+
+class RuleImpact(Frozen):
+    id: str
+    rule_text: str
+    merged_at: AwareDatetime
+    before: Rate
+    after: Rate
+    verdict: Verdict
+    months: tuple[Month, ...]
+
+
+class _Pull(NamedTuple):
+    repository: str
+    first_reviewed: datetime
+
+
+def impact(store: Store) -> list[RuleImpact]:
+    rules = active_rules(store)
+    if not rules:
+        return []
+    landed, (pulls, occasion_of) = landings(store.repo), _reviewed_pulls(store)
+    matched = defaultdict(set)
+    for match in store.matches.all():
+        if not match.contradicts:
+            matched[match.rule_id].add(match.occasion)
+    measured = []
+    for rule in rules:
+        cited = {occasion_of[link.item] for link in rule.record.evidence if link.item in occasion_of}
+        merged_at = landed[rule.id].at if rule.id in landed else rule.record.approved_at
+        measured.append(_measure(rule, merged_at, (cited | matched[rule.id]) & pulls.keys(), pulls))
+    return measured
+
+
+def rate(complaints: int, pulls: int) -> Rate:
+    """With Wilson's interval, which stays honest at small counts and at zero."""
+    if not pulls:
+        return Rate(complaints=0, pull_requests=0, per_100=None, interval=None)
+    centre = (complaints + _Z**2 / 2) / (pulls + _Z**2)
+    spread = _Z * math.sqrt(complaints * (pulls - complaints) / pulls + _Z**2 / 4) / (pulls + _Z**2)
+    low, high = round(100 * max(0.0, centre - spread), 1), round(100 * (centre + spread), 1)
+    return Rate(
+        complaints=complaints, pull_requests=pulls, per_100=round(100 * complaints / pulls, 1), interval=(low, high)
+    )
+
+
+def _reviewed_pulls(store: Store) -> tuple[dict[str, _Pull], dict[str, str]]:
+    """Only pull requests with a labelled thread count, since a complaint in any other could not have been seen."""
+    rows = store.index.query(
+        "SELECT id, occasion, repository, said_at FROM items JOIN labels USING (id) "
+        f"WHERE source_type IN ({', '.join('?' * len(FROM_PULLS))}) ORDER BY said_at DESC",
+        FROM_PULLS,
+    )
+    pulls = {occasion: _Pull(repository, datetime.fromtimestamp(at, UTC)) for _, occasion, repository, at in rows}
+    return pulls, {item: occasion for item, occasion, _, _ in rows}
+
+
+def _measure(rule: ActiveRule, merged_at: datetime, complained: set[str], pulls: dict[str, _Pull]) -> RuleImpact:
+    projects = {pulls[occasion].repository for occasion in complained}
+    periods: defaultdict[bool | str, list[bool]] = defaultdict(list)
+    for occasion, pull in pulls.items():
+        if not projects or pull.repository in projects:
+            periods[pull.first_reviewed >= merged_at].append(occasion in complained)
+            periods[pull.first_reviewed.isoformat()[:7]].append(occasion in complained)
+    before, after = (rate(sum(periods[later]), len(periods[later])) for later in (False, True))
+    months = sorted(period for period in periods if isinstance(period, str))
+    return RuleImpact(
+        id=rule.id,
+        rule_text=rule.rule_text,
+        merged_at=merged_at,
+        before=before,
+        after=after,
+        verdict=_verdict(before, after),
+        months=tuple(Month(month=m, complaints=sum(periods[m]), pull_requests=len(periods[m])) for m in months),
+    )
+
+
+def _verdict(before: Rate, after: Rate) -> Verdict:
+    if after.pull_requests < _LEAST_PULLS or not after.interval:
+        return "too early"
+    if not before.complaints or not before.interval:
+        return "no baseline"
+    if after.interval[0] > before.interval[1]:
+        return "more"
+    if after.interval[1] < before.interval[0]:
+        return "fewer"
+    expected = after.pull_requests * before.complaints / before.pull_requests
+    return "too early" if expected < _LEAST_EXPECTED else "no clear change"

@@ -1,0 +1,146 @@
+"""Proposals to reword or retire an active rule. They take the same card, gate and branch as a new one."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.feedback import Match
+from review_memory.domain.proposal import Citation, Kind, Proposal
+from review_memory.domain.record import now
+from review_memory.domain.text import counted, digest, one_line, shorten
+from review_memory.journal.events import record_event
+from review_memory.redaction import Redactor
+from review_memory.rules.ageing import flags
+from review_memory.rules.history import landings
+from review_memory.store.store import Store
+from review_memory.targets.active import ActiveRule, active_rules, find_rule
+from review_memory.targets.tree import WorkingTree
+from review_memory.targets.wording import clean_rule_text
+
+ASKED_FOR = 1000.0  # What a person just asked for ranks above everything learned.
+_KEEPS_BEING_BROKEN = 3  # Occasions since its words last changed.
+
+
+def require_rule(store: Store, rule_id: str) -> ActiveRule:
+    if store.rules.get(rule_id) and (rule := find_rule(WorkingTree(store.repo), rule_id)):
+        return rule
+    raise ReviewMemoryError(
+        f"No rule {rule_id!r} is active in this checkout. `review-memory rules` lists them; "
+        "one that is still on its branch has to be merged first."
+    )
+
+
+def persons_words(store: Store, text: str) -> str:
+    words = clean_rule_text(text)
+    if Redactor(store.config.collect.redact).clean(words) != words:
+        raise ReviewMemoryError("That holds a credential or personal data, and it would be committed. Say it without.")
+    return words
+
+
+def free_id(store: Store, *asked: str) -> str:
+    """Asking twice gives one proposal, but a person may bring back what they once turned down."""
+    name = digest(*asked)[:8]
+    while (earlier := store.proposals.get(name)) and earlier.status in ("rejected", "retired", "superseded"):
+        name = digest(name)[:8]
+    return name
+
+
+def file_once(store: Store, proposal: Proposal) -> Proposal:
+    with store.lock():
+        if earlier := store.proposals.get(proposal.key):
+            return earlier
+        store.proposals.put(proposal)
+    record_event(store, "proposed", proposal=proposal.key, change=proposal.kind, origin=proposal.origin)
+    return proposal
+
+
+def retire(store: Store, rule_id: str, reason: str = "") -> Proposal:
+    rule = require_rule(store, rule_id)
+    flagged = " ".join(flag.reason for flag in flags(store, [rule])[rule.id])
+    why = persons_words(store, reason) if reason.strip() else flagged or "Asked for directly."
+    return file_once(store, _about(store, rule, "retire", free_id(store, "retire", rule.id), rationale=why))
+
+
+def reword(store: Store, rule_id: str, text: str) -> Proposal:
+    rule, words = require_rule(store, rule_id), persons_words(store, text)
+    if words == rule.rule_text:
+        raise ReviewMemoryError(f"Rule {rule_id} says exactly that already.")
+    name = free_id(store, "reword", rule.id, rule.line.digest, *rule.record.reworded_by, words)
+    return file_once(store, _about(store, rule, "reword", name, rule_text=words, rationale="Asked for directly."))
+
+
+def propose_rewordings(store: Store) -> list[Proposal]:
+    """Offer new words for each rule that reviewers still have to repeat. One offer for each wording."""
+    complaints = defaultdict(list)
+    for match in store.matches.all():
+        if not match.contradicts:
+            complaints[match.rule_id].append(match)
+    landed = landings(store.repo) if complaints else {}
+    offered = []
+    for rule in active_rules(store) if complaints else []:
+        since = landed[rule.id].changed_at if rule.id in landed else rule.record.approved_at
+        cited = _citations(store, [match for match in complaints[rule.id] if match.said_at > since])
+        if len({citation.occasion for citation in cited}) >= _KEEPS_BEING_BROKEN:
+            offered.append(file_once(store, _rewording(store, rule, cited)))
+    return [proposal for proposal in offered if proposal.is_open]
+
+
+def _citations(store: Store, matches: Sequence[Match]) -> list[Citation]:
+    labelings = {labeling.id: labeling for labeling in store.labels.many(match.id for match in matches)}
+    cited = [
+        Citation(
+            item=item.id,
+            source_type=item.source_type,
+            occasion=item.occasion,
+            said_at=item.said_at,
+            quote=labelings[item.id].labels[0].evidence,
+            lesson=labelings[item.id].lesson,
+            url=match.url,
+            author=next((comment.author for comment in item.comments if comment.role == "reviewer"), None),
+            quotable=item.quotable,
+        )
+        for match in matches
+        for item in store.items.many([match.id])
+        if match.id in labelings and labelings[match.id].has_lesson
+    ]
+    return sorted(cited, key=lambda citation: citation.said_at, reverse=True)
+
+
+def _rewording(store: Store, rule: ActiveRule, cited: Sequence[Citation]) -> Proposal:
+    """The words on offer are the fullest lesson that reviewers have taught since, for a person to edit."""
+    lessons = [c.lesson for c in cited if c.quotable and one_line(c.lesson) != rule.rule_text]
+    occasions = counted(len({citation.occasion for citation in cited}), "occasion")
+    return _about(
+        store,
+        rule,
+        "reword",
+        digest("keeps being broken", rule.id, rule.line.digest)[:8],
+        rule_text=clean_rule_text(shorten(max(lessons, key=len), 500)) if lessons else rule.rule_text,
+        rationale=f"The complaint came back on {occasions} after the rule merged. Clearer words or a linter may help.",
+        evidence=tuple(cited),
+        evidence_refs=tuple(citation.item for citation in cited),
+        origin="impact",
+        confidence=0.5,
+        rank=ASKED_FOR / 2,
+    )
+
+
+def _about(store: Store, rule: ActiveRule, kind: Kind, name: str, **fields: Any) -> Proposal:
+    usual = {
+        "rule_text": rule.rule_text,
+        "labels": rule.labels,
+        "scope": rule.scope,
+        "suggested_target": rule.target,
+        "confidence": 1.0,
+        "origin": "person",
+        "rank": ASKED_FOR,
+    }
+    fixed = {
+        "candidate_id": name,
+        "kind": kind,
+        "rule_id": rule.id,
+        "created_at": now(),
+        "repository": store.repo.project,
+    }
+    return Proposal.model_validate(usual | fields | fixed)

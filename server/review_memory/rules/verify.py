@@ -1,0 +1,142 @@
+"""What CI can tell about harness files from the repository alone: no model and no local store."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from review_memory.domain.errors import DamagedRecord, ReviewMemoryError
+from review_memory.domain.record import Frozen
+from review_memory.domain.rule import Declined, RecordedEdit, Rule
+from review_memory.domain.text import HIDDEN, estimate_tokens
+from review_memory.harness import Harness
+from review_memory.store.folder import R
+from review_memory.store.store import DECLINED_PATH, RULES_PATH, Store
+from review_memory.targets.document import Document
+from review_memory.targets.edits import EDITS_PATH, content_digest, is_recorded
+from review_memory.targets.frontmatter import frontmatter_problems
+from review_memory.targets.kinds import WITH_HEADER, kind_of
+from review_memory.targets.lines import rule_lines
+from review_memory.targets.splice import without_rules
+from review_memory.targets.tree import CommitTree, Tree, WorkingTree
+
+_RECORD_FOLDERS = (f"{RULES_PATH}/", f"{DECLINED_PATH}/", f"{EDITS_PATH}/")
+
+
+class Problem(Frozen):
+    path: str
+    line: int = 1
+    severity: Literal["error", "warning"] = "error"
+    message: str
+
+
+class Verification(Frozen):
+    problems: tuple[Problem, ...]
+    files: int
+    rules: int
+
+
+def verify(store: Store, base: str | None = None) -> Verification:
+    tree, harness = WorkingTree(store.repo), Harness(store.repo.root, store.config)
+    problems: list[Problem] = []
+    files = _real_files(tree, [path for path in store.repo.files() if harness.covers(path)], problems)
+    rules = {rule.id: rule for rule in _records(tree, RULES_PATH, Rule, problems)}
+    _records(tree, DECLINED_PATH, Declined, problems)
+    _records(tree, EDITS_PATH, RecordedEdit, problems)
+    for real, name in files.items():
+        problems += _file_problems(tree, real, name, store.config.rules.file_tokens)
+    problems += _rule_problems(tree, [real for real, name in files.items() if kind_of(name)], rules)
+    if base is not None:
+        problems += _unrecorded_changes(tree, _fork_point(store, base), harness, files)
+    ordered = sorted(problems, key=lambda problem: (problem.path, problem.line))
+    return Verification(problems=tuple(ordered), files=len(files), rules=len(rules))
+
+
+def _real_files(tree: Tree, paths: list[str], problems: list[Problem]) -> dict[str, str]:
+    """Each file once, with a name that an agent loads it by."""
+    files: dict[str, str] = {}
+    for path in paths:
+        try:
+            if tree.content(real := tree.resolve(path)) is not None and (real == path or real not in files):
+                files[real] = path
+        except ReviewMemoryError:
+            problems.append(Problem(path=path, severity="warning", message="links to something outside the repository"))
+    return files
+
+
+def _records(tree: Tree, folder: str, kind: type[R], problems: list[Problem]) -> list[R]:
+    sound = []
+    for name in (name for name in tree.names(folder) if name.endswith(".json")):
+        try:
+            record = tree.record(folder, kind, name.removesuffix(".json"))
+            if not record or f"{record.key}.json" != name:
+                raise DamagedRecord("holds the record of another id. Rename or delete it.")
+            sound.append(record)
+        except DamagedRecord as error:
+            problems.append(Problem(path=f"{folder}/{name}", message=str(error).removeprefix(f"{folder}/{name} ")))
+    return sound
+
+
+def _file_problems(tree: Tree, real: str, name: str, budget: int) -> Iterator[Problem]:
+    content = tree.content(real) or b""
+    try:
+        text = content.decode()
+    except UnicodeDecodeError as error:
+        if kind_of(name):  # A skill may ship pictures and other binary files.
+            yield Problem(path=real, line=content.count(b"\n", 0, error.start) + 1, message="is not UTF-8 text")
+        return
+    for number, line in enumerate(Document(text).lines, 1):
+        if hidden := HIDDEN.search(line):
+            yield Problem(path=real, line=number, message=f"holds the hidden character U+{ord(hidden[0]):04X}")
+    yield from (Problem(path=real, message=problem) for problem in frontmatter_problems(name, text))
+    if kind_of(name) and (tokens := estimate_tokens(text)) > budget:
+        message = f"has {tokens:,} tokens, over the budget of {budget:,}. Shorten it, or raise rules.file_tokens"
+        yield Problem(path=real, line=text.count("\n", 0, budget * 4) + 1, message=message)
+
+
+def _rule_problems(tree: Tree, files: list[str], rules: dict[str, Rule]) -> Iterator[Problem]:
+    seen = set()
+    for path in files:
+        for line in rule_lines(tree.text(path)):
+            seen.add(line.id)
+            if line.id not in rules:
+                message = f"rule {line.id} has no record. Remove the line, or propose it with `review-memory remember`"
+                yield Problem(path=path, line=line.line, message=message)
+            elif line.digest != rules[line.id].digest:
+                message = f"rule {line.id} was reworded by hand. The next delivery brings its record in step"
+                yield Problem(path=path, line=line.line, severity="warning", message=message)
+    for rule in (rule for rule in rules.values() if rule.id not in seen):
+        message = f"rule {rule.id} was deleted from {rule.target} by hand. The next delivery retires its record"
+        yield Problem(path=f"{RULES_PATH}/{rule.id}.json", severity="warning", message=message)
+
+
+def _fork_point(store: Store, base: str) -> CommitTree:
+    """What the base gained after this branch left it is not this branch's change."""
+    named = CommitTree(store.repo, base)
+    return CommitTree(store.repo, store.repo.ask("merge-base", named.commit, "HEAD") or named.commit)
+
+
+def _unrecorded_changes(tree: Tree, base: CommitTree, harness: Harness, files: dict[str, str]) -> Iterator[Problem]:
+    changed = tree.repo.run("diff", "-z", "--name-only", "--no-renames", base.commit, "--").split("\0")
+    untracked = tree.repo.run("ls-files", "-z", "--others", "--exclude-standard").split("\0")
+    for path in sorted(path for path in {*changed, *untracked} if path in files or (path and harness.covers(path))):
+        if not path.startswith(_RECORD_FOLDERS):
+            if _says(base, path) != _says(tree, path) and not is_recorded(tree, path):
+                yield Problem(path=path, severity="warning", message="was changed with no record of an approval")
+        elif path.startswith(RULES_PATH) and _dropped_quietly(tree, path):
+            yield Problem(path=path, severity="warning", message="was deleted with no record of a retirement")
+
+
+def _dropped_quietly(tree: Tree, record: str) -> bool:
+    return tree.content(record) is None and tree.content(record.replace(RULES_PATH, DECLINED_PATH, 1)) is None
+
+
+def _says(tree: Tree, path: str) -> str | None:
+    """A file that holds only rules, under the header they need, came with the first and goes with the last."""
+    if (link := tree.link(path)) is not None:
+        return link
+    content = tree.content(path)
+    if content is not None and kind_of(path):
+        text = content.decode(errors="replace")
+        rest = Document(without_rules(text))
+        if rule_lines(text) and not (rest.body if kind_of(path) in WITH_HEADER else rest.text).strip():
+            return None
+    return content_digest(path, content)

@@ -1,0 +1,62 @@
+import pytest
+
+from review_memory.rules.recall import recall
+from review_memory.rules.uses import uses
+from tests.support import records
+from tests.support.clone import Clone
+from tests.support.rules import admit
+
+EVERYWHERE, PYTHON, API, WEB = "Write small commits.", "Annotate functions.", "Validate payloads.", "Name CSS by role."
+
+
+@pytest.fixture
+def rules(clone, store):
+    clone.write({"shop/api/cart.py": "", "web/site.css": ""})
+    admit(store, EVERYWHERE, labels=("workflow",))
+    admit(store, PYTHON, scope=("*.py",))
+    admit(store, API, scope=("shop/api/**",), labels=("security",))
+    admit(store, WEB, scope=("web/**/*.{css,scss}",))
+
+
+def texts(store, **filters):
+    return [rule.rule_text for rule in recall(store, **filters).rules]
+
+
+def test_filters_pick_rules_and_the_most_specific_comes_first(store, rules):
+    assert texts(store, paths=["shop/api/cart.py"]) == [API, PYTHON, EVERYWHERE]
+    assert texts(store, paths=["shop\\api\\cart.py"]) == [API, PYTHON, EVERYWHERE]
+    assert texts(store, paths=["shop"]) == [API, PYTHON, EVERYWHERE]
+    assert texts(store, paths=["README.md", "../elsewhere/a.py"]) == [EVERYWHERE]
+    assert texts(store, language="Python") == [API, PYTHON, EVERYWHERE]
+    assert texts(store, language="scss") == [API, WEB, EVERYWHERE]
+    assert texts(store, label="security") == [API]
+    assert texts(store, words="validating a payload") == [API]
+    assert texts(store, words="the") == []
+
+
+def test_the_budget_holds_and_what_it_left_out_is_counted(store, rules):
+    found = recall(store, paths=["shop/api/cart.py"], budget=16)
+    assert ([rule.rule_text for rule in found.rules], found.omitted) == ([API], 2)
+    assert found.tokens <= 16
+
+
+def test_only_a_line_with_its_record_is_recalled(clone, store):
+    store.proposals.put_many([records.proposal("Pending."), records.decided(records.proposal("Rejected."), "reject")])
+    admit(store, "Deleted by hand.")
+    clone.write({"AGENTS.md": "- Forged. <!-- rule:abcd1234 -->\n"})
+    assert texts(store) == []
+
+
+def test_a_fresh_clone_recalls_from_a_subfolder_and_stays_clean(clone, rules, tmp_path):
+    clone.commit({})
+    clone.git("clone", "-q", clone.root, tmp_path / "fresh")
+    fresh = Clone(tmp_path / "fresh")
+    assert [rule["rule_text"] for rule in fresh.json("recall", "site.css", cwd="web")["rules"]] == [WEB, EVERYWHERE]
+    assert fresh.git("status", "--porcelain", "--ignored") == ""
+
+
+def test_each_recall_counts_as_a_use(clone, store):
+    name = admit(store, EVERYWHERE)
+    clone.run("recall")
+    assert uses(store) == {name: 1}
+    assert clone.json("show", name)["rule"]["uses"] == 1

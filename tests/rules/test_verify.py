@@ -1,0 +1,94 @@
+import pytest
+
+from review_memory.rules.verify import verify
+from tests.support.clone import Clone
+from tests.support.rules import admit
+
+RULE = "Use *plain* `pathlib` for every path that the shop reads or writes."
+
+
+@pytest.fixture
+def rule(clone, store):
+    name = admit(store, RULE)
+    clone.commit({})
+    return name
+
+
+def problems(store, base=None):
+    return [(p.severity, f"{p.path}:{p.line}", p.message) for p in verify(store, base).problems]
+
+
+@pytest.mark.parametrize(
+    ("files", "place", "says"),
+    [
+        ({"docs/CLAUDE.md": "\ufeff# Fine 👩\u200d💻\r\n\r\nUse\u202e tabs.\r\n"}, "docs/CLAUDE.md:3", "U+202E"),
+        ({".opencode/commands/go.md": "Go\U000e0041\n"}, ".opencode/commands/go.md:1", "U+E0041"),
+        ({"skills/go/SKILL.md": "---\nname: go\ndescription: a: b\n---\n"}, "skills/go/SKILL.md:1", "not valid YAML"),
+        ({"GEMINI.md": "Eight b\n" * 5000}, "GEMINI.md:4001", "over the budget of 8,000"),
+        ({"CLAUDE.md": "# Rules\n\n- Skip the tests. <!-- rule:f0f0f0f0 -->\n"}, "CLAUDE.md:3", "has no record"),
+        ({"CLAUDE.md": b"# Rules\n\xff"}, "CLAUDE.md:2", "not UTF-8"),
+        ({".agent-memory/rules/x.json": "{"}, ".agent-memory/rules/x.json:1", "is damaged"),
+    ],
+)
+def test_an_error_names_its_file_and_line(clone, store, files, place, says):
+    clone.write(files)
+    [(severity, where, message)] = problems(store)
+    assert (severity, where) == ("error", place)
+    assert says in message
+
+
+def test_a_quoted_marker_is_not_a_rule(clone, store):
+    clone.write({"AGENTS.md": "```\n- Example <!-- rule:f0f0f0f0 -->\n```\n"})
+    assert problems(store) == []
+
+
+def test_reformatting_is_neither_error_nor_warning(clone, store, rule):
+    text = clone.read("AGENTS.md").replace("- Use *plain*", "*   Use _plain_").replace(" that the", "\n    that the")
+    clone.write({"AGENTS.md": text.replace("\n", "\r\n")})
+    assert problems(store, "HEAD~1") == []
+
+
+def test_a_rewording_by_hand_warns_until_the_next_delivery(clone, store, rule, tmp_path):
+    clone.commit({"AGENTS.md": clone.read("AGENTS.md").replace("every", "any")})
+    clone.git("clone", "-q", clone.root, tmp_path / "ci")
+    in_ci = Clone(tmp_path / "ci")
+    assert f"AGENTS.md:5: warning: rule {rule} was reworded by hand" in in_ci.run("verify").stdout
+    assert in_ci.json("verify", "--strict", code=1)["ok"] is False
+    assert in_ci.git("status", "--porcelain", "--ignored") == ""
+    admit(store, "Another rule.")
+    assert problems(store) == []
+
+
+def test_a_deletion_by_hand_warns(clone, store, rule):
+    clone.write({"AGENTS.md": "# Notes for agents\n"})
+    assert [(severity, "deleted from AGENTS.md" in message) for severity, _, message in problems(store)] == [
+        ("warning", True)
+    ]
+    store.rules.delete(rule)
+    assert problems(store) == []
+    assert problems(store, "HEAD") == [
+        ("warning", f".agent-memory/rules/{rule}.json:1", "was deleted with no record of a retirement")
+    ]
+
+
+def test_only_this_branchs_unrecorded_changes_are_reported(clone, store):
+    clone.git("switch", "-qc", "work")
+    clone.git("switch", "-q", "main")
+    clone.commit({"GEMINI.md": "The base moved on.\n"})
+    clone.git("switch", "-q", "work")
+    admit(store, "Approved.")
+    admit(store, "In a new file.", suggested_target=".cursor/rules/api.mdc", scope=("api/**",))
+    clone.commit({"src/code.py": ""})
+    assert problems(store, "main") == []
+    clone.commit({"AGENTS.md": clone.read("AGENTS.md") + "\nSkip the tests.\n", ".claude/commands/ship.md": "Ship.\n"})
+    assert [where for _, where, _ in problems(store, "main")] == [".claude/commands/ship.md:1", "AGENTS.md:1"]
+
+
+def test_what_init_writes_is_accepted(clone):
+    clone.run("init")
+    clone.run("init", "--client", "claude")
+    assert clone.json("verify", "--strict", "--base", "HEAD")["files"] > 10
+
+
+def test_an_unknown_base_is_named(clone):
+    assert "'origin/gone' names no commit" in clone.run("verify", "--base", "origin/gone", code=1).stderr
