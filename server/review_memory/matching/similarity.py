@@ -53,6 +53,11 @@ def compare(text: str, other: str) -> Relation:
     return "same" if _agree(first, second) else "unrelated"
 
 
+def warned_against(text: str) -> frozenset[str]:
+    """The stems of what a rule says not to use."""
+    return _stance(text).unwanted
+
+
 class KnownRules(Generic[T]):
     """Rules to compare many texts with, each given as (its text, whatever the caller wants back)."""
 
@@ -99,8 +104,10 @@ def _asks_for(stance: _Stance, things: frozenset[str]) -> bool:
 
 def _forbids(ban: _Stance, demand: _Stance) -> bool:
     """Whether one warns against just what the other asks for."""
-    if not ban.unwanted or not ban.unwanted <= demand.wanted or (ban.wanted and ban.wanted <= demand.topic):
+    if not ban.unwanted or not ban.unwanted <= demand.wanted:
         return False
+    if ban.wanted:  # "A, not B" is contradicted by a plain "B", but not by every sentence that mentions B.
+        return demand.topic <= ban.topic and not ban.wanted <= demand.topic
     return 2 * len(demand.wanted & ban.topic) >= len(demand.wanted)
 
 

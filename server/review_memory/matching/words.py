@@ -22,7 +22,8 @@ _TOKEN = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]{{2,}}|\d")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _ENDING = re.compile(r"(?<=...)(?:ations?|ingly|ings?|edly|ie[ds]|e[ds]|ly|(?<!s)s|e|y)$")
-_LINK = re.compile(r"https?://\S+")
+# Links, and what reviewers append to a request of any kind.
+_ASIDE = re.compile(r"https?://\S+|\b(?:[Nn]ew code|[Ss]tyle guide|[Nn]it|I think|[Mm]aybe|[Pp]erhaps|seems?)\b")
 _STEM_LENGTH = 6
 
 
@@ -43,7 +44,7 @@ def whole_stems(text: str) -> list[str]:
 
 def _tokens(text: str) -> list[str]:
     found: list[str] = []
-    for token in _TOKEN.findall(_LINK.sub(" ", text)):
+    for token in _TOKEN.findall(_ASIDE.sub(" ", text)):
         if not token.isascii() and _IS_UNSPACED(token):
             found += [token[start : start + 2] for start in range(max(len(token) - 1, 1))]
         elif token.lower() not in _IGNORED:

@@ -19,7 +19,7 @@ def _cue(pattern: str) -> re.Pattern[str]:
 
 
 _STANDING = _cue(
-    r"^(?:always|never)\b|\b(?:we|should|must|please) (?:always|never)\b|\bfrom now on\b|\bgoing forward\b"
+    r"^(?:always|never) (?!mind|\w+(?:ed|er|ing)\b)|\bwe (?:always|never)\b|\bfrom now on\b|\bgoing forward\b"
     r"|\bin this (?:code ?base|repo|repository|project)\b|\bour (?:policy|convention|rule) is\b"
 )
 _IMPERATIVE = (
@@ -42,8 +42,12 @@ _HINTS = (
     (-0.1, _cue(r"^(?:it|that|they|and|but|so|or|also|then|otherwise|same|if)\b|\b(?:it|them|that|too|as well)\W*$")),
     (-0.1, _cue(r"\b(?:I|me|my|you|maybe|perhaps|might|probably|not sure|wonder|seems?)\b")),
     (-0.1, _cue(r"\?\W*$")),
-    (-0.3, _cue(r"\b(?:typo|lgtm|thanks?|sorry|follow-?up|rebase[d]?|line \d+)\b|#\d+|\b[0-9a-f]{7,40}\b")),
+    (-0.1, _cue(r"^[^\w`]|\bs/|->|\b(?:anymore|then|now|extra|second|next|previous)\b|^in \d")),  # An edit to one spot.
 )
+_SUGGESTS = _cue(
+    r"\b(?:nit\w*|please|c(?:an|ould)|consider|suggest\w*|why not|maybe|unnecessary|unrelated|redundant)\b"
+)
+_PASSING = _cue(r"\b(?:typo|lgtm|thanks?|sorry|free.to.ignore|follow-?up|rebased?|line \d+)\b|#\d+|\b[0-9a-f]{7,40}\b")
 _TAKEN_BACK = _cue(
     r"\b(?:never ?mind|nvm|my (?:bad|mistake)|you(?:['\u2019]re| are) right|ignore (?:me|this|that|my))\b"
 )
@@ -55,8 +59,9 @@ _TOPICS = {
     "workflow": _cue(r"\b(?:commits?|squash|pull requests?|PRs?|before (?:pushing|merging))\b"),
     "architecture": _cue(r"\b(?:layers?|dependenc(?:y|ies)|coupling|architecture)\b"),
 }
-_BASE = 0.3
+_BASE = 0.35
 _LEAST = 0.4
+_UNMISTAKABLE = 0.7
 _MOST = 0.8
 _SHORTEST, _LONGEST = 3, 22  # In words that carry meaning.
 
@@ -75,9 +80,15 @@ def judge(item: Item, text: str) -> list[Json]:
             "labels": [{"label": name, "evidence": evidence} for name in labels],
             "confidence": confidence,
             "lesson": lesson,
-            "policy": bool(_STANDING.search(lesson)) and not lesson.endswith("?"),
+            "policy": _is_standing(item, lesson, confidence),
         }
     ]
+
+
+def _is_standing(item: Item, lesson: str, confidence: float) -> bool:
+    """One reviewer's remark becomes a proposal by itself only when it is worded unmistakably as a rule."""
+    typed = any(comment.role == "person" for comment in item.comments)
+    return bool(_STANDING.search(lesson)) and not lesson.endswith("?") and (typed or confidence >= _UNMISTAKABLE)
 
 
 def _requests(item: Item) -> list[Comment]:
@@ -102,7 +113,7 @@ def _candidates(item: Item, comment: Comment, text: str) -> Iterator[tuple[float
             yield _MOST, note, opening
     for said, tidied in sentences(comment.text):
         confidence = _confidence(tidied, said, typed=comment.role == "person")
-        if confidence >= _LEAST and quote_occurs(said, text):
+        if confidence and quote_occurs(said, text):
             yield confidence, shorten(tidied, 400), said
 
 
@@ -112,6 +123,10 @@ def _confidence(sentence: str, said: str, *, typed: bool) -> float:
     letters = [letter for letter in re.sub("`[^`]*`", "", sentence) if letter.isalpha()]
     if 2 * sum(not letter.isascii() for letter in letters) > len(letters):
         return _LEAST
-    asks = sum(points for points, cue in _REQUESTS if cue.search(sentence)) or 0.15 * ("please" in said.lower())
+    if _PASSING.search(sentence):
+        return 0
+    asks = sum(points for points, cue in _REQUESTS if cue.search(sentence))
     hints = sum(points for points, cue in _HINTS if cue.search(sentence))
-    return round(min(_BASE + asks + hints, _MOST), 2) if asks else 0
+    if not asks and not _SUGGESTS.search(said):
+        return 0
+    return round(min(max(_BASE + asks + hints, _LEAST), _MOST), 2)

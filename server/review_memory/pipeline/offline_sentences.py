@@ -15,9 +15,13 @@ _TAG = (
 _COMMIT = r"(?:in )?(?:commit )?[0-9a-f]{7,40}(?: ?[\"(][^\")]*[\")])?\s*[:,]?"
 _COURTESY = (
     r"(?:please|pls|just|maybe|perhaps|imh?o|I (?:think|believe|guess)(?: that)?|(?:can|could) (?:you|we)(?: please)?"
-    r"|(?:you|we) (?:can|could)|(?:can|could)(?! be\b)|let['\u2019]s|I(?:['\u2019]d| would)(?= prefer| use| avoid))\b,?"
+    r"|well|anyway|btw|also|actually|but|and|(?:(?:you|we) )?(?:can|could|should)(?! (?:be|this|these|it|we|not)\b)(?= )"
+    r"|let['\u2019]s|I(?:['\u2019]d| would)(?= prefer| use| avoid))\b,?"
 )
 _OPENING = re.compile(rf"^(?:[\s*_-]*(?:{_TAG}|{_COMMIT}|{_COURTESY}|no,|@[\w-]+[:,]?))*[\s*_-]*", re.IGNORECASE)
+_CLOSING = re.compile(
+    r"[\s,;(]+(?:please|(?:but )?feel free to ignore|imh?o|I think|as well|too|[:;]-?[)DP])\)?(?=\W*$)", re.IGNORECASE
+)
 _POLITE_QUESTION = re.compile(r"\b(?:can|could) (?:you|we)\b|\b(?:maybe|perhaps)\b", re.IGNORECASE)
 
 
@@ -30,11 +34,11 @@ def sentences(comment: str) -> Iterator[tuple[str, str]]:
         # What ends in a colon, or holds a link, leans on something that a rule would not have.
         if re.search(r"\w", rest) and not rest.endswith(":") and "://" not in rest and rest.count("`") % 2 == 0:
             asked = opening and _POLITE_QUESTION.search(opening[0])
-            yield rest, _as_sentence(rest.rstrip("?") if asked else rest)
+            yield said, _as_sentence(rest.rstrip("?") if asked else rest)
 
 
 def _as_sentence(text: str) -> str:
-    text = re.sub(r",? please\W*$", "", text).rstrip(" ,;") or text
+    text = _CLOSING.sub("", text).rstrip(" ,;") or text
     first = text.split()[0]
     text = text[0].upper() + text[1:] if first.replace("'", "").isalpha() and first.islower() else text
     return text if text[-1] in ".?!。" else f"{text}."

@@ -15,7 +15,8 @@ from review_memory.pipeline.distilling.lessons import Lesson
 GROUP_THRESHOLD = 0.19
 MATCH_THRESHOLD = 0.25
 # A reviewer's raw sentence is full of chance words, so two of them must be this much more alike.
-_DRAFT_STRICTNESS = 2.2
+_DRAFT_STRICTNESS = 1.25
+_DRAFT_MATCH_STRICTNESS = 1.4  # Nobody checks a match, so it asks for more again.
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,13 @@ class Topic:
     lessons: list[Lesson]  # The most typical first.
     rows: Matrix
     opposed: list[Lesson]
+
+    def cohesion(self) -> float:
+        """The mean likeness of two of its lessons."""
+        if (count := len(self.lessons)) == 1:
+            return 1
+        totals = np.bincount(self.rows.indices, self.rows.data)
+        return float(totals @ totals - self.rows.data @ self.rows.data) / (count * (count - 1))
 
 
 class Pool:
@@ -47,7 +55,8 @@ class Pool:
         ]
         scores = self._rows[:count] @ (averaging(profiles, self._rows.shape[0]) @ self._rows).T
         best, closest = scores.max(axis=1).toarray().ravel(), np.ravel(scores.argmax(axis=1))
-        for number in np.flatnonzero(best >= threshold):
+        needed = [threshold * (_DRAFT_MATCH_STRICTNESS if each.draft else 1) for each in self._lessons]
+        for number in np.flatnonzero(best >= needed):
             yield self._lessons[number], self._rules[closest[number]]
 
     def topics(self, lessons: Sequence[Lesson]) -> Iterator[Topic]:

@@ -157,7 +157,7 @@ def weight(lessons: Sequence[Lesson], cohesion: float) -> float:
     """Each occasion counts once, by its labeller's confidence, and less when the lessons barely resemble each other."""
     by_occasion: dict[str, float] = {}
     for lesson in lessons:
-        counted = lesson.confidence * (2 if lesson.decision else 1)
+        counted = lesson.confidence * (2 if lesson.decision and not lesson.draft else 1)
         by_occasion[lesson.occasion] = max(counted, by_occasion.get(lesson.occasion, 0))
     breadth = 1 + 0.02 * min(reviewers(lessons), 5)  # Only settles near ties: one reviewer can own a convention.
     return sum(by_occasion.values()) * min(cohesion / _CLEARLY_ONE_TOPIC, 1) * breadth

@@ -13,8 +13,8 @@ from review_memory.pipeline.distilling.records import Queued, considered
 from review_memory.store.store import Store
 
 
-def survey(store: Store) -> list[Queued]:
-    """The groups that hold something no model has seen, the weightiest first."""
+def survey(store: Store, most: int | None) -> list[Queued]:
+    """The groups that hold something no model has seen, the weightiest first. Decisions are exempt from `most`."""
     desk = Desk(store)
     by_repository = defaultdict(list)
     for lesson in desk.lessons.all():
@@ -28,13 +28,18 @@ def survey(store: Store) -> list[Queued]:
     desk.write()
 
     seen = {pair for record in considered(store).all() for pair in record.lessons.items()}
-    weighed = []
-    for topic in topics:
-        if any((each.id, each.key) not in seen for each in topic.lessons) and not shortfall(topic.lessons):
-            queued = question(topic, desk.knowledge, seen)
-            cohesion = queued.group.cohesion(queued.group.stands_for)
-            weighed.append((-weight(topic.lessons, cohesion), queued.id, queued))
-    return [queued for *_, queued in sorted(weighed)]
+    due = [
+        topic
+        for topic in topics
+        if any((each.id, each.key) not in seen for each in topic.lessons) and not shortfall(topic.lessons)
+    ]
+    due.sort(key=lambda topic: -weight(topic.lessons, topic.cohesion()))
+    wanted = [
+        topic
+        for place, topic in enumerate(due)
+        if most is None or place < most or any(each.decision for each in topic.lessons)
+    ]
+    return [question(topic, desk.knowledge, seen) for topic in wanted]
 
 
 def _topics(desk: Desk, lessons: Sequence[Lesson]) -> list[Topic]:
