@@ -1,0 +1,154 @@
+"""Deciding what a model is asked next, and what becomes of each packet that comes back."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from review_memory.domain.text import one_line, shorten
+from review_memory.engines.answers import LEFT_OUT, Unreadable, read_answers
+from review_memory.engines.caller import Caller, Halted
+from review_memory.engines.leases import Packet, open_packet, open_packets
+from review_memory.engines.model import Busy, Reply, TooLarge
+from review_memory.engines.packing import Packer, compact, packet_lists, system_prompt
+from review_memory.engines.queue import Queue
+from review_memory.engines.results import Budget
+from review_memory.engines.stage import Task
+
+_FRUITLESS_PACKETS = 8
+_THINKING_TOKENS = 4096
+_MOST_OUTPUT_TOKENS = 16_000  # Below every common model's own limit.
+_BYTES_A_TOKEN = 2.5  # Dense code and Asian scripts take more tokens than prose, and the cap must hold for them.
+
+
+@dataclass(frozen=True)
+class Job:
+    packet: Packet
+    instructions: str
+    question: str
+    most_tokens: int
+    reserved: int
+    again: bool
+    once: bool
+
+
+class Dispatch:
+    def __init__(self, queue: Queue, caller: Caller, budget: Budget) -> None:
+        self._queue, self._caller, self._budget = queue, caller, budget
+        self._store, self._form = queue.stage.store, queue.stage.form
+        self._instructions = system_prompt(self._form)
+        self._out: set[str] = set()  # Packets that have not come back.
+        self._halves: deque[Sequence[Task]] = deque()
+        self._asked: set[str] = set()
+        self._retried: set[str] = set()  # Their packet has had its retries, so its halves get none.
+        self._size = self._form.most_tasks  # It shrinks when packets prove too large for the model.
+        self._fruitless = 0  # Packets in a row that gave nothing.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        open_packets(self._store).delete(*self._out)
+
+    def next_job(self) -> Job | None:
+        if self._caller.halted:
+            return None
+        with self._store.lock():
+            tasks = self._next_tasks()
+            if fitting := self._affordable(tasks):
+                return self._lease(fitting)
+        if tasks and not self._out:
+            self._caller.halt(f"The cap of {self._budget.tokens:,} tokens leaves no room for a call (--max-tokens).")
+        return None
+
+    def land(self, job: Job, outcome: Reply | Exception) -> None:
+        tasks = job.packet.tasks
+        with self._store.lock():
+            self._queue.busy.difference_update(task.id for task in tasks)
+            if isinstance(outcome, Reply):
+                self._settle(tasks, outcome)
+            elif not isinstance(outcome, Halted):
+                self._fail(tasks, outcome)
+            open_packets(self._store).delete(job.packet.id)
+        self._out.discard(job.packet.id)
+        self._caller.release(job.reserved)
+
+    def _next_tasks(self) -> Sequence[Task]:
+        if self._halves:
+            tasks = self._halves.popleft()
+            self._queue.busy.difference_update(task.id for task in tasks)
+            return tasks[: self._size]
+        tasks = self._queue.take(Packer(self._form, self._size))
+        if self._budget.tasks is None:
+            return tasks
+        fresh = [task for task in tasks if task.id not in self._asked]
+        return [task for task in tasks if task.id in self._asked] + fresh[: self._budget.tasks - len(self._asked)]
+
+    def _affordable(self, tasks: Sequence[Task]) -> Sequence[Task]:
+        """The last call of a budget takes a smaller packet. Until then, wait for what calls in flight leave over."""
+        while tasks and self._cost(tasks) + 2 * self._answer_tokens(tasks) > self._caller.tokens_free:
+            tasks = [] if self._out else tasks[:-1]
+        return tasks
+
+    def _lease(self, tasks: Sequence[Task]) -> Job:
+        packet = open_packet(self._store, self._form, self._queue.engine, tasks)
+        ids, cost = {task.id for task in tasks}, self._cost(tasks)
+        roomy = _THINKING_TOKENS + 4 * self._answer_tokens(tasks)
+        most = min(roomy, _MOST_OUTPUT_TOKENS, self._caller.tokens_free - cost)
+        question = self._question(packet.id, tasks)
+        job = Job(packet, self._instructions, question, most, cost + most, ids <= self._asked, ids <= self._retried)
+        self._caller.reserve(job.reserved)
+        self._out.add(packet.id)
+        self._queue.busy |= ids
+        self._asked |= ids
+        return job
+
+    def _question(self, name: str, tasks: Sequence[Task]) -> str:
+        return compact({"packet": name, **packet_lists(self._form, tasks, self._queue.problems)})
+
+    def _cost(self, tasks: Sequence[Task]) -> int:
+        return int(len((self._instructions + self._question("", tasks)).encode()) / _BYTES_A_TOKEN)
+
+    def _answer_tokens(self, tasks: Sequence[Task]) -> int:
+        return (len(tasks) + 1) * self._form.answer_tokens
+
+    def _settle(self, tasks: Sequence[Task], reply: Reply) -> None:
+        try:
+            result = self._queue.validator.sort(tasks, read_answers(self._form, reply.text))
+        except Unreadable:
+            wrong = Unreadable("The answer was not one JSON object that fits the schema.")
+            self._fail(tasks, TooLarge("The answer was cut short.") if reply.cut_short else wrong)
+            return
+        self._queue.settle(tasks, result)
+        self._queue.strike(result.left_out(tasks), LEFT_OUT)
+        if result.accepted:
+            self._fruitless = 0
+            self._size += len(tasks) >= self._size
+        else:
+            self._count_fruitless(next(iter(result.refused.values()), LEFT_OUT))
+
+    def _fail(self, tasks: Sequence[Task], failure: Exception) -> None:
+        """Halve the packet until the task at fault, if there is one, stands alone."""
+        reason = shorten(one_line(str(failure)), 200)
+        if isinstance(failure, Busy):
+            self._retried.update(task.id for task in tasks)
+        if len(tasks) == 1:
+            self._queue.strike(tasks, reason)
+            if isinstance(failure, Busy):
+                self._queue.given_up.add(tasks[0].id)
+        else:
+            middle = (len(tasks) + 1) // 2
+            self._halves += (tasks[:middle], tasks[middle:])
+            self._queue.busy.update(task.id for task in tasks)
+            if isinstance(failure, TooLarge):
+                self._size = min(self._size, middle)
+                return
+        self._count_fruitless(reason)
+
+    def _count_fruitless(self, reason: str) -> None:
+        self._fruitless += 1
+        if self._fruitless >= _FRUITLESS_PACKETS:
+            self._caller.halt(
+                f"{self._fruitless} packets in a row got no usable answer, so try a more capable model. "
+                f"The last problem: {reason.rstrip('.')}."
+            )
