@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
 _MARKER = re.compile(r"\[redacted:[a-z]+\]")
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
 _BLOCK = 200
 _CONTROL_BYTES = bytes({*range(32), 127} - {9, 10})
 
@@ -30,7 +31,7 @@ def visible(text: str) -> str:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if text.isascii() and len(text.encode().translate(None, _CONTROL_BYTES)) == len(text):
         return text  # Most text is plain, and this test is many times faster than the search.
-    return strip_hidden(text)
+    return strip_hidden(_COLOUR.sub("", text))
 
 
 class Redactor:

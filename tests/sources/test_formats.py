@@ -112,7 +112,13 @@ def gitea(number, text, resolver=None):
 @pytest.mark.parametrize(
     "export",
     [
-        {"a.go": [gerrit(3, "C", in_reply_to="c2", unresolved=False), gerrit(1, "A", line=5), gerrit(2, "B", in_reply_to="c1")]},
+        {
+            "a.go": [
+                gerrit(3, "C", in_reply_to="c2", unresolved=False),
+                gerrit(1, "A", line=5),
+                gerrit(2, "B", in_reply_to="c1"),
+            ]
+        },
         {
             "values": [
                 bitbucket(3, "C", parent={"id": 2}),
@@ -136,7 +142,7 @@ def gitea(number, text, resolver=None):
         [gitea(2, "B"), gitea(1, "A", resolver={"id": 1}), gitea(3, "C")],
     ],
     ids=["gerrit", "bitbucket cloud", "bitbucket data center", "azure", "gitea"],
-)  # fmt: skip
+)
 def test_replies_to_replies_make_one_thread(store, export):
     take(store, export)
     assert summary(store) == [("a.go", 5, True, [("p1", "A"), ("p2", "B"), ("p3", "C")])]
@@ -165,6 +171,15 @@ def test_a_table_is_read_under_a_title_with_any_separator(store, separator):
     assert only_item(store).occasion == f"{PROJECT}#7"
 
 
+@pytest.mark.parametrize(
+    ("number", "date"),
+    [("1207", "31/01/2026 9:30"), ("1,207", "1/31/26 9:30 AM"), ("1.207E+3", "Jan 31, 2026"), ("1 207", "46053")],
+)
+def test_a_spreadsheets_numbers_and_dates_are_understood(number, date):
+    (thread,) = read(f"pr;date;comment\n{number};{date};Use pathlib.\n")
+    assert (thread.occasion, f"{thread.comments[0].created_at:%Y-%m-%d}") == (f"{PROJECT}#1207", "2026-01-31")
+
+
 def test_row_numbers_of_two_tables_do_not_collide(store):
     for text in ("Use pathlib.", "Add a test."):
         assert ingest(store, read(f"id,comment\n1,{text}\n")).new == 1
@@ -172,7 +187,11 @@ def test_row_numbers_of_two_tables_do_not_collide(store):
 
 @pytest.mark.parametrize(
     ("row", "cause"),
-    [('2026-01-01,"cut', "cut short"), ("2026-01-01,a, b", "more cells"), ("01/02/2026,Text", "date at line 3")],
+    [
+        ('2026-01-01,"cut', "cut short"),
+        ("2026-01-01,a, b", "more cells"),
+        ("01/02/2026,Text", "01/02/2026.* is unclear"),
+    ],
 )
 def test_a_bad_row_is_named_and_the_others_are_kept(store, row, cause):
     with pytest.raises(Unreadable, match=cause):

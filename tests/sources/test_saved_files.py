@@ -1,5 +1,6 @@
 import gzip
 import json
+import math
 import random
 
 import pytest
@@ -22,6 +23,9 @@ SAVED = {
     "slurped pages": f"[{','.join(PAGES)}]",
     "pretty objects in a row": "\n".join(json.dumps(each, indent=4) for each in COMMENTS),
     "http headers on each page": "".join(f"HTTP/2.0 200 OK\r\nLink: <x>; rel=next\r\n\r\n{page}\n" for page in PAGES),
+    "through a data frame": json.dumps(
+        [each | {"id": float(each["id"]), "in_reply_to_id": math.nan} for each in COMMENTS]
+    ),
     "a title": f"Review comments, March\n\n{ARRAY}",
     "a code fence": f"```json\n{ARRAY}\n```\n",
     "wrapped": json.dumps({"count": 3, "result": {"comments": COMMENTS}}),
@@ -129,6 +133,7 @@ KEYS += " isResolved object_kind object_attributes publishedDate resource create
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS.split()), inner, max_size=9),
+    max_leaves=8,
 )
 
 

@@ -92,7 +92,7 @@ def _encoding(head: bytes) -> str:
     if marked := next((name for mark, name in _MARKS if head.startswith(mark)), None):
         return marked
     sample = head[:4096]
-    if b"\0" in sample or sample.startswith((b"%PDF", b"PK\x03\x04")):
+    if sample.count(0) > 1 or sample.startswith((b"%PDF", b"PK\x03\x04")):
         for name, high, low in (("utf-16-le", sample[1::2], sample[::2]), ("utf-16-be", sample[::2], sample[1::2])):
             if high.count(0) > len(high) / 2 and low.count(0) <= len(low) / 50:
                 return name

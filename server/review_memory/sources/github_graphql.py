@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from review_memory.domain.item import OWN_MARKER, Comment, Found, Pull, Skip, SourceType, Thread
-from review_memory.domain.text import digest, one_line
+from review_memory.domain.text import digest
 from review_memory.sources.github import account, authority_of
-from review_memory.sources.merging import UNIDENTIFIED
+from review_memory.sources.merging import UNIDENTIFIED, wording
 from review_memory.sources.payload import Anchor, Payload, Place, dig, is_bot, moment, place_of, thread_at
 
 _CONNECTIONS = ("reviewThreads", "reviews", "latestReviews", "comments")
@@ -123,7 +123,7 @@ def _comment(node: Payload, prefix: str, path: str | None) -> Comment:
     text = node.get("body") or node.get("bodyText") or ""
     number, login = _database_id(node), _login(node)
     return Comment(
-        id=prefix + number if number else UNIDENTIFIED + digest(path or "", one_line(text))[:16],
+        id=prefix + number if number else UNIDENTIFIED + digest(path or "", wording(text))[:16],
         text=text,
         author=login,
         authority=authority_of(node.get("authorAssociation")),

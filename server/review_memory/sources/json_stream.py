@@ -21,7 +21,10 @@ _START = re.compile(
 )
 _BETWEEN = re.compile(r"(?:[\s,\ufeff\x1e\x1a]+|null|\)\]\}'|```\w*)*")
 _HTTP_HEAD = re.compile(r"HTTP/[\d.]+ (\d{3})[^\n]*(?:\n[\w-]+:[^\n]*)*")
-_DECODER = json.JSONDecoder()
+# Data frames write a column of ids with gaps as 42.0 and NaN.
+_DECODER = json.JSONDecoder(
+    parse_float=lambda text: int(text[:-2]) if text.endswith(".0") else float(text), parse_constant=lambda _: None
+)
 
 
 class HttpHead(NamedTuple):
@@ -39,6 +42,12 @@ def json_start(head: str) -> int | None:
 
 def too_deep() -> Unreadable:
     return Unreadable(f"is nested more than {MAX_DEPTH} levels deep, which no export is.")
+
+
+def _may_continue(error: json.JSONDecodeError) -> bool:
+    """Whether the text merely ends, in a string or in a word such as `false`."""
+    rest = error.doc[error.pos : error.pos + 9]
+    return error.msg.startswith("Unterminated") or (len(rest) < 9 and "}" not in rest)
 
 
 class JsonStream:
@@ -85,7 +94,7 @@ class JsonStream:
             except RecursionError:
                 raise too_deep() from None
             except json.JSONDecodeError as error:
-                if not error.msg.startswith("Unterminated") and len(self._text[error.pos : error.pos + 9]) == 9:
+                if not _may_continue(error):
                     self._skip_damage(error.msg.removesuffix(" at").lower(), error.pos)
                 elif self._read_more():
                     continue

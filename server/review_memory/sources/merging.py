@@ -1,8 +1,11 @@
 """Joining two sightings of one thread, so that the order of arrival does not matter and nothing known is lost."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 from review_memory.domain.item import Authority, Comment, Thread, item_id
+from review_memory.domain.text import one_line
+from review_memory.redaction import visible
 
 # Only a permission lookup says "outsider", so it outranks what an export's association suggests.
 _CERTAINTY: list[Authority] = ["unknown", "maintainer", "outsider"]
@@ -33,6 +36,11 @@ def merge_threads(known: Thread, *sightings: Thread) -> Thread:
     )
 
 
+def wording(text: str) -> str:
+    """What stays the same when a text is saved another way. It identifies a comment that has no id."""
+    return one_line(unicodedata.normalize("NFC", visible(text)))
+
+
 def root_of(comment_id: str, parents: Mapping[str, str]) -> str:
     """Follow replies to replies back to the first comment. A damaged export may lead in a circle."""
     seen = set()
@@ -47,8 +55,10 @@ def is_root(thread: Thread, comment: Comment) -> bool:
 
 
 def _without_twins(comments: list[Comment]) -> list[Comment]:
-    identified = {comment.text.strip() for comment in comments if not comment.id.startswith(UNIDENTIFIED)}
-    return [each for each in comments if not (each.id.startswith(UNIDENTIFIED) and each.text.strip() in identified)]
+    if not any(comment.id.startswith(UNIDENTIFIED) for comment in comments):
+        return comments
+    identified = {wording(comment.text) for comment in comments if not comment.id.startswith(UNIDENTIFIED)}
+    return [each for each in comments if not (each.id.startswith(UNIDENTIFIED) and wording(each.text) in identified)]
 
 
 def _in_order(thread: Thread, comments: Iterable[Comment]) -> tuple[Comment, ...]:

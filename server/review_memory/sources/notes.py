@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from review_memory.domain.item import Authority, Comment, Found, Role, Skip, Thread, item_id
-from review_memory.domain.text import digest, one_line
-from review_memory.redaction import visible
+from review_memory.domain.text import digest
 from review_memory.sources.decoding import Foreign
+from review_memory.sources.merging import wording
 from review_memory.sources.payload import place_of
 
 _FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n(?:[ -] .*\n)*)+---\n")
@@ -24,7 +24,7 @@ def note(
     text: str, project: str, *, role: Role = "reviewer", authority: Authority = "unknown", under: str = ""
 ) -> Thread:
     """A note is its own occasion, unless it or the heading it is `under` links to a pull request."""
-    key = f"note-{digest(one_line(visible(text)))[:12]}"
+    key = f"note-{digest(wording(text))[:12]}"
     place = place_of(*_URL.findall(f"{text} {under}"))
     return Thread(
         id=item_id(project, key),

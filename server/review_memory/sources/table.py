@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from review_memory.domain.item import Comment, Found, Skip, Thread
-from review_memory.domain.text import digest, one_line
+from review_memory.domain.text import digest, shorten
+from review_memory.sources.cells import Dates, plain_number
 from review_memory.sources.decoding import Unreadable
 from review_memory.sources.github import account, authority_of
-from review_memory.sources.merging import UNNUMBERED, root_of
+from review_memory.sources.merging import UNNUMBERED, root_of, wording
 from review_memory.sources.payload import Anchor, Place, is_bot, moment, place_of, thread_at
 
 Row = dict[str, str]
@@ -54,6 +55,7 @@ def find_header(text: str) -> Header | None:
 def read_table(text: str, header: Header, project: str) -> Iterator[Found]:
     problems: list[str] = []
     rows = list(_rows(text, header, problems))
+    _settle_dates(rows, problems)
     by_id = {row["id"]: row for row in rows if row["id"]}
     parents = {row["id"]: row["parent"] for row in rows if row["id"] and row["parent"]}
     for row in rows:
@@ -85,14 +87,18 @@ def _rows(text: str, header: Header, problems: list[str]) -> Iterator[Row]:
             return
         if any(cell.strip() for cell in cells[header.width :]):
             problems.append(f"has more cells than its header at line {line:,}. Put the comment in quotation marks.")
-        elif re.search(r"[^\s:-]", "".join(cells)) and _columns(cells) != header.columns:  # Pages repeat the header.
+        elif re.search(r"[^\s:`-]", "".join(cells)) and _columns(cells) != header.columns:  # Pages repeat the header.
             found = {field: cells[place].strip() for field, place in header.columns.items() if place < len(cells)}
-            row = dict.fromkeys(_COLUMNS, "") | {field: _cell(field, value) for field, value in found.items()}
-            if row["date"] and not moment(row["date"]):
-                problems.append(
-                    f"has a date at line {line:,} that is not like 2026-01-31 or 2026-01-31T09:30Z. Change it."
-                )
-            yield row
+            yield dict.fromkeys(_COLUMNS, "") | {field: _cell(field, value) for field, value in found.items()}
+
+
+def _settle_dates(rows: list[Row], problems: list[str]) -> None:
+    dates = Dates(row["date"] for row in rows)
+    for row in rows:
+        date = dates.read(row["date"])
+        if row["date"] and not date:
+            problems.append(f"has a date, {shorten(row['date'], 30)!r}, that is unclear. Write dates like 2026-01-31.")
+        row["date"] = date.isoformat() if date else ""
 
 
 def _cell(field: str, value: str) -> str:
@@ -100,8 +106,7 @@ def _cell(field: str, value: str) -> str:
         return value
     if value.lower() in ("null", "none", "nan", "n/a", "na", "-"):
         return ""
-    # A data frame writes a column of whole numbers with gaps as floats.
-    return re.sub(r"^[#!]?(\d+)(?:[.,]0+)?$", r"\1", value) if field in ("id", "parent", "line", "pull") else value
+    return plain_number(value) if field in ("id", "parent", "line", "pull") else value
 
 
 def _thread(row: Row, first: Row, project: str) -> Thread:
@@ -127,7 +132,7 @@ def _comment_id(row: Row, place: Place) -> str:
         return linked[1] or linked[2]
     if row["id"].isdecimal() and len(row["id"]) > 6:
         return row["id"]
-    return f"row-{digest(place.occasion, row['path'], row['author'], one_line(row['text']))[:16]}"
+    return f"row-{digest(place.occasion, *(wording(row[field]) for field in ('path', 'author', 'text')))[:16]}"
 
 
 def _number(cell: str) -> int | None:

@@ -4,9 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from review_memory.domain.item import Thread
-from review_memory.domain.text import one_line
-from review_memory.redaction import visible
-from review_memory.sources.merging import UNIDENTIFIED, UNNUMBERED, is_root
+from review_memory.sources.merging import UNIDENTIFIED, UNNUMBERED, is_root, wording
 from review_memory.store.store import Store
 
 _DISTINCTIVE = 40  # Characters.
@@ -61,4 +59,4 @@ def _lacks_ids(thread: Thread) -> bool:
 
 
 def _opening(thread: Thread) -> str:
-    return one_line(visible(thread.comments[0].text))
+    return wording(thread.comments[0].text)
