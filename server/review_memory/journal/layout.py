@@ -40,6 +40,6 @@ def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {inline(line)}" for line in lines)
 
 
-def fenced(text: str, language: str = "text") -> str:
+def fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}" if text else ""
+    return f"{fence}text\n{text}\n{fence}" if text else ""

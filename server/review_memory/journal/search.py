@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from review_memory.domain.errors import UsageError
-from review_memory.domain.journal import JOURNAL_PATH, is_our_page
+from review_memory.domain.journal import JOURNAL_PATH, is_our_page, without_frontmatter
 from review_memory.domain.record import Frozen
 from review_memory.domain.text import one_line, shorten, strip_hidden
 from review_memory.journal.events import event_logs
@@ -30,7 +30,6 @@ _FOLDER_KINDS: dict[str, Kind] = {
 # These scripts put no spaces between words, so each character is a token and a word is a phrase.
 _UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
 _BREAK = "\u200b"
-_FRONTMATTER = re.compile(r"\A---\r?\n.*?\n---\r?\n", re.DOTALL)
 _MARKUP = re.compile(r"^(?:`{3,}\w*$|#{2,} )", re.MULTILINE)
 _SCHEMA = """
     PRAGMA synchronous = OFF;
@@ -140,7 +139,7 @@ def _lesson(store: Store, key: str) -> Iterator[_Document]:
 
 def _page(store: Store, key: str) -> Iterator[_Document]:
     content = read_plain(journal_dir(store) / key)
-    text = _FRONTMATTER.sub("", content.decode("utf-8-sig", "replace"))
+    text = without_frontmatter(content.decode("utf-8-sig", "replace"))
     if not is_our_page(content) and not key.startswith("RAW/"):
         text = Redactor(store.config.collect.redact).clean(text)
     text = _MARKUP.sub("", text)

@@ -8,12 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from review_memory.domain.item import Comment, Skip, Thread
-from review_memory.domain.journal import PAGE_OPENING, RATINGS_PATH, Rating, conversation_occasion, private_thread
+from review_memory.domain.journal import (
+    PAGE_OPENING,
+    RATINGS_PATH,
+    Rating,
+    conversation_occasion,
+    private_thread,
+    without_frontmatter,
+)
 from review_memory.domain.text import digest
 from review_memory.sources.transcripts.lines import lines, open_text
 from review_memory.sources.transcripts.model import moment, text_of
 
-_FRONTMATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
 _BOOKKEEPING = re.compile(
     r"^(?:\*\*(?:Timestamp|Date|Category|Source|Source Pattern|Session|Duration)(?::\*\*|\*\*:).*|---)\n", re.MULTILINE
 )
@@ -67,7 +73,7 @@ def _learning(path: Path, name: str, repository: str, person: str, rated: dict[s
         page = file.read()
     if page.startswith(PAGE_OPENING):
         return Skip(reason="own_output")
-    text = re.sub(r"\n{3,}", "\n\n", _BOOKKEEPING.sub("", _FRONTMATTER.sub("", page))).strip()
+    text = re.sub(r"\n{3,}", "\n\n", _BOOKKEEPING.sub("", without_frontmatter(page))).strip()
     at = _written_on(name, page) or datetime.fromtimestamp(int(path.stat().st_mtime), UTC)
     session = _SESSION.search(page)
     # PAI writes a page for each low rating. The two are one occasion, not two.

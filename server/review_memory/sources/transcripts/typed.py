@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from review_memory.domain.journal import without_frontmatter
 from review_memory.domain.text import one_line
 
 OUR_OPENING = "[review-memory]"
@@ -21,7 +22,6 @@ _CLIENT_TAGS = (
 _CLIENT_BLOCK = re.compile(
     rf"(?:^|(?<=>))[ \t]*<({_CLIENT_TAGS})(?: [^>\n]*)?>.*?(?:</\1>|\Z)", re.DOTALL | re.MULTILINE
 )
-_FRONTMATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
 _PLACEHOLDER = re.compile(r"!`[^`]*`|\$[A-Z][A-Z_]*|\$\d+")
 _JSON_TEMPLATE = re.compile(r'"template"\s*:\s*("(?:[^"\\]|\\.)*+")')
 _SHORTEST_TEMPLATE = 12  # Fewer fixed characters than this could as well have been typed.
@@ -87,7 +87,7 @@ def _templates(roots: Collection[Path]) -> Iterator[tuple[str, str]]:
         *(path for home in homes for each in patterns for path in home.glob(each)),
     ]:
         with suppress(OSError):
-            yield path.stem, _FRONTMATTER.sub("", path.read_text("utf-8-sig", "replace"))
+            yield path.stem, without_frontmatter(path.read_text("utf-8-sig", "replace"))
     for path in [path for folder in (*homes, *roots) for path in folder.glob("opencode.json*")]:
         with suppress(OSError, ValueError):
             for found in _JSON_TEMPLATE.finditer(path.read_text("utf-8-sig", "replace")):
