@@ -237,9 +237,11 @@ def test_an_edit_to_a_file_that_moved_on_needs_a_new_card_which_merges_both(stor
 def test_a_claude_file_that_hides_the_rule_gets_one_proposal_to_import_it(store, clone):
     clone.commit({"CLAUDE.md": "# Claude\n"})
     assert "hides AGENTS.md from Claude Code" in plan(store, proposal()).warnings[0]
-    deliver(store)
-    deliver(store, "Be brief.")
+    approve(store)
+    approve(store, "Be brief.")
+    [note] = integrate(store).notes
     [suggested] = store.proposals.ranked("pending")
+    assert f"review {suggested.candidate_id}" in note
     assert clone.read("CLAUDE.md") == "# Claude\n"
     store.proposals.put(decided(suggested, delivery="working-tree"))
     integrate(store)

@@ -159,7 +159,7 @@ class _Run:
         return [branch for branch in open_branches(self.store, base) if branch.delivery in deliveries]
 
     def _shipped(self, proposal: Proposal, event: Delivered, result: Tree, message: str = "") -> None:
-        mark_delivered(self.store, proposal, event, result)
+        self.notes += mark_delivered(self.store, proposal, event, result)
         facts = event.model_dump(include={"delivery", "location", "commit", "url"})
         self.delivered.append(Shipped(proposal=proposal.candidate_id, message=message or _next_step(event), **facts))
         self.waiting.pop(proposal.candidate_id, None)

@@ -30,7 +30,7 @@ from review_memory.targets.frontmatter import frontmatter_problems
 from review_memory.targets.scope import check_scope
 from review_memory.targets.tree import Changes, CommitTree, Overlay, Tree, WorkingTree
 
-_CONTEXT_WIDTH = 76
+_CONTEXT_WIDTH = 66
 
 
 class Plan(Frozen):

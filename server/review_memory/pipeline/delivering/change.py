@@ -88,7 +88,7 @@ def _written(tree: Tree, proposal: Proposal, approval: Decided, kept: RuleLine |
     changes: Changes = {real: _with_item(text, rule_id, item, proposal).encode()}
     if old and tree.resolve(old.target) != real:
         changes |= _line_removed(tree, old.target, rule_id)
-    stated = {"rule_text": wording, "scope": scope, "target": real if kind_of(real) else target}
+    stated: dict[str, object] = {"rule_text": wording, "scope": scope, "target": real if kind_of(real) else target}
     review_by = proposal.review_by or (old and old.record.review_by)
     facts = stated | {"digest": item_digest(item), "review_by": review_by}
     record = _record(proposal, approval, old.record if old else None, facts)

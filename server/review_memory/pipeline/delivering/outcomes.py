@@ -17,19 +17,21 @@ from review_memory.targets.loading import hiding_claude_file
 from review_memory.targets.tree import Tree, WorkingTree
 
 
-def mark_delivered(store: Store, proposal: Proposal, event: Delivered, result: Tree) -> None:
-    """The proposal's own status goes last, so that a killed run repeats what comes before it."""
+def mark_delivered(store: Store, proposal: Proposal, event: Delivered, result: Tree) -> list[str]:
+    """Returns notes for the person. The status goes last, so that a killed run repeats what comes before it."""
+    notes = []
     with store.lock():
         _retire_what_left(store, result)
         if proposal.kind in ("add", "replace"):
             with suppress(ReviewMemoryError):  # An unreadable CLAUDE.md costs the suggestion only.
-                _propose_import(store, proposal)
+                notes = _propose_import(store, proposal)
         current = store.proposals.require(proposal.candidate_id)
         facts = event.model_dump(include={"delivery", "location", "commit", "url"})
         record_event(store, "delivered", proposal=current.candidate_id, target=current.suggested_target, **facts)
         if current.status == "approved" or (current.status == "integrated" and current.approval == proposal.approval):
             store.proposals.put(advance(current, event))
         _retire_what_left(store, result)
+    return notes
 
 
 def reopen(store: Store, proposal: Proposal, reason: str) -> str:
@@ -58,14 +60,14 @@ def _retire_what_left(store: Store, tree: Tree) -> None:
             store.proposals.put(advance(old, Lapsed(type="retired", at=now(), reason=f"Retired by {gone.by}.")))
 
 
-def _propose_import(store: Store, delivered: Proposal) -> None:
+def _propose_import(store: Store, delivered: Proposal) -> list[str]:
     """CLAUDE.md is a second file, so changing it takes a card of its own."""
     tree, target = WorkingTree(store.repo), normal_path(delivered.suggested_target)
     if not (claude := hiding_claude_file(tree, target)):
-        return
+        return []
     name = digest("import", claude)[:8]
     if (earlier := store.proposals.get(name)) and not earlier.is_open:
-        return
+        return []
     document = Document(decode_text(tree.read(claude) or b"", claude))
     line = f"@{posixpath.relpath(target, posixpath.dirname(claude) or '.')}"
     after = document.spliced(document.body_start, document.body_start, [line, ""])
@@ -82,3 +84,4 @@ def _propose_import(store: Store, delivered: Proposal) -> None:
         rank=delivered.rank,
     )
     store.proposals.put(proposal.model_copy(update={"edit": FileEdit(before=document.text, after=after)}))
+    return [] if earlier else [f"Claude Code needs {claude} to import {target}: run `review-memory review {name}`."]
