@@ -5,7 +5,9 @@ import subprocess
 
 import pytest
 
+from review_memory.domain.rule import Rule
 from review_memory.git import Repository
+from review_memory.pipeline.collect_forge import collect_forge
 from review_memory.pipeline.integrate import integrate
 from review_memory.pipeline.pull_request import can_open
 from review_memory.pipeline.pull_text import pull_body
@@ -61,6 +63,16 @@ def test_approvals_share_one_pull_request_that_gives_their_evidence(forge, store
     assert forge.git("rev-list", "--count", f"main..{pull.branch}") == "2"
     assert integrate(store).delivered == ()
     assert len(forge.sent("POST|PUT|PATCH")) == 2
+
+
+def test_a_teammate_who_collects_learns_of_the_open_rule(forge, store, tmp_path):
+    send(store)
+    other = teammate(forge, tmp_path)
+    other.git("remote", "set-url", "origin", forge.url)
+
+    with Store.open(other.root) as theirs:
+        collect_forge(theirs, forge.kind)
+        assert [rule.rule_text for rule in theirs.state("open-rules", Rule).all()] == ["Use tabs."]
 
 
 def test_quoted_text_does_nothing_and_private_text_stays_home(gitlab, store):
