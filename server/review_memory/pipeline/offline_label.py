@@ -63,7 +63,7 @@ _BASE = 0.35
 _LEAST = 0.4
 _UNMISTAKABLE = 0.7
 _MOST = 0.8
-_SHORTEST, _LONGEST = 3, 22  # In words that carry meaning.
+_SHORTEST, _LONGEST = 2, 22  # In words that carry meaning.
 
 
 def judge(item: Item, text: str) -> list[Json]:
@@ -127,6 +127,7 @@ def _confidence(sentence: str, said: str, *, typed: bool) -> float:
         return 0
     asks = sum(points for points, cue in _REQUESTS if cue.search(sentence))
     hints = sum(points for points, cue in _HINTS if cue.search(sentence))
-    if not asks and not _SUGGESTS.search(said):
+    terse = len(words(sentence)) <= _SHORTEST
+    if not asks and (typed or terse or not _SUGGESTS.search(said)):
         return 0
     return round(min(max(_BASE + asks + hints, _LEAST), _MOST), 2)

@@ -9,16 +9,15 @@ _MOST_READ = 3000
 _NOT_PROSE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
 _LINK = re.compile(r"!?\[([^\]\[\n]{0,200})\]\([^)\s]*\)")
 _BREAK = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+(?=[A-Z`(])|(?<=[。\uff01\uff1f])|\n")
-_TAG = (
-    r"(?:[\w-]+[ -]){0,2}(?:nit(?:pick)?s?|minor|style|optional|suggestion|note|also|btw|again)(?: \([^)]*\))?\s*[:,-]"
-)
+_TAG = r"(?:\w{1,20}[ -]){0,3}(?:nit(?:pick)?s?|minor|style|optional|suggestion|note|again)(?: \([^)]*\))?\s*[:,-]"
 _COMMIT = r"(?:in )?(?:commit )?[0-9a-f]{7,40}(?: ?[\"(][^\")]*[\")])?\s*[:,]?"
 _COURTESY = (
     r"(?:please|pls|just|maybe|perhaps|imh?o|I (?:think|believe|guess)(?: that)?|(?:can|could) (?:you|we)(?: please)?"
-    r"|well|anyway|btw|also|actually|but|and|(?:(?:you|we) )?(?:can|could|should)(?! (?:be|this|these|it|we|not)\b)(?= )"
+    r"|well|anyway|btw|also|actually|but|and"
+    r"|(?:(?:you|we) )?(?:can|could|should)(?! (?:be|this|these|it|we|not)\b)(?= )"
     r"|let['\u2019]s|I(?:['\u2019]d| would)(?= prefer| use| avoid))\b,?"
 )
-_OPENING = re.compile(rf"^(?:[\s*_-]*(?:{_TAG}|{_COMMIT}|{_COURTESY}|no,|@[\w-]+[:,]?))*[\s*_-]*", re.IGNORECASE)
+_OPENING = re.compile(rf"^(?:[\s*_-]*+(?:{_TAG}|{_COMMIT}|{_COURTESY}|no,|@[\w-]+[:,]?))*[\s*_-]*", re.IGNORECASE)
 _CLOSING = re.compile(
     r"[\s,;(]+(?:please|(?:but )?feel free to ignore|imh?o|I think|as well|too|[:;]-?[)DP])\)?(?=\W*$)", re.IGNORECASE
 )

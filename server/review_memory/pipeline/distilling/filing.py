@@ -40,7 +40,7 @@ class Filing:
         earlier = self._desk.ideas.get(name)
         if not earlier:
             text = repeated.text if repeated and repeated.standing != "proposed" else idea.rule_text
-            return idea.model_copy(update={"id": name, "rule_text": text})
+            return idea.model_copy(update={"id": name, "rule_text": text, "support": idea.support | self._cited(name)})
         support = idea.support | {item: key for item, key in earlier.support.items() if item not in idea.support}
         if idea.draft and not earlier.draft:
             return earlier.model_copy(update={"support": support})
@@ -48,6 +48,12 @@ class Filing:
         if repeated and earlier.draft == idea.draft:
             return idea.model_copy(update=changes | {"rule_text": earlier.rule_text})
         return idea.model_copy(update=changes)
+
+    def _cited(self, name: str) -> dict[str, str]:
+        """The evidence of a proposal that came without its idea, as a teammate's does."""
+        proposal = self._desk.proposals.get(name)
+        cited = {each.item: each.lesson for each in proposal.evidence} if proposal and proposal.is_open else {}
+        return {each.id: each.key for each in self._desk.lessons.many(cited) if each.text == cited[each.id]}
 
     def _repeated(self, idea: Idea, same_as: str | None) -> Known | None:
         knowledge = self._desk.knowledge

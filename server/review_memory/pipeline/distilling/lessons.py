@@ -182,8 +182,8 @@ def _speaker(item: Item, quote: str) -> Comment:
 
 
 def _decides(item: Item, labeling: Labeling, speaker: Comment) -> bool:
-    if speaker.role == "person":
-        return labeling.policy or item.source_type == "note"
+    if speaker.role == "person":  # A note that an agent passed on has no authority, whoever it says wrote it.
+        return speaker.authority == "maintainer" if item.source_type == "note" else labeling.policy
     return labeling.policy and speaker.role == "reviewer" and speaker.authority == "maintainer"
 
 
