@@ -9,7 +9,7 @@ from typing import Literal
 from review_memory.domain.record import Frozen, now
 from review_memory.domain.support import scope_words
 from review_memory.domain.text import counted
-from review_memory.matching import similarity
+from review_memory.matching.similarity import warned_against
 from review_memory.matching.words import whole_stems
 from review_memory.rules.history import Landing, landings
 from review_memory.store.store import HOME, Store
@@ -34,7 +34,7 @@ def flags(store: Store, rules: Sequence[ActiveRule]) -> dict[str, tuple[Flag, ..
 
 def _needed_names(text: str) -> list[str]:
     """What a rule forbids is left out, since its vanishing means that the rule worked."""
-    forbidden = similarity.warned_against(text)
+    forbidden = warned_against(text)
     return [name for name in dict.fromkeys(_CITED.findall(text)) if not forbidden.intersection(whole_stems(name))]
 
 
