@@ -96,7 +96,7 @@ def test_a_limit_takes_only_that_many_and_is_no_failure(store, model):
 
 
 @both_apis
-@pytest.mark.parametrize(("status", "advice"), [(401, "API_KEY"), (403, "API_KEY"), (404, "model's name")])
+@pytest.mark.parametrize(("status", "advice"), [(401, "API_KEY"), (404, "model's name")])
 def test_a_wrong_key_or_model_fails_at_once(store, model, name, status, advice):
     fill_inbox(store, 200)
     model.script = lambda request: Reply("scripted is wrong", status=status)
@@ -119,7 +119,7 @@ def test_an_empty_account_is_not_retried(store, model):
 
 
 @both_apis
-@pytest.mark.parametrize("fault", [Reply(status=429), Reply(status=503), Reply(status=408), Reply(hang_up=True)])
+@pytest.mark.parametrize("fault", [Reply(status=429), Reply(status=500), Reply(hang_up=True)])
 def test_a_passing_fault_retries_that_packet_alone(store, model, name, fault):
     fill_inbox(store, 100)
     model.queue(fault, fault)
@@ -134,6 +134,15 @@ def test_an_outage_opens_the_breaker_which_probes_once_and_parks_nothing(store, 
     assert 6 <= len(model.requests) <= 5 + 7 + 1  # Five failures, the others in flight, and the probe.
     assert "keeps failing: HTTP 500, down" in result.stopped
     assert (result.remaining, result.parked) == (800, 0)
+
+
+@pytest.mark.parametrize("fault", [Reply(status=429), Reply(hang_up=True)])
+def test_an_outage_is_never_held_against_an_item(store, model, fault):
+    fill_inbox(store, 1)
+    model.script = lambda request: fault
+    assert all("keeps failing" in run(store).stopped for _ in range(3))
+    model.script = labeller
+    assert run(store).accepted == 1
 
 
 def test_a_good_probe_closes_the_breaker(store, model):

@@ -14,7 +14,7 @@ from pydantic_ai.settings import ModelSettings
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.engines.choice import Engine
-from review_memory.engines.model import CALL_SECONDS, Busy, Model, Rejected, Reply, TooLarge, http_failure
+from review_memory.engines.model import CALL_SECONDS, Busy, Choked, Model, Rejected, Reply, TooLarge, http_failure
 from review_memory.engines.results import Usage
 
 _OLLAMA_URL = "http://localhost:11434/v1"
@@ -88,7 +88,8 @@ class _Api:
                 return http_failure(self.name, error.status_code, cause, f"Check {variable}.", error.retry_after)
             case exceptions.ModelConnectionError():
                 host = urlsplit(self.client.base_url or "").netloc.rpartition("@")[2]
-                return Busy(f"no answer from {host} ({cause})")
+                slow = isinstance(error, exceptions.ModelTimeoutError) and error.phase == "read"
+                return (Choked if slow else Busy)(f"no answer from {host} ({cause})")
             case exceptions.UserError():
                 return ReviewMemoryError(f"{self.name} cannot be used: {cause}")
         return Rejected(cause)

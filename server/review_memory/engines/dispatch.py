@@ -7,9 +7,9 @@ from typing import Self
 
 from review_memory.domain.text import one_line, shorten
 from review_memory.engines.answers import LEFT_OUT, Unreadable, read_answers
-from review_memory.engines.caller import Caller, Halted
+from review_memory.engines.caller import Caller
 from review_memory.engines.leases import Packet, open_packet, open_packets
-from review_memory.engines.model import Busy, Reply, TooLarge
+from review_memory.engines.model import Choked, Rejected, Reply, TooLarge
 from review_memory.engines.packing import Packer, compact, packet_lists, system_prompt
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Budget
@@ -67,7 +67,7 @@ class Dispatch:
             self._queue.busy.difference_update(task.id for task in tasks)
             if isinstance(outcome, Reply):
                 self._settle(tasks, outcome)
-            elif not isinstance(outcome, Halted):
+            elif isinstance(outcome, Choked | Rejected):  # After a limit or an outage the tasks simply queue again.
                 self._fail(tasks, outcome)
             open_packets(self._store).delete(job.packet.id)
         self._out.discard(job.packet.id)
@@ -130,11 +130,11 @@ class Dispatch:
     def _fail(self, tasks: Sequence[Task], failure: Exception) -> None:
         """Halve the packet until the task at fault, if there is one, stands alone."""
         reason = shorten(one_line(str(failure)), 200)
-        if isinstance(failure, Busy):
+        if isinstance(failure, Choked):
             self._retried.update(task.id for task in tasks)
         if len(tasks) == 1:
             self._queue.strike(tasks, reason)
-            if isinstance(failure, Busy):
+            if isinstance(failure, Choked):
                 self._queue.given_up.add(tasks[0].id)
         else:
             middle = (len(tasks) + 1) // 2

@@ -30,11 +30,15 @@ Connection = AbstractAsyncContextManager[Model]
 
 
 class Busy(Exception):
-    """A limit, a timeout or a server error: the same call may work later."""
+    """A limit or an outage: the same call may work later."""
 
     def __init__(self, cause: str, retry_after: float | None = None) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
+
+
+class Choked(Busy):
+    """A crash or a timeout, which something in the packet may have caused."""
 
 
 class Rejected(Exception):
@@ -51,6 +55,8 @@ def http_failure(engine: str, status: int, message: str, key_hint: str, retry_af
         return ReviewMemoryError(f"{engine} refused the credentials ({cause}). {key_hint}")
     if status in (404, 405):
         return ReviewMemoryError(f"{engine} was not found ({cause}). Check the model's name and the base URL.")
-    if status in (408, 409, 429) or status >= 500:
+    if status in (408, 500, 504):
+        return Choked(cause, retry_after)
+    if status in (409, 429) or status >= 500:
         return Busy(cause, retry_after)
     return TooLarge(cause) if status == 413 or _OVERFLOW.search(message) else Rejected(cause)

@@ -21,7 +21,7 @@ import anyio
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.text import one_line, shorten
-from review_memory.engines.model import CALL_SECONDS, Busy, Model, Rejected, Reply, http_failure
+from review_memory.engines.model import CALL_SECONDS, Busy, Choked, Model, Rejected, Reply, http_failure
 from review_memory.engines.results import Usage
 from review_memory.engines.stage import Json
 
@@ -95,7 +95,7 @@ async def _run(command: list[str], folder: str, env: dict[str, str], seconds: in
                 with anyio.fail_after(seconds):
                     await process.wait()
             except TimeoutError:
-                raise Busy(f"OpenCode gave no answer in {seconds} seconds") from None
+                raise Choked(f"OpenCode gave no answer in {seconds} seconds") from None
             finally:
                 if process.returncode is None:
                     _kill_with_children(process.pid)
