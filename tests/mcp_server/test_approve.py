@@ -54,7 +54,7 @@ async def test_new_words_and_a_new_target_each_need_a_second_card(connect, clone
         {"decision": "accept"},
     )
     assert (await call_approve(connect(elicitation_callback=person), pending))["outcome"] == "integrated"
-    assert "'mail' is not a delivery" in person.forms[4].message
+    assert "delivery: Input should be" in person.forms[4].message
     assert "Add a rule to CLAUDE.md" in person.forms[5].message
     assert "Prefer `pathlib`." in clone.read("CLAUDE.md")
 

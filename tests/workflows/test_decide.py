@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import date, timedelta
 
 import pytest
 
@@ -126,10 +126,11 @@ def test_a_change_too_long_for_a_card_goes_to_the_terminal(clone, store):
     assert ask(store, name, "terminal").card.count("+ - Line") == 40
 
 
-def test_a_retarget_line_names_any_of_three_things():
+def test_a_retarget_line_names_any_of_four_things():
     assert parse_retarget("my docs/AGENTS.md scope=a/*.{c,h}, b/** delivery=patch") == Answer(
         decision="retarget", target="my docs/AGENTS.md", scope=("a/*.{c,h}", "b/**"), delivery="patch"
     )
     assert parse_retarget("delivery=branch") == Answer(decision="retarget", delivery="branch")
-    with pytest.raises(ReviewMemoryError, match="'mail' is not a delivery"):
+    assert parse_retarget("review=2027-06-01").review_by == date(2027, 6, 1)
+    with pytest.raises(ReviewMemoryError, match="delivery: Input should be 'pull-request'"):
         parse_retarget("delivery=mail")

@@ -64,5 +64,6 @@ def _rows(proposal: Proposal) -> Iterator[tuple[str, str, str]]:
 
 def _facts(proposal: Proposal) -> str:
     scope = "" if proposal.scope == "repository" else scope_words(proposal.scope)
-    facts = (str(support(proposal.evidence)), ", ".join(proposal.labels), scope, "draft" if proposal.draft else "")
+    labels = f"an edit to {proposal.suggested_target}" if proposal.kind == "edit" else ", ".join(proposal.labels)
+    facts = (str(support(proposal.evidence)), labels, scope, "draft" if proposal.draft else "")
     return "; ".join(filter(None, facts))

@@ -26,6 +26,7 @@ from review_memory.workflows.decide import (
 from review_memory.workflows.listing import count_proposals
 
 _STYLES: dict[Tone, str] = {
+    "title": "bold cyan",
     "plain": "",
     "rule": "bold",
     "quote": "italic",
@@ -92,7 +93,9 @@ def _show(card: Card, position: str) -> None:
     width = max(40, min(screen.width, 110))
     lines = [plain(row.margin, "cyan") + plain(row.text, _STYLES[row.tone]) for row in card.lines(width - 4)]
     screen.print(
-        Panel(Group(plain(card.title, "bold cyan"), *lines), subtitle=position, subtitle_align="right", width=width)
+        Panel(
+            Group(plain(card.title, _STYLES["title"]), *lines), subtitle=position, subtitle_align="right", width=width
+        )
     )
 
 

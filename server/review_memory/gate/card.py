@@ -6,12 +6,12 @@ from typing import Literal
 
 from review_memory.domain.text import HIDDEN, one_line, shorten
 
-WIDTH = 72  # An 80-column terminal, less an editor's frame.
+WIDTH = 70  # An 80-column terminal, less an editor's frame.
 MOST_LINES = 24
-_COMFORTABLE_LINES = 15  # Leaves room for the choices on a 24-line screen.
+_VISIBLE_LINES = 16  # What an editor's prompt shows of a message on a 24-line screen.
 _INDENT = 10
 
-Tone = Literal["plain", "rule", "quote", "faint", "warning", "added", "removed", "context"]
+Tone = Literal["title", "plain", "rule", "quote", "faint", "warning", "added", "removed", "context"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Row:
 
     @property
     def margin(self) -> str:
-        return "" if self.tone in ("added", "removed", "context") else self.heading.ljust(_INDENT)
+        return "" if self.tone in ("title", "added", "removed", "context") else self.heading.ljust(_INDENT)
 
 
 @dataclass(frozen=True)
@@ -44,37 +44,54 @@ class Card:
     delivery: str
     diff: str
 
-    def lines(self, width: int = WIDTH) -> list[Row]:
-        rows = [Row("Rule", self.rule, "rule"), *self.facts, Row("Why", self.rationale), Row("Evidence", self.evidence)]
-        for quote in self.quotes:
-            rows += [Row("", f'"{quote.text}"', "quote"), Row("", quote.source, "faint")]
-        rows += [*self.warnings, Row("Delivery", self.delivery)]
-        return [line for row in rows if row.text for line in _wrap(row, width)] + _diff_lines(self.diff, width)
+    def lines(self, width: int) -> list[Row]:
+        """For a terminal, where the end of the card is nearest the prompt."""
+        rows = [Row("Rule", self.rule, "rule"), *self._argument(), *self._consequences()]
+        return _wrapped(rows, width) + _diff_lines(self.diff, width)
 
     def text(self) -> str:
-        return "\n".join([_visible(self.title), *(row.margin + row.text for row in self.lines())])
+        """For an editor's prompt, which cuts off the end: the change comes first and the argument last."""
+        rows = self._change() + _wrapped(self._argument(), WIDTH)
+        return "\n".join(row.margin + row.text for row in rows)
 
     def compact(self) -> "Card | None":
-        """Shorten the argument until the card fits an editor's prompt. The change and its warnings stay whole."""
+        """Shorten the argument until the card fits an editor's prompt. None if the change itself would not."""
         room = WIDTH - _INDENT - 2
         card = replace(
             self,
-            rule="" if one_line(self.rule) in one_line(self.diff) else self.rule,
             rationale=shorten(self.rationale, 2 * room - 10),
             quotes=tuple(replace(quote, text=shorten(quote.text, room)) for quote in self.quotes),
         )
-        while len(card.quotes) > 1 and card.height > _COMFORTABLE_LINES:
+        while len(card.quotes) > 1 and card.height > _VISIBLE_LINES:
             card = replace(card, quotes=card.quotes[:-1])
-        return card if card.height <= MOST_LINES else None
+        return card if len(card._change()) <= _VISIBLE_LINES and card.height <= MOST_LINES else None
 
     @property
     def height(self) -> int:
-        return sum(1 + (len(line) - 1) // (WIDTH + 4) for line in self.text().split("\n") if line)
+        return sum(1 + (len(line) - 1) // WIDTH for line in self.text().split("\n") if line)
+
+    def _change(self) -> list[Row]:
+        title = [Row("", line, "title") for line in textwrap.wrap(_visible(self.title), WIDTH, break_on_hyphens=False)]
+        change = _diff_lines(self.diff, WIDTH) or _wrapped([Row("Rule", self.rule)], WIDTH)
+        return title + change + _wrapped(self._consequences(), WIDTH)
+
+    def _consequences(self) -> list[Row]:
+        return [*self.warnings, Row("Delivery", self.delivery)]
+
+    def _argument(self) -> list[Row]:
+        rows = [*self.facts, Row("Why", self.rationale), Row("Evidence", self.evidence)]
+        for quote in self.quotes:
+            rows += [Row("", f'"{quote.text}"', "quote"), Row("", quote.source, "faint")]
+        return rows
 
 
 def _visible(text: str) -> str:
     """Spell out what cannot be seen: a person must never accept a character unawares."""
     return HIDDEN.sub(lambda found: f"<U+{ord(found[0]):04X}>", text).replace("\r", "<CR>").replace("\n", "<LF>")
+
+
+def _wrapped(rows: list[Row], width: int) -> list[Row]:
+    return [line for row in rows for line in _wrap(row, width)]
 
 
 def _wrap(row: Row, width: int) -> list[Row]:

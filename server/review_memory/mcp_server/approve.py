@@ -133,7 +133,8 @@ def _card(question: Question, preface: str = "") -> _Form:
         placing=f"{question.target}, for {scope_words(question.scope)}, as {question.delivery}",
     )
     choice = {"type": "string", "title": "Decision", "enum": list(question.choices)}
-    return _Form(turn, question.card, choice | ({"description": preface} if preface else {}))
+    lines = (question.legend, preface, question.card)
+    return _Form(turn, "\n".join(filter(None, lines)), choice)
 
 
 def _follow_up(turn: _Turn, preface: str = "") -> _Form:

@@ -7,34 +7,40 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: bytes, *, sync: bool = True) -> None:
+def write_atomically(path: Path | str, content: bytes, *, sync: bool = True) -> None:
     """Replace `path`, keeping its mode. A batch passes `sync=False` and calls `sync_folder` once."""
-    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    folder, name = os.path.split(path)
+    folder = folder or os.curdir
+    temporary = f"{folder}{os.sep}.{name}.{secrets.token_hex(4)}.tmp"
     try:
         try:
-            file = temporary.open("xb")
+            _create(temporary, content, sync=sync)
         except FileNotFoundError:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            file = temporary.open("xb")
-        with file:
-            file.write(content)
-            if sync:
-                file.flush()
-                os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
+            os.makedirs(folder, exist_ok=True)
+            _create(temporary, content, sync=sync)
+        if os.access(path, os.F_OK):
             shutil.copymode(path, temporary)
-        temporary.replace(path)
+        os.replace(temporary, path)
     except BaseException as error:
         with suppress(OSError):
-            temporary.unlink()
+            os.unlink(temporary)
         if isinstance(error, OSError):
             error.filename = str(path)  # A failed write names no file, and the temporary name would mislead.
         raise
     if sync:
-        sync_folder(path.parent)
+        sync_folder(folder)
 
 
-def sync_folder(folder: Path) -> None:
+def _create(path: str, content: bytes, *, sync: bool) -> None:
+    with open(path, "xb", buffering=0) as file:
+        rest = memoryview(content)
+        while rest:
+            rest = rest[file.write(rest) :]
+        if sync:
+            os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path | str) -> None:
     if os.name == "nt":  # Windows cannot open a folder, and journals a rename by itself.
         return
     descriptor = os.open(folder, os.O_RDONLY)

@@ -1,6 +1,7 @@
 """A folder of JSON records, one file each."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -56,9 +57,10 @@ class Folder(Generic[R]):
     def get(self, key: str) -> R | None:
         if not _KEY.fullmatch(key):  # Keys arrive from models and must not name another folder.
             return None
-        file = self.file(key)
+        file = self._name(key)
         try:
-            record = decode(self.kind, file.read_bytes(), file)
+            with open(file, "rb", buffering=0) as opened:
+                record = decode(self.kind, opened.read(), file)
         except FileNotFoundError:
             return None
         if record.key != key:
@@ -97,15 +99,23 @@ class Folder(Generic[R]):
     def _write(self, record: R, *, sync: bool) -> None:
         if not _KEY.fullmatch(record.key):
             raise ValueError(f"{record.key!r} cannot name a record")
-        file = self.file(record.key)
+        file = self._name(record.key)
+        if os.access(file, os.F_OK):
+            self._keep_if_damaged(record.key)
+        write_atomically(file, encode(record), sync=sync)
+
+    def _keep_if_damaged(self, key: str) -> None:
         try:
-            self.get(record.key)
+            self.get(key)
         except NewerFormat:
             raise
         except DamagedRecord:
+            file = self.file(key)
             kept = file.replace(file.with_suffix(".damaged"))
             self._warn(f"{file} was damaged and has been written again. The old bytes are in {kept.name}.")
-        write_atomically(file, encode(record), sync=sync)
+
+    def _name(self, key: str) -> str:
+        return f"{self.path}{os.sep}{key}.json"
 
     def _warn(self, message: str) -> None:
         if message not in self._warnings:

@@ -140,7 +140,11 @@ class IndexedFolder(Folder[R]):
                 self._stamp(database, self._mtime())
 
     def _insert(self, database: sqlite3.Connection, record: R) -> None:
-        row = [record.key, _signature(self.file(record.key).stat()), *(get(record) for get in self._columns.values())]
+        row = [
+            record.key,
+            _signature(os.stat(self._name(record.key))),
+            *(get(record) for get in self._columns.values()),
+        ]
         database.execute(f"INSERT OR REPLACE INTO {self._table} VALUES ({', '.join('?' * len(row))})", row)
 
     def _stamp(self, database: sqlite3.Connection, mtime: int) -> None:

@@ -5,9 +5,12 @@ Every channel calls `ask` and then `answer`, so they all share one set of checks
 
 import re
 from dataclasses import dataclass
-from typing import Literal, get_args
+from datetime import date
+from typing import Literal
 
-from review_memory.domain.errors import ReviewMemoryError
+from pydantic import ValidationError
+
+from review_memory.domain.errors import ReviewMemoryError, first_problem
 from review_memory.domain.lifecycle import advance
 from review_memory.domain.proposal import Channel, Decided, Delivery, Lapsed, Proposal, Revised, Scope
 from review_memory.domain.record import Frozen, now
@@ -53,15 +56,21 @@ class Question:
     def card(self) -> str:
         return self.layout.text()
 
+    @property
+    def legend(self) -> str:
+        """It goes above the card, because a short screen cuts off the choices below it."""
+        return "Choices: " + "  ".join(f"{number} {choice}" for number, choice in enumerate(self.choices, 1))
+
 
 class Answer(Frozen):
-    """`edit` reads `rule_text`, and `retarget` the other three. None keeps what the proposal has."""
+    """`edit` reads `rule_text`, and `retarget` the others. None keeps what the proposal has."""
 
     decision: Decision
     rule_text: str | None = None
     scope: Scope | None = None
     target: str | None = None
     delivery: Delivery | None = None
+    review_by: date | None = None
 
 
 @dataclass(frozen=True)
@@ -170,6 +179,7 @@ def _revision(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> 
         scope=check_scope(given.scope) if given.scope else proposal.scope,
         target=check_target(store, given.target) if given.target else proposal.suggested_target,
         delivery=given.delivery or proposal.delivery,
+        review_by=given.review_by or proposal.review_by,
     )
 
 
@@ -220,22 +230,18 @@ def _conclude(store: Store, decided: Proposal) -> Outcome:
     return Outcome("integrated" if delivered else "approved", " ".join([f"Accepted {name}.", *said]), name)
 
 
-RETARGET_HELP = "A file, scope=GLOB,GLOB (or scope=repository), delivery=pull-request|branch|patch|working-tree."
+RETARGET_HELP = (
+    "FILE, scope=GLOB,GLOB or scope=repository, delivery=pull-request|branch|patch|working-tree, review=DATE"
+)
 
 
 def parse_retarget(text: str) -> Answer:
-    """Read one typed line such as `docs/AGENTS.md scope=src/**,lib/** delivery=patch`."""
-    target, *rest = re.split(r"(?:^|\s+)(scope|delivery)\s*=\s*", text.strip())
-    settings = dict(zip(rest[::2], rest[1::2], strict=True))
-    delivery = settings.get("delivery")
-    if delivery not in (None, *get_args(Delivery)):
-        raise ReviewMemoryError(f"{delivery!r} is not a delivery. Choose {', '.join(get_args(Delivery))}.")
-    scope = split_globs(settings["scope"]) if "scope" in settings else None
-    return Answer.model_validate(
-        {"decision": "retarget", "target": target or None, "scope": scope, "delivery": delivery}
-    )
-
-
-def split_globs(text: str) -> tuple[str, ...]:
-    """Commas part globs, except inside braces."""
-    return tuple(glob.strip() for glob in re.findall(r"(?:\{[^}]*\}|[^,])+", text) if glob.strip())
+    """Read one typed line such as `docs/AGENTS.md scope=src/**,lib/** delivery=patch review=2027-06-01`."""
+    target, *rest = re.split(r"(?:^|\s+)(scope|delivery|review)\s*=\s*", text.strip())
+    typed = dict(zip(rest[::2], rest[1::2], strict=True))
+    globs = re.findall(r"(?:\{[^}]*\}|[^,])+", typed.get("scope", ""))  # Commas part globs, except inside braces.
+    fields = {"delivery": typed.get("delivery"), "review_by": typed.get("review"), "target": target or None}
+    try:
+        return Answer.model_validate({"decision": "retarget", "scope": tuple(map(str.strip, globs)) or None, **fields})
+    except ValidationError as error:
+        raise ReviewMemoryError(f"That is not understood ({first_problem(error)}).") from None

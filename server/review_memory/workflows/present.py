@@ -48,7 +48,8 @@ def card_for(proposal: Proposal, change: Plan | ReviewMemoryError) -> Card:
 
 
 def _scope_and_labels(proposal: Proposal) -> Row:
-    return Row("Scope", f"{scope_words(proposal.scope)}; labels: {', '.join(proposal.labels)}")
+    review = f"; review by {proposal.review_by}" if proposal.review_by else ""
+    return Row("Scope", f"{scope_words(proposal.scope)}; labels: {', '.join(proposal.labels)}{review}")
 
 
 def _quote(citation: Citation) -> Quote:
