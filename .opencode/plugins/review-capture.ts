@@ -11,13 +11,15 @@ const INSTALL = "Install it with `pip install .` in a clone of review-memory, th
 const EDIT_TOOLS = new Set(["write", "edit", "multiedit", "patch", "apply_patch"])
 const SHELL_TOOLS = new Set(["bash", "shell"])
 const PATCH_HEADER = /^(\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):[ \t]*)(.*)$/gm
-const ANSWERS_A_FORM = /\bopencode2?(?:\.exe)?\b.*\sapi\s.*form/is
+const ANSWERS_A_FORM = /\bopencode2?(?:\.exe)?\s+(?:-\S+\s+)*api\s[^;&|\n]*\bforms?\b/ // Stops only the plain way.
 const SECONDS = { reply: 30, delivery: 300, restart: 10, exit: 5 }
 
 type Input = Record<string, any>
 type Call = { tool: string; id: string; session: string; input: Input }
 type Prompt = { question: Input; ticket: unknown }
 type Step = { message: string; prompt: Prompt | null }
+type Report = { message: string | null; notice: string | null }
+type Touched = { rules: Record<string, string>; folders: string[] }
 type Notify = (session: string, text: string, tone: "info" | "warning") => Promise<unknown>
 
 function attempt<T>(action: () => T): T | undefined {
@@ -172,7 +174,8 @@ function worktreeOf(folder: string): string | undefined {
 class Conversation {
   touched = new Set<string>() // Since the last compaction, as is `shown`.
   shown: string[] = []
-  carried: Promise<string | null | undefined> = Promise.resolve(null)
+  folders = [""] // Where an unseen rule may apply: anywhere, until the bridge has been asked in this turn.
+  carried?: Promise<string | null | undefined> // Set by the first compaction.
   carriedFor: string[] = []
   prompts: Prompt[] = []
   asking = new Map<string, Prompt>()
@@ -233,7 +236,7 @@ class Companion {
     this.shells.set(`${call.session}/${call.id}`, { call })
   }
 
-  /** Runs after any permission prompt, so that what the person edits while it is open is not blamed on the command. */
+  /** As late as a hook allows, so that what the person edits during a permission prompt is not blamed on the command. */
   async shellStarts(env: Input, isIt: (call: Call) => boolean) {
     const starting = [...this.shells].filter(([, shell]) => isIt(shell.call))
     if (starting.length) env.REVIEW_MEMORY_AGENT_SHELL = "1"
@@ -245,22 +248,34 @@ class Companion {
 
   /** What the agent should read after the call's own output. */
   async after(call: Call, succeeded = true) {
-    if (SHELL_TOOLS.has(call.tool)) return this.shellEnds(`${call.session}/${call.id}`, "shell_after")
+    if (SHELL_TOOLS.has(call.tool)) return this.shellEnds(`${call.session}/${call.id}`)
     return succeeded && (call.tool === "read" || EDIT_TOOLS.has(call.tool)) ? this.rulesOnFirstTouch(call) : undefined
+  }
+
+  /** An interrupted command gets no `after` in time, or none at all. */
+  stopped(session: string) {
+    const open = [...this.shells].filter(([, { call }]) => call.session === session)
+    for (const [key] of open) void this.shellEnds(key)
+    return open.length > 0
   }
 
   /** Nobody waits for this. */
   idle(session: string, isChild: boolean) {
-    for (const [key, { call }] of this.shells) if (call.session === session) void this.shellEnds(key, "shell_abandon")
+    const wasInterrupted = this.stopped(session) // Then a hint must not replace the guard's notice.
     if (isChild) return void this.conversations.delete(session)
     const conversation = this.conversation(session)
     conversation.prompts = []
+    conversation.folders = [""]
     const told = this.bridge.call<{ hint: string | null }>("idle", { session }).then(
       ({ hint }) => hint,
       (error: Error) => !this.hasComplained && (this.hasComplained = true) && error.message,
     )
-    told.then((hint) => hint && this.notify(session, hint, "info")).catch(ignore)
-    if (conversation.carriedFor.length) this.carry(conversation) // A rule may have been retired since.
+    told.then((hint) => hint && !wasInterrupted && this.notify(session, hint, "info")).catch(ignore)
+    if (!conversation.carried) return
+    const current = this.rulesToCarry(conversation) // A rule may have been retired. No prompt waits for the answer.
+    void current.then((text) => {
+      if (text !== undefined) conversation.carried = current
+    })
   }
 
   /** The rules for the files worked on move to the system prompt, where no summary can lose them. */
@@ -269,7 +284,8 @@ class Companion {
     conversation.carriedFor = [...new Set([...conversation.carriedFor, ...conversation.touched])].slice(-200)
     conversation.touched.clear()
     conversation.shown = []
-    this.carry(conversation)
+    conversation.folders = [""]
+    conversation.carried = this.rulesToCarry(conversation)
   }
 
   async carried(session?: string) {
@@ -324,33 +340,33 @@ class Companion {
     return [...new Set(both.map((path) => relative(this.root, path).split(sep).join("/")))]
   }
 
-  private async shellEnds(key: string, op: string) {
+  private async shellEnds(key: string) {
     const shell = this.shells.get(key)
     this.shells.delete(key)
     if (!shell?.baseline) return undefined
-    const found = await this.bridge.call<{ message?: string; notice?: string }>(op, { call: key }).catch(ignore)
+    const found = await this.bridge.call<Report>("shell_after", { call: key }).catch(ignore)
     if (found?.notice) await this.notify(shell.call.session, found.notice, "warning").catch(ignore)
     return found?.message
   }
 
   private async rulesOnFirstTouch({ session, input }: Call) {
     const conversation = this.conversation(session)
-    const paths = this.paths(input).filter((path) => !path.startsWith("../") && !conversation.touched.has(path))
-    if (!paths.length) return undefined
-    for (const path of paths) conversation.touched.add(path)
-    const rules = await this.bridge
-      .call<{ id: string; text: string }[]>("scoped_rules", { paths, shown: conversation.shown })
-      .catch(() => [])
-    const fresh = rules.filter((rule) => !conversation.shown.includes(rule.id)) // A parallel call may have come first.
-    conversation.shown.push(...fresh.map((rule) => rule.id))
-    return fresh.length
-      ? [`${MARKER} Approved rules for this path:`, ...fresh.map((rule) => rule.text)].join("\n")
-      : undefined
+    const { touched, shown, folders } = conversation
+    const paths = this.paths(input).filter((path) => !path.startsWith("../") && !touched.has(path))
+    for (const path of paths) touched.add(path)
+    if (!paths.some((path) => folders.some((folder) => path.startsWith(folder)))) return undefined
+    const found = await this.bridge.call<Touched>("scoped_rules", { paths, shown }).catch(ignore)
+    if (!found) return undefined
+    const fresh = Object.keys(found.rules).filter((id) => !shown.includes(id)) // A parallel call may have come first.
+    shown.push(...fresh)
+    conversation.folders = found.folders
+    const lines = fresh.map((id) => found.rules[id])
+    return lines.length ? [`${MARKER} Approved rules for this path:`, ...lines].join("\n") : undefined
   }
 
-  private carry(conversation: Conversation) {
+  private rulesToCarry(conversation: Conversation) {
     const reply = this.bridge.call<{ text: string | null }>("carried_rules", { paths: conversation.carriedFor })
-    conversation.carried = reply.then(({ text }) => text, ignore)
+    return reply.then(({ text }) => text, ignore)
   }
 
   private conversation(session: string) {
@@ -419,6 +435,7 @@ type Tool2 = Session2 & { tool: string; id: string; input: Input }
 type Host2 = {
   location: { directory: string }
   tool?: Hooks2<{ "execute.before": Tool2; "execute.after": Tool2 & { status: string; result?: Input } }>
+  event: { subscribe(options: { signal: AbortSignal }): AsyncIterable<{ type: string; data: Session2 }> }
   shell: Hooks2<{ "create.before": { env: Input } }>
   session: Hooks2<{ context: Session2 & { system: Input[] }; compaction: Session2; "experimental.idle": Session2 }> & {
     get(session: Session2): Promise<{ parentID?: string }>
@@ -436,7 +453,7 @@ function withHome(input: Input): Input {
   return typeof path === "string" ? { ...input, path: expand(path) } : (input ?? {})
 }
 
-async function setup({ location, tool, shell, session }: Host2) {
+async function setup({ location, tool, shell, session, event: events }: Host2) {
   if (!tool?.hook) return undefined // OpenCode 1 calls this too.
   const joined = Companion.join(location.directory, async (sessionID, description, tone) => {
     if (tone === "info") await session.wait({ sessionID }) // Sent any sooner, a hint would cost the person a model call.
@@ -491,7 +508,16 @@ async function setup({ location, tool, shell, session }: Host2) {
       companion.idle(sessionID, Boolean(parentID))
     }),
   )
-  return leave
+  const listening = new AbortController()
+  const listen = async () => {
+    for await (const { type, data } of events.subscribe({ signal: listening.signal }))
+      if (/^session\.execution\.(interrupted|failed)$/.test(type)) companion.stopped(data.sessionID) // No hook runs.
+  }
+  listen().catch(ignore)
+  return () => {
+    listening.abort()
+    return leave()
+  }
 }
 
 export default { id: "review-memory", server, setup }

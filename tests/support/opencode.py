@@ -89,7 +89,7 @@ class OpenCode:
         """The real interface on an 80 by 24 terminal, ready for a prompt."""
         command = [self.binary, *self._private(), *flags]
         with Screen.open(command, folder, {**os.environ, **self.env, "PWD": str(folder)}) as screen:
-            screen.wait_for("Ask anything")
+            screen.wait_for("Ask anything", "m mock")  # Until it names the model, Enter is lost.
             yield screen
 
     def _private(self):

@@ -1,6 +1,7 @@
 """Cards for OpenCode 1, which has no forms: we word its `question` tool, and the plugin brings back the answer."""
 
 import os
+import textwrap
 from typing import Literal
 
 from review_memory.domain.errors import ReviewMemoryError
@@ -10,7 +11,7 @@ from review_memory.gate.consent import AGENT_SHELL_VARIABLES
 from review_memory.store.store import Store
 from review_memory.workflows import decide
 
-_MOST_LINES = 22  # What OpenCode leaves of a 24-line terminal, below our line of keys.
+_COLUMNS, _LINES = 71, 23  # What OpenCode gives a question's text on a terminal of 80 by 24.
 _MEANINGS = {
     "defer": "Decide later",
     "accept": "Make exactly this change",
@@ -71,7 +72,8 @@ def _card(asked: decide.Question, news: str = "") -> Step:
     # The keys come first, because a short terminal cuts off the choices below the card.
     keys = "Keys: " + "  ".join(f"{number} {choice}" for number, choice in enumerate(asked.choices, 1))
     notes = [one_line(strip_hidden(news))] if news else []
-    if asked.layout.height + len(notes) > _MOST_LINES:
+    text = "\n".join([keys, *notes, asked.card])
+    if sum(len(textwrap.wrap(line, _COLUMNS)) or 1 for line in text.split("\n")) > _LINES:
         too_long = f"The card is too long to show here. Ask the person to run {terminal} in a terminal."
         return Step(message=" ".join(["[review-memory]", *notes, too_long]))
     scope = asked.scope if isinstance(asked.scope, str) else ",".join(asked.scope)
@@ -81,7 +83,7 @@ def _card(asked: decide.Question, news: str = "") -> Step:
     fallback = f"If you have no such tool, stop and ask the person to run {terminal} in a terminal."
     return Step(
         message=f"[review-memory] The card for {asked.proposal_id} is ready. {_CALL_QUESTION} {fallback}",
-        prompt=_prompt("\n".join([keys, *notes, asked.card]), options, ticket),
+        prompt=_prompt(text, options, ticket),
     )
 
 
