@@ -1,8 +1,8 @@
 """Learn rules from the earlier half of a reference, replay the later half, and score the matches. Aim: 0.75, 0.60.
 
 A maintainer is played by admitting each proposal that is one of the reference's conventions. A match is right when the
-reference puts its thread in that convention. The distiller is never asked about the later half, so `same_as` adds
-nothing here.
+reference puts its thread in that convention. This scores words alone, before the distiller settles the doubtful
+cases. `within reach` is the recall that a distiller who made no mistake could get from the groups it is then shown.
 
 Run from the repository's root: python -m benchmarks.matching
 """
@@ -35,13 +35,22 @@ def measure(reference):
         distill(store)
         rules = admit_conventions(store, reference)
         reference.label(store, later)
-        DistillStage(store).remaining("agent")
+        asked = {
+            (rule["id"], thread)
+            for task in list(DistillStage(store).due("agent", ()))
+            for rule in task.shown["nearby_rules"]
+            for thread in threads_of(store, task.evidence)
+        }
         matches = store.matches.all()
         found = {(each.rule_id, thread) for each in matches for thread in threads_of(store, [each.id]) & later}
     expected = {(rule, thread) for rule, convention in rules.items() for thread in convention & later}
     right = len(found & expected)
     counts = {"rules": len(rules), "expected": len(expected), "matched": len(found), "right": right}
-    return counts | {"precision": round(right / max(len(found), 1), 2), "recall": round(right / len(expected), 2)}
+    return counts | {
+        "precision": round(right / max(len(found), 1), 2),
+        "recall": round(right / len(expected), 2),
+        "within reach": round(len((found | asked) & expected) / len(expected), 2),
+    }
 
 
 def main():

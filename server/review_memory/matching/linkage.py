@@ -54,7 +54,7 @@ def _find_nearest(
     others = means.multiply(signs).T.tocsr()
     wanted = np.flatnonzero(np.isin(names, list(stale)))
     step = max(_CELLS_AT_ONCE // len(names), 1)
-    found = {}
+    found: dict[int, tuple[float, int]] = {}
     for start in range(0, len(wanted), step):
         chunk = wanted[start : start + step]
         block = (means[chunk] @ others).toarray()

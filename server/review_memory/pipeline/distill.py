@@ -123,7 +123,7 @@ class DistillStage:
             else shortfall(lessons.current(group.cited(entry["evidence_refs"])))
             for entry in entries
         ]
-        if problems and all(problems) and len(lessons.current(group.lessons)) == len(group.lessons):
+        if problems and all(problems) and not shortfall(lessons.current(group.lessons)):
             raise Refusal(f"{problems[0]} Cite more items, or list the group in `none`.")
 
     def _idea(self, entry: Json, group: Group, lessons: Lessons, *, draft: bool) -> Idea:

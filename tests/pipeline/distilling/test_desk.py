@@ -146,7 +146,7 @@ def test_the_distiller_can_name_a_contradiction_that_words_do_not_show(store):
 def test_a_repeat_of_an_active_rule_is_counted_against_it_without_a_model(store):
     rule = admit(store, MONEY)
     teach(store, MONEY, 1, 2)  # The rule's own evidence.
-    repeats = [*teach(store, MONEY, 11, 12), *teach(store, "Keep prices and money in `Decimal` columns.", 13)]
+    repeats = [*teach(store, MONEY, 11, 12), *teach(store, "Keep money in `Decimal` columns.", 13)]
     teach(store, "Sort the imports.", 14)
     assert waiting_groups(store) == pending(store) == []
     assert matches(store) == dict.fromkeys(repeats, (rule, False))
@@ -160,6 +160,17 @@ def test_a_paraphrase_that_the_distiller_recognises_is_a_match(store):
     ids = teach(store, "Keep every price in the ledger as an exact `Decimal` of money.", 11, 12)
     distill(store, lambda group: [whole_group(group, same_as=rule)])
     assert (pending(store), matches(store)) == ([], dict.fromkeys(ids, (rule, False)))
+
+
+@pytest.mark.parametrize("confirmed", [True, False])
+def test_the_distiller_settles_a_lone_lesson_that_may_repeat_a_rule(store, confirmed):
+    rule = admit(store, MONEY)
+    ids = teach(store, "Never let a `float` touch money on an invoice line or refund.", 11)
+    assert [group["nearby_rules"][0]["id"] for group in waiting_groups(store)] == [rule]
+    assert matches(store).keys() == set(ids)
+    distill(store, lambda group: [whole_group(group, same_as=rule)] * confirmed)
+    teach(store, "Sort the imports.", 12)
+    assert (waiting_groups(store), list(matches(store))) == ([], ids * confirmed)
 
 
 def changed(**fields):

@@ -10,8 +10,6 @@ from review_memory.pipeline.relabel import restore_corrections
 from review_memory.store.folder import Folder
 from review_memory.store.store import Store
 
-_MOST_DRAFTS = 200  # Below these, unread groups are mostly coincidences of wording.
-
 
 class Waiting:
     """One engine's view. Models share a backlog, and the offline engine has its own."""
@@ -37,9 +35,9 @@ class Waiting:
         return next(self._backlogs.many([self._name]), None)
 
     def _rebuild(self) -> Backlog:
-        from review_memory.pipeline.distilling.survey import survey
+        from review_memory.pipeline.distilling.survey import Survey
 
-        queued = survey(self._store, _MOST_DRAFTS if self._name == "offline" else None)
+        queued = Survey(self._store).run(offline=self._name == "offline")
         backlog = Backlog(id=self._name, stamp=_stamp(self._store), waiting=tuple(each.id for each in queued))
         self._backlogs.delete(self._name)
         self.groups.delete(*self.groups.keys())

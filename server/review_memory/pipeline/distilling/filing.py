@@ -23,6 +23,8 @@ class Filing:
 
     def file(self, group: Group, rules: Sequence[Answered], *, draft: bool) -> None:
         desk = self._desk
+        if not draft:
+            desk.matches.drop(group.doubtful)
         filed = {}
         for idea, same_as in rules:
             if idea.support:

@@ -1,6 +1,6 @@
 """Gathering one repository's lessons by topic, and finding those that repeat an active rule."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +13,8 @@ from review_memory.pipeline.distilling.lessons import Lesson
 
 # Quality is level from 0.16 to 0.22. Loose groups are the safer error, as the distiller can split one.
 GROUP_THRESHOLD = 0.19
-MATCH_THRESHOLD = 0.25
 # A reviewer's raw sentence is full of chance words, so two of them must be this much more alike.
 _DRAFT_STRICTNESS = 1.25
-_DRAFT_MATCH_STRICTNESS = 1.4  # Nobody checks a match, so it asks for more again.
 
 
 @dataclass(frozen=True)
@@ -44,27 +42,31 @@ class Pool:
         scale = [_DRAFT_STRICTNESS**-0.5 if each.draft else 1 for each in lessons] + [1] * len(rules)
         self._rows = rows.multiply(np.array(scale, np.float32)[:, None]).tocsr()
 
-    def repeats(self, threshold: float = MATCH_THRESHOLD) -> Iterator[tuple[Lesson, Known]]:
-        """Each lesson that is close to a rule's wording and evidence, with the closest rule."""
+    def closest_rules(self, least: float) -> Iterator[tuple[Lesson, Known, float]]:
+        """Each lesson that is at least that like a rule's wording and evidence, with the rule and the likeness."""
         if not self._rules:
             return
         count = len(self._lessons)
-        profiles = [
+        members = [
             [count + number, *(self._row_of[item] for item in rule.evidence if item in self._row_of)]
             for number, rule in enumerate(self._rules)
         ]
-        scores = self._rows[:count] @ (averaging(profiles, self._rows.shape[0]) @ self._rows).T
+        profiles = averaging(members, self._rows.shape[0]) @ self._rows
+        lengths = np.sqrt(profiles.power(2).sum(axis=1)).clip(1e-9)
+        scores = self._rows[:count] @ profiles.multiply(1 / lengths[:, None]).T
         best, closest = scores.max(axis=1).toarray().ravel(), np.ravel(scores.argmax(axis=1))
-        needed = [threshold * (_DRAFT_MATCH_STRICTNESS if each.draft else 1) for each in self._lessons]
-        for number in np.flatnonzero(best >= needed):
-            yield self._lessons[number], self._rules[closest[number]]
+        for number in np.flatnonzero(best >= least).tolist():
+            yield self._lessons[number], self._rules[int(closest[number])], float(best[number])
 
-    def topics(self, lessons: Sequence[Lesson]) -> Iterator[Topic]:
-        """Cluster some of the pool's lessons. Opposites share their words, so each side becomes a topic of its own."""
+    def topics(self, lessons: Sequence[Lesson], alone: Callable[[Lesson], bool]) -> Iterator[Topic]:
+        """Cluster some of the pool's lessons. `alone` says which make a topic even by themselves.
+
+        Opposites share their words, so each side becomes a topic of its own.
+        """
         if not lessons:
             return
         for numbers in cluster(self._rows_of(lessons), [lesson.occasion for lesson in lessons], GROUP_THRESHOLD):
-            if len(numbers) > 1 or lessons[numbers[0]].decision:
+            if len(numbers) > 1 or alone(lessons[numbers[0]]):
                 agreeing, opposed = _sides(self._typical_first([lessons[number] for number in numbers]))
                 yield Topic(agreeing, self._rows_of(agreeing), opposed)
                 if opposed:

@@ -1,5 +1,7 @@
 """Evidence that repeats or contradicts an active rule is counted against it, and not proposed."""
 
+from collections.abc import Iterable
+
 from review_memory.domain.feedback import Match
 from review_memory.pipeline.distilling.known import Knowledge, Known
 from review_memory.pipeline.distilling.lessons import Lesson, Lessons
@@ -31,6 +33,9 @@ class Matches:
                 said_at=said.said_at,
                 url=said.url,
             )
+
+    def drop(self, items: Iterable[str]) -> None:
+        self._changed |= dict.fromkeys(items)
 
     def get(self, item: str) -> Match | None:
         return self._changed[item] if item in self._changed else self._stored(item)

@@ -1,13 +1,13 @@
 """Turning a topic into what the distiller is shown."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import combinations
 
 from review_memory.domain.text import digest, one_line, shorten
 from review_memory.engines.packing import printed_size
 from review_memory.engines.stage import Json
 from review_memory.pipeline.distilling.grouping import Topic
-from review_memory.pipeline.distilling.known import Knowledge
+from review_memory.pipeline.distilling.known import Knowledge, Known
 from review_memory.pipeline.distilling.lessons import Lesson, spread
 from review_memory.pipeline.distilling.records import Group, Queued
 
@@ -16,7 +16,9 @@ _MOST_NEARBY = 4
 _GROUP_BYTES = 12_000
 
 
-def question(topic: Topic, knowledge: Knowledge, seen: Container[tuple[str, str]]) -> Queued:
+def question(
+    topic: Topic, knowledge: Knowledge, seen: Container[tuple[str, str]], suspected: Mapping[str, Known]
+) -> Queued:
     lessons = topic.lessons
     places = _places_to_show(lessons, seen)
     shown = [lessons[place] for place in places]
@@ -26,9 +28,13 @@ def question(topic: Topic, knowledge: Knowledge, seen: Container[tuple[str, str]
         if lesson.id not in stands_for:
             stands_for[shown[closest].id].append(lesson.id)
     keys = {lesson.id: lesson.key for lesson in lessons}
+    doubtful = {lesson.id: suspected[lesson.id] for lesson in lessons if lesson.id in suspected}
     return Queued(
         id="g" + digest(*sorted(name + key for name, key in keys.items()))[:9],
-        shown={"items": _items(shown), "nearby_rules": _nearby(lessons, knowledge)},
+        shown={
+            "items": _items(shown),
+            "nearby_rules": _nearby(lessons, knowledge, list(dict.fromkeys(doubtful.values()))),
+        },
         group=Group(
             repository=lessons[0].repository,
             lessons=keys,
@@ -39,6 +45,7 @@ def question(topic: Topic, knowledge: Knowledge, seen: Container[tuple[str, str]
                 if shown[first].occasion != shown[second].occasion
             ),
             opposed=tuple(lesson.id for lesson in topic.opposed),
+            doubtful=tuple(doubtful),
         ),
     )
 
@@ -69,10 +76,10 @@ def _item(lesson: Lesson, occasion: int) -> Json:
     return item | {name: value for name, value in marks.items() if value}
 
 
-def _nearby(lessons: Sequence[Lesson], knowledge: Knowledge) -> list[Json]:
+def _nearby(lessons: Sequence[Lesson], knowledge: Knowledge, suspected: Sequence[Known]) -> list[Json]:
     sharing = [known for known, _ in knowledge.sharing(lesson.id for lesson in lessons)]
     near = knowledge.near([lesson.text for lesson in lessons[:3]], lessons[0].repository)
     return [
         {"id": known.id, "text": shorten(known.text, 240), "status": known.standing}
-        for known in list(dict.fromkeys([*sharing[:2], *near]))[:_MOST_NEARBY]
+        for known in list(dict.fromkeys([*suspected[:2], *sharing[:2], *near]))[:_MOST_NEARBY]
     ]

@@ -41,6 +41,7 @@ class Group(Frozen):
     stands_for: dict[str, tuple[str, ...]]
     likeness: tuple[tuple[str, str, float], ...]  # Of each two items shown that are from different occasions.
     opposed: tuple[str, ...]  # Items on the same topic that ask for the opposite.
+    doubtful: tuple[str, ...] = ()  # Items that may repeat an active rule. The distiller's answer decides.
 
     def cited(self, refs: Iterable[str]) -> dict[str, str]:
         return {item: self.lessons[item] for ref in refs for item in self.stands_for[ref]}

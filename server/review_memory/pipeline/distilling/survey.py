@@ -12,52 +12,75 @@ from review_memory.pipeline.distilling.questions import question
 from review_memory.pipeline.distilling.records import Queued, considered
 from review_memory.store.store import Store
 
+# How like an active rule a lesson must be. Words alone are right about half the time in the middle of this range.
+_WORTH_ASKING = 0.17
+_COUNTS_UNTIL_ASKED = 0.25
+_COUNTS = 0.4
 
-def survey(store: Store, most: int | None) -> list[Queued]:
-    """The groups that hold something no model has seen, the weightiest first. Decisions are exempt from `most`."""
-    desk = Desk(store)
-    by_repository = defaultdict(list)
-    for lesson in desk.lessons.all():
-        by_repository[lesson.repository].append(lesson)
-    desk.matches.begin_again(desk.lessons, desk.knowledge)
-    topics = [topic for lessons in by_repository.values() for topic in _topics(desk, lessons)]
-
-    for topic in topics:
-        desk.opposed |= dict.fromkeys((each.id for each in topic.lessons), tuple(each.id for each in topic.opposed))
-    desk.reconcile(desk.ideas.keys() | desk.proposals.keys())
-    desk.write()
-
-    seen = {pair for record in considered(store).all() for pair in record.lessons.items()}
-    due = [
-        topic
-        for topic in topics
-        if any((each.id, each.key) not in seen for each in topic.lessons) and not shortfall(topic.lessons)
-    ]
-    due.sort(key=lambda topic: -weight(topic.lessons, topic.cohesion()))
-    wanted = [
-        topic
-        for place, topic in enumerate(due)
-        if most is None or place < most or any(each.decision for each in topic.lessons)
-    ]
-    return [question(topic, desk.knowledge, seen) for topic in wanted]
+_MOST_DRAFTS = 200  # Below these, unread groups are mostly coincidences of wording.
 
 
-def _topics(desk: Desk, lessons: Sequence[Lesson]) -> list[Topic]:
-    """Group what is neither an active rule's own evidence nor plainly that rule again.
+class Survey:
+    def __init__(self, store: Store) -> None:
+        self._desk = Desk(store)
+        self._seen = {pair for record in considered(store).all() for pair in record.lessons.items()}
+        self._suspected: dict[str, Known] = {}  # The rule that an item may repeat, for the distiller to say.
 
-    A looser repeat is counted and still grouped, so that the distiller can say that it is really a contradiction.
-    """
-    repository = lessons[0].repository
-    rules = [known for known in desk.knowledge.by_id.values() if desk.counts_for(known, repository)]
-    settled = {item for rule in rules for item in rule.evidence}
-    pool = Pool(lessons, rules)
-    for lesson, closest in pool.repeats():
-        if lesson.id not in settled and _count(desk, lesson, closest):
-            settled.add(lesson.id)
-    return list(pool.topics([lesson for lesson in lessons if lesson.id not in settled]))
+    def run(self, *, offline: bool) -> list[Queued]:
+        """Returns the groups that hold something no model has seen, the weightiest first."""
+        topics = self._all_topics()
+        self._update_proposals(topics)
+        due = [topic for topic in topics if self._is_due(topic, offline=offline)]
+        due.sort(key=lambda topic: -weight(topic.lessons, topic.cohesion()))
+        if offline:
+            due[_MOST_DRAFTS:] = [topic for topic in due[_MOST_DRAFTS:] if any(each.decision for each in topic.lessons)]
+        return [question(topic, self._desk.knowledge, self._seen, self._suspected) for topic in due]
 
+    def _all_topics(self) -> list[Topic]:
+        desk = self._desk
+        by_repository = defaultdict(list)
+        for lesson in desk.lessons.all():
+            by_repository[lesson.repository].append(lesson)
+        desk.matches.begin_again(desk.lessons, desk.knowledge)
+        return [topic for lessons in by_repository.values() for topic in self._topics(lessons)]
 
-def _count(desk: Desk, lesson: Lesson, rule: Known) -> bool:
-    relation = compare(lesson.text, rule.text)
-    desk.matches.add(lesson, rule, contradicts=relation == "opposite")
-    return relation == "same"
+    def _topics(self, lessons: Sequence[Lesson]) -> list[Topic]:
+        """Group what is neither an active rule's own evidence nor plainly that rule again.
+
+        A looser repeat is counted and still grouped, so that the distiller can say that it is really a contradiction.
+        """
+        desk = self._desk
+        rules = [known for known in desk.knowledge.by_id.values() if desk.counts_for(known, lessons[0].repository)]
+        settled = {item for rule in rules for item in rule.evidence}
+        pool = Pool(lessons, rules)
+        for lesson, rule, likeness in pool.closest_rules(_WORTH_ASKING):
+            if lesson.id not in settled and self._count(lesson, rule, likeness):
+                settled.add(lesson.id)
+        rest = [lesson for lesson in lessons if lesson.id not in settled]
+        return list(pool.topics(rest, alone=lambda lesson: lesson.decision or lesson.id in self._suspected))
+
+    def _count(self, lesson: Lesson, rule: Known, likeness: float) -> bool:
+        """Returns whether the lesson is that rule in so many words."""
+        relation = compare(lesson.text, rule.text)
+        if relation != "unrelated" or likeness >= _COUNTS:
+            self._desk.matches.add(lesson, rule, contradicts=relation == "opposite")
+        elif not lesson.draft and self._is_new(lesson):
+            self._suspected[lesson.id] = rule
+            if likeness >= _COUNTS_UNTIL_ASKED:
+                self._desk.matches.add(lesson, rule)
+        return relation == "same"
+
+    def _update_proposals(self, topics: Sequence[Topic]) -> None:
+        desk = self._desk
+        for topic in topics:
+            desk.opposed |= dict.fromkeys((each.id for each in topic.lessons), tuple(each.id for each in topic.opposed))
+        desk.reconcile(desk.ideas.keys() | desk.proposals.keys())
+        desk.write()
+
+    def _is_due(self, topic: Topic, *, offline: bool) -> bool:
+        if not offline and any(lesson.id in self._suspected for lesson in topic.lessons):
+            return True
+        return any(map(self._is_new, topic.lessons)) and not shortfall(topic.lessons)
+
+    def _is_new(self, lesson: Lesson) -> bool:
+        return (lesson.id, lesson.key) not in self._seen
