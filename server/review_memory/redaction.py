@@ -82,12 +82,11 @@ class Redactor:
 
 def _scanned(text: str) -> Iterator[Span]:
     content = text.encode()
-    for finding in _scanner().scan(content):
-        if finding.visible:  # The others are companions of a secret, such as a host name.
-            start, end = (finding.location[edge] for edge in ("start_offset", "end_offset"))
-            secret = content[start:end].decode(errors="ignore")
-            # The scanner may report only one of a secret's occurrences.
-            yield from (Span(*found.span(), "credential") for found in re.finditer(re.escape(secret), text) if secret)
+    # Findings that are not visible are companions of a secret, such as a host name.
+    places = (finding.location for finding in _scanner().scan(content) if finding.visible)
+    secrets = {content[place["start_offset"] : place["end_offset"]].decode(errors="ignore") for place in places}
+    for secret in secrets - {""}:  # The scanner may report only one of a secret's occurrences.
+        yield from (Span(*found.span(), "credential") for found in re.finditer(re.escape(secret), text))
 
 
 def _could_give(text: str, cleaned: str) -> bool:
