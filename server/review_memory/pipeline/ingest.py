@@ -1,6 +1,7 @@
 """The one door into the inbox: merge, filter, redact, store."""
 
 import gc
+import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -25,7 +26,7 @@ Progress = Callable[[int, int | None], None]
 Change = Literal["new", "updated", "unchanged"]
 
 INSTRUCTS_AN_AI = "addresses an AI with instructions"
-_BATCH = 1000  # Threads written under one hold of the lock.
+_BATCH = 2500  # Threads written under one hold of the lock.
 _TO_OWN_AGENT = ("correction", "failure", "rating", "learning")
 
 
@@ -139,7 +140,7 @@ class _Inbox:
     def _write(self, sightings: dict[str, list[Thread]], pulls: KnownPulls) -> None:
         forgotten = set(self._store.forgotten.keys())
         held = held_comments(self._store)
-        stored_items = {item.id: item for item in self._store.items.many(sightings)}
+        stored_items = {item.id: item for item in self._store.items.many(self._indexed(sightings))}
         stored_held = {thread.id: thread for thread in held.many(sightings.keys() & held.keys())}
         handled = stored_items.keys() | stored_held.keys()
         arrived = {key: merge_threads(*seen) if seen else None for key, seen in sightings.items()}
@@ -162,6 +163,11 @@ class _Inbox:
         held.put_many(to_hold)
         self._store.items.put_many(to_store)
         _drop(self._store, to_drop)
+
+    def _indexed(self, keys: Iterable[str]) -> list[str]:
+        """Asking the index once is far cheaper than failing to open each new thread's file."""
+        query = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?))"
+        return [row[0] for row in self._store.index.query(query, [json.dumps(list(keys))])]
 
     def _is_wanted(self, thread: Thread | None, handled: bool, forgotten: set[str]) -> bool:
         """Turn away what will leave no trace, before the scanner is loaded for it."""

@@ -30,13 +30,14 @@ class Scrubber:
     def scrub(self, thread: Thread, known: Thread | None) -> Thread:
         before = {comment.id: comment for comment in known.comments} if known else {}
         comments = (self._comment(comment, before.get(comment.id)) for comment in thread.comments)
-        return thread.model_copy(
-            update={
+        return _with(
+            thread,
+            {
                 "comments": tuple(comment for comment in comments if comment.text),
                 "source_reference": self._text(thread.source_reference, known.source_reference if known else None),
                 "path": self._name(thread.path, known.path if known else None),
                 "hunk": self._text(known.hunk, known.hunk) if known and known.hunk else self._hunk(thread.hunk),
-            }
+            },
         )
 
     def _comment(self, comment: Comment, before: Comment | None) -> Comment:
@@ -72,6 +73,11 @@ class Scrubber:
         return (
             "\n".join(shorten(line, _HUNK_WIDTH) for line in lines) if max(map(len, lines)) > _HUNK_WIDTH else cleaned
         )
+
+
+def _with(thread: Thread, fields: dict[str, object]) -> Thread:
+    """Most threads need no change, and copying them all is slow."""
+    return thread if fields.items() <= vars(thread).items() else thread.model_copy(update=fields)
 
 
 def _tail(hunk: str) -> str:
