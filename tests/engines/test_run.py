@@ -145,6 +145,14 @@ def test_an_outage_is_never_held_against_an_item(store, model, fault):
     assert run(store).accepted == 1
 
 
+@both_apis
+@pytest.mark.parametrize("body", ["{}", "<html>"])
+def test_a_server_that_is_no_model_points_at_the_base_url(store, model, name, body):
+    fill_inbox(store, 1)
+    model.script = lambda request: Reply(raw=body)
+    assert "check the base URL" in run(store, name).stopped
+
+
 def test_a_good_probe_closes_the_breaker(store, model):
     fill_inbox(store, 100)
     model.queue(*[Reply(status=503)] * 5)

@@ -32,6 +32,7 @@ class Reply:
     headers: dict = field(default_factory=dict)
     cut_short: bool = False
     hang_up: bool = False
+    raw: str | None = None  # The whole body, from a server that is no model.
     cached_tokens: int = 0
     reasoning_tokens: int = 0
 
@@ -144,7 +145,9 @@ class _Handler(BaseHTTPRequestHandler):
         whole, events = _ANTHROPIC if "/messages" in self.path else _OPENAI
         if reply.hang_up:
             return
-        if reply.status != 200:
+        if reply.raw is not None:
+            self._send(reply, "application/json", reply.raw)
+        elif reply.status != 200:
             error = {"message": reply.text, "type": reply.error_code or "error", "code": reply.error_code}
             self._send(reply, "application/json", json.dumps({"type": "error", "error": error}))
         elif body.get("stream"):

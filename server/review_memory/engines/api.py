@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from json import JSONDecodeError
 from urllib.parse import urlsplit
 
 from pydantic_ai import exceptions
@@ -18,6 +19,7 @@ from review_memory.engines.model import CALL_SECONDS, Busy, Choked, Model, Rejec
 from review_memory.engines.results import Usage
 
 _OLLAMA_URL = "http://localhost:11434/v1"
+_FOREIGN = "its reply is not in this API's format, so check the base URL"
 _NO_KEY = "no-key"  # The SDKs insist on one, and a local server ignores it.
 
 
@@ -71,6 +73,8 @@ class _Api:
         settings = ModelSettings(max_tokens=most_tokens, timeout=CALL_SECONDS)
         try:
             response = await model_request(self.client, [request], model_settings=settings)
+        except (exceptions.ModelInvalidResponseError, TypeError, AttributeError):  # The SDKs trust any JSON's shape.
+            raise Busy(_FOREIGN) from None
         except (exceptions.AgentRunError, exceptions.UserError) as error:
             raise self._failure(error) from None
         text = response.text or "".join(call.args_as_json_str() for call in response.tool_calls)
@@ -92,7 +96,7 @@ class _Api:
                 return (Choked if slow else Busy)(f"no answer from {host} ({cause})")
             case exceptions.UserError():
                 return ReviewMemoryError(f"{self.name} cannot be used: {cause}")
-        return Rejected(cause)
+        return Busy(_FOREIGN) if isinstance(error.__cause__, JSONDecodeError) else Rejected(cause)
 
 
 def _cause(error: Exception) -> str:

@@ -53,7 +53,7 @@ def http_failure(engine: str, status: int, message: str, key_hint: str, retry_af
     cause = f"HTTP {status}, {shorten(one_line(message), 200).rstrip('.')}"
     if status in (401, 402, 403):
         return ReviewMemoryError(f"{engine} refused the credentials ({cause}). {key_hint}")
-    if status in (404, 405):
+    if status in (404, 405) or 300 <= status < 400:
         return ReviewMemoryError(f"{engine} was not found ({cause}). Check the model's name and the base URL.")
     if status in (408, 500, 504):
         return Choked(cause, retry_after)
