@@ -19,7 +19,7 @@ def _cue(pattern: str) -> re.Pattern[str]:
 
 
 _STANDING = _cue(
-    r"^(?:always|never) (?!mind|\w+(?:ed|er|ing)\b)|\bwe (?:always|never)\b|\bfrom now on\b|\bgoing forward\b"
+    r"^(?:always|never) (?!mind|\w+(?:ed|er|ing)\b)|^we (?:always|never)\b|\bfrom now on\b|\bgoing forward\b"
     r"|\bin this (?:code ?base|repo|repository|project)\b|\bour (?:policy|convention|rule) is\b"
 )
 _IMPERATIVE = (
@@ -39,7 +39,7 @@ _HINTS = (
     (0.05, _cue(r"`[^`]+`")),
     (0.05, _cue(r"\b(?:every|all|any|each|in general|everywhere|whenever|consistent\w*)\b")),
     (-0.1, _cue(r"\b(?:this|these|those|here|above|below|that one)\b(?! (?:code ?base|repo|project))")),
-    (-0.1, _cue(r"^(?:it|that|they|and|but|so|or|also|then|otherwise|same|if)\b|\b(?:it|them|that|too|as well)\W*$")),
+    (-0.1, _cue(r"^(?:that|they|so|or|then|otherwise|same|if|since|because)\b|^\w+ that\b|\b(?:it|them|also)\b")),
     (-0.1, _cue(r"\b(?:I|me|my|you|maybe|perhaps|might|probably|not sure|wonder|seems?)\b")),
     (-0.1, _cue(r"\?\W*$")),
     (-0.1, _cue(r"^[^\w`]|\bs/|->|\b(?:anymore|then|now|extra|second|next|previous)\b|^in \d")),  # An edit to one spot.

@@ -7,6 +7,7 @@ from review_memory.domain.labeling import Label
 from review_memory.domain.proposal import Citation, Proposal
 from review_memory.domain.record import now
 from review_memory.engines.stage import Json
+from review_memory.matching.words import stems
 from review_memory.pipeline.distilling.lessons import Lesson, spread, weight
 from review_memory.pipeline.distilling.records import Idea
 
@@ -23,7 +24,7 @@ def fresh(idea: Idea, lessons: Sequence[Lesson], earlier: Proposal | None) -> Pr
         repository=lessons[0].repository,
         **_wording(idea, lessons),
     )
-    return with_evidence(proposal, _citations(lessons))
+    return with_evidence(proposal, _citations(lessons, idea.rule_text))
 
 
 def joined(proposal: Proposal, idea: Idea | None, lessons: Sequence[Lesson], kept: Sequence[Citation]) -> Proposal:
@@ -33,7 +34,9 @@ def joined(proposal: Proposal, idea: Idea | None, lessons: Sequence[Lesson], kep
         wording = _wording(idea, lessons)
         improves = proposal.draft and unedited and not idea.draft
         proposal = proposal.model_copy(update=wording if improves else {"rank": wording["rank"]})
-    return with_evidence(proposal, list({each.item: each for each in [*kept, *_citations(lessons)]}.values()))
+    return with_evidence(
+        proposal, list({each.item: each for each in [*kept, *_citations(lessons, proposal.rule_text)]}.values())
+    )
 
 
 def with_evidence(proposal: Proposal, citations: Sequence[Citation]) -> Proposal:
@@ -55,10 +58,15 @@ def _wording(idea: Idea, lessons: Sequence[Lesson]) -> Json:
     }
 
 
-def _citations(lessons: Sequence[Lesson]) -> list[Citation]:
-    """A card shows the first few, so those are quotable, weighty and from different occasions."""
-    ordered = sorted(lessons, key=lambda lesson: (not lesson.citation.quotable, not lesson.decision))
-    return [lesson.citation for lesson in spread(ordered)]
+def _citations(lessons: Sequence[Lesson], rule_text: str) -> list[Citation]:
+    """A card shows the first few, so those are quotable, say the most of the rule, and are from different occasions."""
+    topic = set(stems(rule_text))
+
+    def place(lesson: Lesson) -> tuple[bool, bool, int, str]:
+        said = lesson.citation
+        return not said.quotable, not lesson.decision, -len(topic.intersection(stems(said.quote))), lesson.id
+
+    return [lesson.citation for lesson in spread(sorted(lessons, key=place))]
 
 
 def _labels(lessons: Sequence[Lesson]) -> tuple[Label, ...]:

@@ -15,6 +15,7 @@ from review_memory.store.store import Store
 _QUOTE = 200
 _DISCUSSION = 2000
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])|\s*\n\s*")
+_OPENING_COMMIT = re.compile(r"^[0-9a-f]{40}[,:]? ")
 _CLEARLY_ONE_TOPIC = 0.5
 
 
@@ -194,4 +195,5 @@ def _vouches(comment: Comment) -> bool:
 
 def _whole_sentence(quote: str, comment: str) -> str:
     sentence = next((one_line(part) for part in _SENTENCE_END.split(comment) if quote_occurs(quote, part)), "")
+    sentence = _OPENING_COMMIT.sub("", sentence)
     return sentence if 0 < len(sentence) <= _QUOTE else shorten(one_line(quote), _QUOTE)

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from review_memory.journal.events import record_event
+from review_memory.journal.pages import refresh
 from review_memory.matching.similarity import compare
 from review_memory.pipeline.distilling.desk import Desk
 from review_memory.pipeline.distilling.grouping import Pool, Topic
@@ -22,7 +24,7 @@ _MOST_DRAFTS = 200  # Below these, unread groups are mostly coincidences of word
 
 class Survey:
     def __init__(self, store: Store) -> None:
-        self._desk = Desk(store)
+        self._store, self._desk = store, Desk(store)
         self._seen = {pair for record in considered(store).all() for pair in record.lessons.items()}
         self._suspected: dict[str, Known] = {}  # The rule that an item may repeat, for the distiller to say.
 
@@ -75,7 +77,9 @@ class Survey:
         for topic in topics:
             desk.opposed |= dict.fromkeys((each.id for each in topic.lessons), tuple(each.id for each in topic.opposed))
         desk.reconcile(desk.ideas.keys() | desk.proposals.keys())
-        desk.write()
+        if changes := desk.write():
+            record_event(self._store, "distill", counts=changes)
+            refresh(self._store)
 
     def _is_due(self, topic: Topic, *, offline: bool) -> bool:
         if not offline and any(lesson.id in self._suspected for lesson in topic.lessons):
