@@ -11,6 +11,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp_types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 
 from review_memory.mcp_server.approve import Approving
+from review_memory.mcp_server.check import Checking
 from review_memory.mcp_server.journal import Journal
 from review_memory.mcp_server.learning import Learning
 from review_memory.mcp_server.rules import Rules
@@ -50,6 +51,7 @@ def build_server(folder: Path, allowed: Sequence[Path] = ()) -> MCPServer[Any]:
         (learning.remember, _WRITES_LOCALLY),
         (Approving(session).approve, _REACHES_A_FORGE),
         (Rules(session).recall, _READS),
+        (Checking(session).check, _REACHES_A_FORGE),
         (journal.memory_search, _READS),
         (journal.rate, _WRITES_LOCALLY),
     ):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from review_memory.check.trials import Trial
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Citation, Proposal
 from review_memory.domain.support import one_per_occasion, scope_words, support, where_said
@@ -29,15 +30,16 @@ _HEADER = re.compile(
 )
 
 
-def card_for(proposal: Proposal, change: Plan | ReviewMemoryError) -> Card:
+def card_for(proposal: Proposal, change: Plan | ReviewMemoryError, trial: Trial | None = None) -> Card:
     """`change` is the plan, or the reason why there is none. The person can then still retarget or reject."""
     plan = change if isinstance(change, Plan) else None
     title = _TITLES[proposal.kind].format(target=proposal.suggested_target, rule=proposal.rule_id)
     blocked = [] if plan else [Row("Blocked", str(change), "warning")]
+    tried = [Row("Tried", str(trial))] if trial else []
     return Card(
         title=f"{title}? ({proposal.candidate_id}{', draft' if proposal.draft else ''})",
         rule="" if proposal.kind == "edit" else proposal.rule_text,
-        facts=() if proposal.kind == "edit" else (_scope_and_labels(proposal),),
+        facts=() if proposal.kind == "edit" else (_scope_and_labels(proposal), *tried),
         rationale=proposal.rationale,
         evidence=str(support(proposal.evidence)),
         quotes=tuple(map(_quote, one_per_occasion(proposal.evidence, _QUOTES))),

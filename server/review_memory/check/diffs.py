@@ -1,0 +1,61 @@
+"""Asking git what changed, in a way that no setting or attribute can bend."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from review_memory.check.patch import SNIFFED, Block, FileDiff, Line, is_binary, parse_diff
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.git import Repository
+
+# --text overrides a `-diff` or `binary` attribute, which the change itself may have added.
+_DIFF = (
+    *("diff", "--no-ext-diff", "--no-textconv", "--text", "--no-color", "--no-relative", "--find-renames"),
+    *("--unified=3", "--inter-hunk-context=0", "--src-prefix=a/", "--dst-prefix=b/"),
+    *("--submodule=short", "--ignore-submodules=dirty"),
+)
+
+
+def git_diff(repo: Repository, *revisions: str) -> list[FileDiff]:
+    return parse_diff(repo.output(*_DIFF, *revisions, "--").decode(errors="replace"))
+
+
+def local_diff(repo: Repository, base: str | None, *, staged: bool) -> list[FileDiff]:
+    """The index or the working tree, against HEAD or against the commit where HEAD left `base`."""
+    start = fork_point(repo, base, "HEAD") if base else _head(repo)
+    return git_diff(repo, "--cached", start) if staged else [*git_diff(repo, start), *_untracked(repo)]
+
+
+def fork_point(repo: Repository, base: str, head: str) -> str:
+    if found := repo.ask("merge-base", "--end-of-options", base, head):
+        return found
+    raise ReviewMemoryError("The change and its base share no history here. Run `git fetch --unshallow` first.")
+
+
+def _head(repo: Repository) -> str:
+    """Before the first commit, the empty tree."""
+    return repo.ask("rev-parse", "--verify", "--quiet", "HEAD") or repo.run("hash-object", "-t", "tree", "--stdin")
+
+
+def _untracked(repo: Repository) -> Iterator[FileDiff]:
+    for name in filter(None, repo.output("ls-files", "-z", "--others", "--exclude-standard").split(b"\0")):
+        path = name.decode(errors="replace")
+        try:
+            yield _added(path, repo.root / os.fsdecode(name))
+        except OSError:
+            yield FileDiff(path, unread="withheld")
+
+
+def _added(path: str, file: Path) -> FileDiff:
+    if file.is_symlink():  # What it points to may lie outside the repository.
+        text = os.fsencode(file.readlink()).decode(errors="replace")
+    elif not file.is_file():
+        return FileDiff(path)
+    else:
+        with file.open("rb") as opened:
+            if is_binary((start := opened.read(SNIFFED)).decode(errors="replace")):
+                return FileDiff(path, unread="binary")
+            text = (start + opened.read()).decode(errors="replace")
+    rows = text.removesuffix("\n").split("\n")
+    lines = tuple(Line("+", number, row.removesuffix("\r")) for number, row in enumerate(rows, 1))
+    return FileDiff(path, (Block("", lines),) if text else ())

@@ -1,0 +1,63 @@
+"""The two kinds of question that a check puts through the packet loop. Both have one shape."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from review_memory.check.anchors import anchors
+from review_memory.domain.text import shorten
+from review_memory.engines.stage import Form, Json, Refusal, Task, Verdict
+from review_memory.store.store import Store
+
+_FIELDS = ("hunk", "rule", "quote", "reason", "fix")
+FINDING = Form(
+    name="check",
+    noun="hunk",
+    tasks="hunks",
+    nothing="clean",
+    entries="findings",
+    reference="hunk",
+    entry_schema={
+        "type": "object",
+        "properties": {name: {"type": "string"} for name in _FIELDS},
+        "required": list(_FIELDS),
+    },
+    shared="rules",
+    most_tasks=40,
+    answer_tokens=40,
+    cache_per_engine=True,
+)
+VERIFYING = replace(FINDING, name="check-verify", most_tasks=20, answer_tokens=120)
+
+
+@dataclass
+class Pass:
+    """It keeps answers only in memory: the loop's cache gives them back to the next run."""
+
+    store: Store
+    form: Form
+    rule_ids: Container[str]
+    tasks: Sequence[Task] = ()
+    answers: dict[str, Sequence[Json]] = field(default_factory=dict)
+
+    def due(self, engine: str, skip: Container[str]) -> Iterator[Task]:
+        return (task for task in self.tasks if task.id not in self.answers and task.id not in skip)
+
+    def remaining(self, engine: str) -> int:
+        return sum(task.id not in self.answers for task in self.tasks)
+
+    def check(self, task: Task, entries: Sequence[Json]) -> None:
+        for entry in entries:
+            if entry["rule"] not in self.rule_ids:
+                raise Refusal(f"There is no rule {shorten(entry['rule'], 40)!r}. Give an id from `rules`.")
+            if not anchors(entry["quote"], task.shown["text"]):
+                quote = shorten(entry["quote"], 60)
+                raise Refusal(f"The quote {quote!r} is not on a changed line. Copy one + or - line of this hunk.")
+            if not (entry["reason"].strip() and entry["fix"].strip()):
+                raise Refusal("Give both a reason and a fix.")
+
+    def save(self, verdicts: Sequence[Verdict]) -> Mapping[str, int]:
+        self.answers |= {verdict.task.id: verdict.entries for verdict in verdicts}
+        return {}
+
+    def judge_offline(self, task: Task) -> Sequence[Json]:
+        raise NotImplementedError("Only a model can judge a rule.")

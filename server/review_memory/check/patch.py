@@ -1,0 +1,147 @@
+"""Reading a unified diff into files, blocks and numbered lines."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from unidiff.errors import UnidiffParseError
+from unidiff.patch import Hunk, PatchedFile, PatchSet
+
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.text import one_line
+
+_GIT_HEADER = re.compile(r"(?m)^(?=diff --git )")
+_FILE_HEADERS = re.compile(r"(?m)^--- .*\n\+\+\+ ")
+_MOVED = re.compile(r"(?m)^(?:rename|copy) to (.*)")
+_BINARY = re.compile(r"(?m)^(?:Binary files? .* (?:differ|has changed)|GIT binary patch)$")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
+_NO_FILE = "/dev/null"
+SNIFFED = 8000
+
+
+class Line(NamedTuple):
+    sign: str  # "+", "-" or " ".
+    number: int  # In the new file. A removed line has the number of the line that took its place.
+    text: str
+
+
+class Block(NamedTuple):
+    """One `@@` section."""
+
+    heading: str
+    lines: tuple[Line, ...]
+
+
+class FileDiff(NamedTuple):
+    path: str
+    blocks: tuple[Block, ...] = ()
+    unread: Literal["binary", "withheld"] | None = None
+
+
+def read_patch(content: bytes) -> list[FileDiff]:
+    """A patch from a person, as a shell, an editor or a mail program may have left it."""
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = content.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").replace("\r\n", "\n")
+    if re.search(r"(?m)^\x1b\[[0-9;]*m@@ ", text):
+        text = _COLOUR.sub("", text)
+    if re.search(r"(?m)^@@@+ -\d", text):
+        raise ReviewMemoryError("This is a merge's combined diff. Compare with one parent: `git diff COMMIT^ COMMIT`.")
+    files = parse_diff(text)
+    if text.strip() and not files:
+        raise ReviewMemoryError("The patch holds no unified diff. Make one with `git diff` or `diff -u`.")
+    return files
+
+
+def parse_diff(text: str) -> list[FileDiff]:
+    """Git's own header is read here, because unidiff mistakes names that hold a space or a quote."""
+    plain, *sections = _GIT_HEADER.split(text)
+    return [*_unified(plain), *(file for section in sections for file in _git_section(section))]
+
+
+def parse_hunks(path: str, hunks: str) -> FileDiff:
+    """Hunks without file headers, as a forge gives them."""
+    return next(_unified(f"--- a/file\n+++ b/file\n{hunks}\n"))._replace(path=path)
+
+
+def is_binary(text: str) -> bool:
+    """Git goes by one NUL, which would let a stray one hide a source file."""
+    start = text[:SNIFFED]
+    return "\0" in start and len(_NOT_TEXT.findall(start)) > len(start) / 20
+
+
+def _git_section(section: str) -> Iterator[FileDiff]:
+    body = _FILE_HEADERS.search(section)
+    header = section[: body.start()] if body else section
+    moved = _MOVED.search(header)
+    path = _unquoted(moved[1]) if moved else _repeated_name(header.partition("\n")[0].removeprefix("diff --git "))
+    if not body:
+        if re.search(r"(?m)^@@ ", section):
+            raise _damaged(f"the hunks of {path} have no --- and +++ lines")
+        yield FileDiff(path, unread="binary" if _BINARY.search(header) else None)
+    elif is_binary(section[section.find("\n@@", body.start()) :][:SNIFFED]):
+        yield FileDiff(path, unread="binary")
+    else:
+        yield from _unified(section[body.start() :])
+
+
+def _repeated_name(names: str) -> str:
+    middle = len(names) // 2
+    return _without_prefix(_unquoted(names[:middle]), _unquoted(names[middle + 1 :]))
+
+
+def _unified(text: str) -> Iterator[FileDiff]:
+    try:
+        files = PatchSet(text)
+    except UnidiffParseError as error:
+        raise _damaged(one_line(str(error).partition(":")[0]).lower()) from None  # The rest quotes unredacted code.
+    rows = text.split("\n")
+    for file in files:
+        for hunk in file:
+            _require_end(hunk, rows)
+        yield FileDiff(_path(file), tuple(map(_block, file)), "binary" if file.is_binary_file else None)
+
+
+def _require_end(hunk: Hunk, rows: list[str]) -> None:
+    """Lines beyond a header's count would otherwise go unchecked without a word."""
+    end = max((line.diff_line_no or 0 for line in hunk), default=0)
+    if end and re.match(r"\+(?!\+\+ )|-(?!-- |- ?$)|@@ (?!-\d)", "".join(rows[end : end + 1])):
+        raise _damaged("hunk is longer than expected")
+
+
+def _damaged(cause: str) -> ReviewMemoryError:
+    return ReviewMemoryError(f"The patch is damaged: {cause}. Make it again with `git diff`.")
+
+
+def _block(hunk: Hunk) -> Block:
+    lines, number = [], hunk.target_start
+    last = hunk.target_start + max(hunk.target_length - 1, 0)
+    for line in hunk:
+        if line.line_type in ("+", "-", " "):
+            text = line.value.removesuffix("\n").removesuffix("\r")
+            lines.append(Line(line.line_type, max(1, min(number, last)), text))
+            number += line.line_type != "-"
+    return Block(hunk.section_header, tuple(lines))
+
+
+def _path(file: PatchedFile) -> str:
+    return _without_prefix(_unquoted(file.source_file), _unquoted(file.target_file))
+
+
+def _without_prefix(old: str, new: str) -> str:
+    """Equal names have no prefix. Otherwise it is git's letter, or the two folders that `diff -r` compared."""
+    name = old if new == _NO_FILE else new
+    two_folders = "/" in old and old.partition("/")[2] == new.partition("/")[2]
+    if old != new and (two_folders or re.match(r"[abciow12]/", name)):
+        name = name.partition("/")[2]
+    return name.removeprefix("./")
+
+
+def _unquoted(name: str) -> str:
+    if len(name) < 2 or not name[0] == name[-1] == '"':
+        return name
+    try:
+        return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+    except UnicodeError:
+        return name[1:-1]

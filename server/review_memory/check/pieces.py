@@ -1,0 +1,62 @@
+"""Making a file's diff fit to send: redacted line for line, and in pieces of a bounded size."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterator
+
+from review_memory.check.patch import Block, FileDiff, Line
+from review_memory.domain.sensitive import Span
+from review_memory.redaction import Redactor
+
+_LEAST_BYTES, _MOST_BYTES = 2000, 8000
+_LINES_A_CUT = 64
+_LONGEST_LINE = 1000
+_CONTEXT = 3
+
+
+class LineRedactor(Redactor):
+    """A secret of several lines leaves a marker on each, so that the lines after it keep their numbers."""
+
+    def clean_file(self, file: FileDiff) -> FileDiff:
+        rows = [text for block in file.blocks for text in (block.heading, *(line.text for line in block.lines))]
+        cleaned = iter(self.clean("\n".join(row.replace("\r", " ") for row in rows)).split("\n"))
+        blocks = [
+            Block(next(cleaned), tuple(Line(line.sign, line.number, next(cleaned)) for line in block.lines))
+            for block in file.blocks
+        ]
+        return file._replace(blocks=tuple(blocks))
+
+    def _replace(self, text: str, spans: list[Span]) -> str:
+        row = re.compile(r"[^\n]+")
+        parts = [Span(*part.span(), span.kind) for span in spans for part in row.finditer(text, span.start, span.end)]
+        return super()._replace(text, parts)
+
+
+def pieces(block: Block) -> Iterator[Block]:
+    """Each piece holds a changed line, and repeats the end of the one before as context."""
+    before: list[Line] = []
+    for lines in _cut([part for line in block.lines for part in _parts(line)]):
+        if any(line.sign != " " for line in lines):
+            yield Block(block.heading, (*before, *lines))
+        before = [Line(" ", line.number, line.text[-200:]) for line in lines[-_CONTEXT:] if line.sign != "-"]
+
+
+def _parts(line: Line) -> list[Line]:
+    if len(line.text) <= _LONGEST_LINE:
+        return [line]
+    return [line._replace(text=line.text[at : at + _LONGEST_LINE]) for at in range(0, len(line.text), _LONGEST_LINE)]
+
+
+def _cut(lines: list[Line]) -> Iterator[list[Line]]:
+    """A line's content decides on a cut, not its place, so an inserted line leaves later pieces in the cache."""
+    sizes = [len(json.dumps(line.text)) + 1 for line in lines]
+    start = size = 0
+    if sum(sizes) > _MOST_BYTES:
+        for end, line in enumerate(lines, 1):
+            size += sizes[end - 1]
+            chosen = zlib.crc32(line.text.encode()) % _LINES_A_CUT == 1  # A blank line gives 0.
+            if size >= _MOST_BYTES or (chosen and size >= _LEAST_BYTES):
+                yield lines[start:end]
+                start, size = end, 0
+    yield lines[start:]

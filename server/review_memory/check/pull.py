@@ -1,0 +1,79 @@
+"""A pull request's diff and its base. Nothing of it is checked out or run."""
+
+import mimetypes
+from contextlib import suppress
+
+from review_memory.check.diffs import fork_point, git_diff
+from review_memory.check.patch import FileDiff, parse_hunks
+from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay
+from review_memory.forges.failures import HeadMoved
+from review_memory.forges.forge import FileChange, Forge, PullRequest
+from review_memory.forges.site import base_remote
+from review_memory.git import Repository
+from review_memory.store.store import Store
+
+_HEAD_REFS = {"github": "refs/pull/{}/head", "gitlab": "refs/merge-requests/{}/head"}
+_QUIETLY = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+_FETCH_SECONDS = 120
+
+
+def base_commit(store: Store, pull: PullRequest) -> str:
+    """The tip of the branch that it would join, so that the newest rules count."""
+    repo, branch = store.repo, pull.base_branch
+    tracking = f"refs/remotes/{base_remote(repo)}/{branch}"
+    fetched = _fetch(repo, f"+refs/heads/{branch}:{tracking}")
+    if not (commit := _commit(repo, tracking) or _commit(repo, pull.base)):
+        raise ReviewMemoryError(f"The rules come from the branch {branch}, which is not here. Fetch it first.")
+    if not fetched:
+        store.warnings.append(f"The branch {branch} could not be fetched, so its last known rules are used.")
+    return commit
+
+
+def pull_diff(repo: Repository, forge: Forge, pull: PullRequest, base: str) -> list[FileDiff]:
+    """What the forge withholds as too large or binary comes from git."""
+    try:
+        files = list(map(_file, forge.pulls.changes(pull.number)))
+    except StoppedPartWay:
+        raise
+    except ReviewMemoryError:
+        if whole := _from_git(repo, forge, pull, base):
+            return whole
+        raise
+    if (head := forge.pulls.get(pull.number).head) != pull.head:
+        raise HeadMoved(pull.number, pull.head, head)
+    if any(file.unread == "withheld" for file in files):
+        found = {file.path: file for file in _from_git(repo, forge, pull, base)}
+        return [found.get(file.path, file) if file.unread else file for file in files]
+    return files
+
+
+def _file(change: FileChange) -> FileDiff:
+    if change.patch is None:
+        kind = mimetypes.guess_type(change.path)[0] or ""
+        is_media = kind.startswith(("image/", "audio/", "font/")) and not kind.endswith("+xml")
+        return FileDiff(change.path, unread="binary" if is_media else "withheld")
+    try:
+        return parse_hunks(change.path, change.patch)
+    except ReviewMemoryError:  # A forge may cut a long patch short.
+        return FileDiff(change.path, unread="withheld")
+
+
+def _from_git(repo: Repository, forge: Forge, pull: PullRequest, base: str) -> list[FileDiff]:
+    if not _commit(repo, pull.head):
+        _fetch(repo, _HEAD_REFS[forge.site.kind].format(pull.number))
+    with suppress(ReviewMemoryError):
+        if head := _commit(repo, pull.head):
+            return git_diff(repo, fork_point(repo, base, head), head)
+    return []
+
+
+def _fetch(repo: Repository, refspec: str) -> bool:
+    try:
+        repo.run("fetch", *_QUIETLY, "--", base_remote(repo) or "origin", refspec, timeout=_FETCH_SECONDS)
+    except ReviewMemoryError:
+        return False
+    return True
+
+
+def _commit(repo: Repository, name: str) -> str | None:
+    return repo.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")

@@ -1,0 +1,78 @@
+"""What a check reports."""
+
+from collections import Counter
+from typing import Literal
+
+from pydantic import Field
+
+from review_memory.check.risk import Risk
+from review_memory.domain.record import Frozen
+from review_memory.domain.text import counted
+from review_memory.engines.results import Refused, Usage
+
+Outcome = Literal["clean", "findings", "incomplete"]
+
+
+class Finding(Frozen):
+    id: str  # The same for as long as the rule, the path and the line's text are.
+    hunk: str
+    rule: str
+    rule_text: str
+    path: str
+    line: int
+    quote: str
+    reason: str
+    fix: str
+    risk: Risk
+    verified: bool  # False if the second pass gave no verdict.
+    removed: bool = False  # The quoted line was removed, and `line` is where it stood.
+    taught_by: str | None = None
+    commit: str | None = None  # In a trial.
+
+
+class Coverage(Frozen):
+    id: str
+    path: str
+    line: int | None = None
+    status: Literal["covered", "skipped", "unavailable"] = "unavailable"
+    reason: str
+
+
+class Checked(Frozen):
+    packet: None = None
+    outcome: Outcome
+    change: str
+    findings: tuple[Finding, ...]
+    hunks: tuple[Coverage, ...]
+    coverage: dict[str, int]
+    refuted: int = 0  # By the second pass.
+    linted: int = 0  # Left to the linter that had reported them.
+    usage: Usage = Field(default_factory=Usage)
+    cached: int = 0
+    accepted: int = 0
+    refused: tuple[Refused, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> str:
+        found = counted(len(self.findings), "finding")
+        if self.outcome == "incomplete":
+            return f"Incomplete: {found} so far"
+        return found if self.findings else "No findings" if self.coverage["covered"] else "Nothing to judge"
+
+    @property
+    def extent(self) -> str:
+        """Such as "3 hunks covered, 2 skipped (binary)"."""
+        skipped = ", ".join(dict.fromkeys(hunk.reason for hunk in self.hunks if hunk.status == "skipped"))
+        parts = [f"{counted(self.coverage['covered'], 'hunk')} covered"]
+        parts += [f"{self.coverage['skipped']:,} skipped ({skipped})"] if skipped else []
+        parts += [f"{number:,} unavailable"] if (number := self.coverage["unavailable"]) else []
+        return ", ".join(parts) if self.hunks else "nothing has changed"
+
+    @property
+    def gaps(self) -> list[str]:
+        """Why hunks are unavailable, one sentence a cause."""
+        missed = [hunk for hunk in self.hunks if hunk.status == "unavailable"]
+        first = {hunk.reason: hunk.path for hunk in reversed(missed)}
+        causes = Counter(hunk.reason for hunk in missed).most_common()
+        return [f"{first[why]}{f' and {number - 1:,} more' if number > 1 else ''}: {why}" for why, number in causes]

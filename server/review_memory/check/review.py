@@ -1,0 +1,184 @@
+"""One change's way from hunks through suspects and votes to findings. It asks nobody; `judging` does."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from review_memory.check.anchors import anchors, squeezed
+from review_memory.check.change import Change, Criterion, Hunk
+from review_memory.check.linters import Lint
+from review_memory.check.passes import FINDING, VERIFYING, Pass
+from review_memory.check.results import Checked, Coverage, Finding
+from review_memory.domain.text import counted, digest, one_line, shorten
+from review_memory.engines.packing import printed_size
+from review_memory.engines.stage import Form, Json, Task
+from review_memory.store.store import Store
+
+_MOST_VOTES = 3
+_RULE_BYTES = 14_000  # More rules than this would push a hunk out of its packet.
+_MOST_LINTS = 10
+
+
+@dataclass
+class Suspect:
+    hunk: Hunk
+    rule: Criterion
+    row: int
+    entry: Json
+    votes: list[bool] = field(default_factory=list)
+
+    @property
+    def stands(self) -> bool | None:
+        """One sceptical vote decides. High risk takes two that agree. None while that is open."""
+        needed = 2 if self.hunk.risk == "high" else 1
+        return next((side for side in (True, False) if self.votes.count(side) >= needed), None)
+
+    def is_upheld_by(self, entries: Sequence[Json]) -> bool:
+        return any(e["rule"] == self.rule.id and self.row in anchors(e["quote"], self.hunk.text) for e in entries)
+
+
+class Review:
+    def __init__(self, store: Store, change: Change, lints: Sequence[Lint] = (), limit: int | None = None) -> None:
+        self.store, self.change = store, change
+        self._lints = lints
+        self._asked = change.hunks[:limit]
+        self._suspects: dict[str, list[Suspect]] = {}  # By task.
+        self._unanswered: dict[str, tuple[Form, Task]] = {}  # By hunk.
+        self._linted = 0
+
+    def stage(self, form: Form, tasks: Sequence[Task] = ()) -> Pass:
+        return Pass(self.store, form, {rule.id for rule in self.change.standard.rules}, tasks)
+
+    def first_pass(self) -> Pass:
+        return self.stage(FINDING, [task for task, _ in self._questions])
+
+    def passes(self) -> Iterator[Pass]:
+        """Let each be answered, as far as it can be, before taking the next. Go through them once."""
+        yield (first := self.first_pass())
+        for task, hunk in self._questions:
+            if task.id in first.answers:
+                self._suspects[task.id] = self._suspect(hunk, task, first.answers[task.id])
+            else:
+                self._unanswered[hunk.id] = FINDING, task
+        for vote in range(_MOST_VOTES):
+            yield from self._vote(vote)
+
+    def report(self, why_unanswered: Callable[[Form, Task], str]) -> Checked:
+        findings = tuple(self._findings())
+        hunks = sorted([*self._coverage(why_unanswered), *self.change.left_out], key=lambda h: (h.path, h.line or 0))
+        counts = Counter(hunk.status for hunk in hunks)
+        return Checked(
+            outcome="incomplete" if counts["unavailable"] else "findings" if findings else "clean",
+            change=self.change.name,
+            findings=findings,
+            hunks=tuple(hunks),
+            coverage={status: counts[status] for status in ("covered", "skipped", "unavailable")},
+            refuted=sum(suspect.stands is False for each in self._suspects.values() for suspect in each),
+            linted=self._linted,
+        )
+
+    @cached_property
+    def _questions(self) -> list[tuple[Task, Hunk]]:
+        questions = []
+        batches = {rules: _batches(rules) for rules in {hunk.rules for hunk in self._asked}}
+        for hunk in self._asked:
+            linted = self._linted_in(hunk)
+            shown = {"path": hunk.path, "text": hunk.text} | ({"linted": linted} if linted else {})
+            for number, rules in enumerate(batches[hunk.rules]):
+                name = f"{hunk.id}.{number}" if number else hunk.id
+                questions.append((number, Task(id=name, shown=shown, shared=rules), hunk))
+        return [(task, hunk) for _, task, hunk in sorted(questions, key=lambda question: question[0])]
+
+    def _linted_in(self, hunk: Hunk) -> list[Json]:
+        near = [lint for lint in self._lints if lint.path.endswith(hunk.path)]
+        found = ((lint, next((x for x in hunk.changed if lint.is_at(hunk.path, x.number)), None)) for lint in near)
+        told = [(line.text.strip()[:80], lint.message) for lint, line in found if line][:_MOST_LINTS]
+        return [{"quote": quote, "says": self.change.redactor.clean(message)} for quote, message in told]
+
+    def _suspect(self, hunk: Hunk, task: Task, entries: Sequence[Json]) -> list[Suspect]:
+        """A packet lists other files' rules too, so scope is settled here. A repeated quote takes the next line."""
+        asked = {shown["id"] for shown in task.shared}
+        rules = {rule.id: rule for rule in hunk.rules if rule.id in asked}
+        found: dict[tuple[str, int], Suspect] = {}
+        for entry in (entry for entry in entries if entry["rule"] in rules):
+            free = [row for row in anchors(entry["quote"], hunk.text) if (entry["rule"], row) not in found]
+            if free:
+                found[entry["rule"], free[0]] = Suspect(hunk, rules[entry["rule"]], free[0], entry)
+        news = [suspect for suspect in found.values() if not self._is_linted(suspect)]
+        self._linted += len(found) - len(news)
+        return news
+
+    def _is_linted(self, suspect: Suspect) -> bool:
+        path, line = suspect.hunk.path, suspect.hunk.lines[suspect.row]
+        complaint = f"{suspect.rule.text} {suspect.entry['reason']}"
+        return line.sign == "+" and any(x.is_at(path, line.number) and x.is_about(complaint) for x in self._lints)
+
+    def _vote(self, vote: int) -> Iterator[Pass]:
+        """Each vote is a call of its own, since two in one answer would not be independent."""
+        waiting = {
+            name: doubtful
+            for name, suspects in self._suspects.items()
+            if (doubtful := [each for each in suspects if each.stands is None and len(each.votes) == vote])
+        }
+        if not waiting:
+            return
+        yield (stage := self.stage(VERIFYING, [_ballot(name, each, vote) for name, each in waiting.items()]))
+        for task in stage.tasks:
+            for suspect in waiting[task.id]:
+                if task.id in stage.answers:
+                    suspect.votes.append(suspect.is_upheld_by(stage.answers[task.id]))
+                else:
+                    self._unanswered[suspect.hunk.id] = VERIFYING, task
+
+    def _findings(self) -> Iterator[Finding]:
+        kept = [suspect for each in self._suspects.values() for suspect in each if suspect.stands is not False]
+        seen: Counter[str] = Counter()
+        for suspect in sorted(kept, key=lambda s: (s.hunk.path, s.hunk.lines[s.row].number, s.rule.id)):
+            hunk, rule, line = suspect.hunk, suspect.rule, suspect.hunk.lines[suspect.row]
+            seen[key := digest(rule.id, hunk.path, squeezed(line.text))[:12]] += 1
+            yield Finding(
+                id=key if seen[key] == 1 else f"{key}-{seen[key]}",
+                hunk=hunk.id,
+                rule=rule.id,
+                rule_text=rule.text,
+                path=hunk.path,
+                line=line.number,
+                quote=line.text.strip(),
+                reason=shorten(one_line(suspect.entry["reason"]), 400),
+                fix=shorten(one_line(suspect.entry["fix"]), 400),
+                risk=hunk.risk,
+                verified=bool(suspect.stands),
+                removed=line.sign == "-",
+                taught_by=rule.taught_by,
+                commit=hunk.commit,
+            )
+
+    def _coverage(self, why_unanswered: Callable[[Form, Task], str]) -> Iterator[Coverage]:
+        for place, hunk in enumerate(self.change.hunks):
+            judged = f"judged against {counted(len(hunk.rules), 'rule')}"
+            row = Coverage(id=hunk.id, path=hunk.path, line=hunk.changed[0].number, status="covered", reason=judged)
+            gap = why_unanswered(*self._unanswered[hunk.id]) if hunk.id in self._unanswered else None
+            gap = "It is beyond --limit." if place >= len(self._asked) else gap
+            yield row.model_copy(update={"status": "unavailable", "reason": gap}) if gap else row
+
+
+def _shown(rule: Criterion) -> Json:
+    return {"id": rule.id, "text": rule.text}
+
+
+def _batches(rules: Sequence[Criterion]) -> list[tuple[Json, ...]]:
+    batches: dict[int, list[Json]] = {}
+    size = 0
+    for shown in map(_shown, rules):
+        batches.setdefault(size // _RULE_BYTES, []).append(shown)
+        size += printed_size(shown)
+    return list(map(tuple, batches.values()))
+
+
+def _ballot(name: str, suspects: Sequence[Suspect], vote: int) -> Task:
+    """The first reading's argument is left out, so that it cannot lead the second."""
+    hunk = suspects[0].hunk
+    listed = [{"rule": each.rule.id, "quote": hunk.lines[each.row].text.strip()} for each in suspects]
+    shown = {"path": hunk.path, "text": hunk.text, "suspects": listed, "vote": vote + 1}
+    return Task(id=name, shown=shown, shared=tuple(map(_shown, dict.fromkeys(each.rule for each in suspects))))

@@ -1,0 +1,160 @@
+"""`review-memory check`."""
+
+import json
+import select
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from review_memory.check.formats import annotations, sarif
+from review_memory.check.judging import Judge
+from review_memory.check.linters import read_sarif
+from review_memory.check.passes import VERIFYING
+from review_memory.check.patch import FileDiff, read_patch
+from review_memory.check.pieces import LineRedactor
+from review_memory.check.results import Checked
+from review_memory.cli.check_output import show_campaign, show_checked
+from review_memory.cli.judging import Judging, choose_engine, describe_estimate, judge_with_progress, judging_options
+from review_memory.cli.output import note, print_json, say
+from review_memory.domain.errors import UsageError
+from review_memory.engines.cache import unpark
+from review_memory.engines.choice import configured_engine
+from review_memory.engines.run import estimate
+from review_memory.engines.stage import AGENT_ENGINE, Json
+from review_memory.store.store import Store
+from review_memory.workflows.checking.request import Request, resume
+from review_memory.workflows.checking.subject import adopt, open_subject
+
+_SARIF_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@dataclass(frozen=True)
+class _Asked:
+    patch: IO[bytes] | None
+    staged: bool
+    base: str | None
+    pr: int | None
+    publish: bool
+    all_open: bool
+    trial: str | None
+    sarif_in: tuple[Path, ...]
+    layout: str | None
+
+
+@click.command()
+@click.argument("patch", type=click.File("rb"), required=False)
+@click.option("--staged", is_flag=True, help="Check what is staged.")
+@click.option("--base", metavar="REF", help="Check everything since REF, by REF's rules and config.")
+@click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Check a pull request, by its base's rules.")
+@click.option("--all-open", is_flag=True, help="Check every open pull request, for a scheduler.")
+@click.option("--publish", is_flag=True, help="Post the result on the pull request.")
+@click.option("--try", "trial", metavar="PROPOSAL", help="Run a proposed rule over recently merged changes.")
+@click.option("--sarif-in", type=_SARIF_FILE, multiple=True, help="A linter's findings, which are not repeated.")
+@click.option("--format", "layout", type=click.Choice(["sarif", "github"]), help="SARIF 2.1.0, or annotations.")
+@judging_options
+def command(options: Judging, **values: Any) -> int:
+    """Review a change against the approved rules that apply to it.
+
+    The change is the working tree with its untracked files, unless an option or a PATCH (- reads stdin) names another.
+    Exits 0 if it is clean, 1 for findings, and 3 if some of it could not be judged.
+    """
+    asked = _Asked(**values)
+    if asked.layout and options.as_json:
+        raise UsageError("Choose one of --format and --json.")
+    with Store.open() as store:  # Not `open_store`: the checkout's config may be part of the change.
+        try:
+            return _campaign(store, asked, options) if asked.all_open else _check(store, asked, options)
+        finally:
+            for warning in store.warnings:
+                note(f"warning: {warning}", "yellow")
+
+
+def _check(store: Store, asked: _Asked, options: Judging) -> int:
+    request, answers = _resumed(store, options.answers) if options.answers else (_request(store, asked, options), None)
+    with open_subject(store, request) as subject:
+        first = subject.review.first_pass()
+        engine = choose_engine(options, first)
+        if options.dry_run:
+            expected = estimate(first, engine.name)
+            print_json(expected) if options.as_json else say(describe_estimate(expected, first.form))
+            return 0
+        if options.retry_parked:
+            unpark(store, VERIFYING)
+        if by_agent := engine.name == AGENT_ENGINE:
+            result = subject.exchange(answers)
+        else:
+            result = subject.judged_by(Judge(engine, options.budget, judge_with_progress))
+    if not isinstance(result, Checked):
+        print_json(result)
+        return 0
+    _show(result, asked.layout, as_json=options.as_json or by_agent)
+    return 3 if result.outcome == "incomplete" else int(bool(result.findings) and not request.trial)
+
+
+def _show(checked: Checked, layout: str | None, *, as_json: bool) -> None:
+    if layout == "sarif":
+        print_json(sarif(checked))
+    elif layout == "github":
+        click.echo("\n".join(annotations(checked)))
+    elif as_json:
+        print_json(checked)
+    else:
+        show_checked(checked)
+    for gap in checked.gaps[:5]:
+        note(f"not checked: {gap}", "red")
+
+
+def _request(store: Store, asked: _Asked, options: Judging) -> Request:
+    return Request(
+        staged=asked.staged,
+        base=asked.base,
+        patch=_patch(store, asked),
+        pr=asked.pr,
+        trial=asked.trial,
+        publish=asked.publish,
+        lints=tuple(lint for file in asked.sarif_in for lint in read_sarif(file)),
+        limit=options.limit,
+    ).without(store, *asked.sarif_in)
+
+
+def _resumed(store: Store, file: IO[bytes]) -> tuple[Request, Json]:
+    content = file.read()
+    request, answers = resume(store, content.decode(json.detect_encoding(content), "replace"))
+    return request.without(store, Path(getattr(file, "name", "-"))), answers
+
+
+def _patch(store: Store, asked: _Asked) -> tuple[FileDiff, ...] | None:
+    """It is redacted at once, because it is kept on disk while a packet is out."""
+    content = asked.patch.read() if asked.patch else None if asked.staged or asked.pr or asked.trial else _piped()
+    if content is None:
+        return None
+    redactor = LineRedactor(adopt(store, asked.base).config.collect.redact)
+    return tuple(map(redactor.clean_file, read_patch(content)))
+
+
+def _piped() -> bytes | None:
+    """A patch whose `-` was forgotten. An idle pipe, as agents' shells and hooks leave open, is never waited for."""
+    with suppress(OSError, ValueError, AttributeError):
+        if not sys.stdin.isatty() and select.select([sys.stdin], [], [], 0)[0]:
+            content = sys.stdin.buffer.read()
+            return content if b"@@ -" in content or content.startswith(b"diff --git ") else None
+    return None
+
+
+def _campaign(store: Store, asked: _Asked, options: Judging) -> int:
+    from review_memory.workflows.checking.campaign import report_path, run_campaign
+
+    one_change = (asked.patch, asked.staged, asked.base, asked.pr, asked.trial, asked.sarif_in, asked.layout)
+    if any((*one_change, options.answers, options.dry_run, options.limit)):
+        raise UsageError("--all-open takes only --publish, --engine, --max-calls, --max-tokens, --concurrency, --json.")
+    report = run_campaign(
+        store, lambda: configured_engine(options.engine, options.concurrency), options.budget, publish=asked.publish
+    )
+    print_json(report) if options.as_json else show_campaign(report, report_path(store))
+    if report.blocked:
+        note(f"stopped: {report.blocked}", "red")
+    return report.exit_code

@@ -1,0 +1,89 @@
+"""Running a proposed rule over changes that were already merged, so that a noisy one shows before approval."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from review_memory.check.change import Change, Criterion, standard_at
+from review_memory.check.diffs import git_diff
+from review_memory.check.results import Checked
+from review_memory.check.review import Review
+from review_memory.check.trials import Trial, trials, wording_of
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.proposal import Proposal
+from review_memory.pipeline.delivering.branch import find_base
+from review_memory.store.store import Store
+from review_memory.workflows.checking.request import Request
+from review_memory.workflows.checking.subject import Subject
+
+_CHANGES = 20
+_LOOKED_AT = 200
+_MOST_HUNKS = 60  # A larger change is an import or a reformatting, and would take the whole budget.
+_REVIEW_LASTS = timedelta(days=14)
+_PULL_NUMBER = re.compile(r"(?m)\AMerge (?:pull request )?\S*#(\d+)|\A.*\([#!](\d+)\)$|^See merge request \S*!(\d+)")
+
+
+class Merged(NamedTuple):
+    commit: str
+    parent: str
+    at: datetime
+    pull: str | None
+
+
+def trial_subject(store: Store, request: Request) -> Subject:
+    proposal = _triable(store, request.trial or "")
+    base = request.base or ((found := find_base(store.repo)) and found.tree.commit) or "HEAD"
+    rule = Criterion(proposal.key, proposal.rule_text, proposal.scope)
+    standard = replace(standard_at(store, base), rules=[rule], config=store.config)
+    change, tried = Change(f"recent changes, for proposal {proposal.key}", standard), 0
+    for merged in _history(store, standard.tree.commit):
+        files = git_diff(store.repo, merged.parent, merged.commit)
+        if _is_evidence(store, proposal, merged, {file.path for file in files}):
+            continue
+        if 0 < len(Change("", standard).add(files).hunks) <= _MOST_HUNKS:
+            change.add(files, merged.commit)
+            if (tried := tried + 1) == _CHANGES:
+                break
+    return Subject(
+        request, Review(store, change, limit=request.limit), lambda done: _keep(store, proposal, change, done)
+    )
+
+
+def _triable(store: Store, key: str) -> Proposal:
+    proposal = store.proposals.require(key)
+    if proposal.kind in ("edit", "retire") or not proposal.is_open:
+        raise ReviewMemoryError(f"{key} is not a proposed rule that is still open. See `review-memory proposals`.")
+    return proposal
+
+
+def _history(store: Store, base: str) -> Iterator[Merged]:
+    """Each step of the branch itself: a merge, a squash or a direct commit."""
+    options = ("--first-parent", "--min-parents=1", "--no-show-signature", f"--max-count={_LOOKED_AT}")
+    for record in filter(None, store.repo.run("log", "-z", *options, "--format=%H %ct %P%n%B", base, "--").split("\0")):
+        facts, _, message = record.partition("\n")
+        commit, seconds, parent, *_ = facts.split()
+        named = _PULL_NUMBER.search(message)
+        yield Merged(commit, parent, datetime.fromtimestamp(int(seconds), UTC), named and named[named.lastindex or 0])
+
+
+def _is_evidence(store: Store, proposal: Proposal, merged: Merged, paths: set[str]) -> bool:
+    """A rebased commit names no pull request, so it goes by the file that was commented on, and the time."""
+    if merged.pull:
+        return any(citation.occasion.endswith(f"#{merged.pull}") for citation in proposal.evidence)
+    items = store.items.many(proposal.evidence_refs)
+    return any(item.path in paths and timedelta() <= merged.at - item.said_at <= _REVIEW_LASTS for item in items)
+
+
+def _keep(store: Store, proposal: Proposal, change: Change, checked: Checked) -> list[str]:
+    missed = {hunk.id for hunk in checked.hunks if hunk.status == "unavailable"}
+    unjudged = {hunk.commit for hunk in change.hunks if hunk.id in missed}
+    judged = {hunk.commit for hunk in change.hunks} - unjudged
+    if not judged:
+        return [] if unjudged else ["No recent change, apart from its evidence, touches its scope."]
+    flagged = [finding.commit for finding in checked.findings if finding.commit in judged]
+    counts = {"changes": len(judged), "flagged": len(set(flagged)), "findings": len(flagged), "unjudged": len(unjudged)}
+    trial = Trial(id=proposal.key, wording=wording_of(proposal), **counts)
+    trials(store).put(trial)
+    return [f"The rule {trial}. Its card now says so: `review-memory review {proposal.key}`."]

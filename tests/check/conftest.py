@@ -1,0 +1,1 @@
+from tests.support.checking import check, model, rule  # noqa: F401
