@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from review_memory.rules.recall import recall
@@ -60,3 +63,21 @@ def test_each_recall_counts_as_a_use(clone, store):
     clone.run("recall")
     assert uses(store) == {name: 1}
     assert clone.json("show", name)["rule"]["uses"] == 1
+
+
+def test_a_folder_does_not_bring_its_neighbours_rules(clone, store):
+    clone.write({"shop/api/cart.py": "", "shop/web/site.css": ""})
+    admit(store, API, scope=("shop/api",))
+    assert [texts(store, paths=[folder]) for folder in ("shop/web", "shop/api", "shop", ".")] == [[], *[[API]] * 3]
+
+
+def test_recall_loads_nothing_slow_for_a_file_with_html_and_fences(clone, store):
+    clone.write({"AGENTS.md": "<p>Logo</p>\n\n<!--\n    old -->\n1. Build:\n   ```sh\n   make\n   ```\n"})
+    name = admit(store, "**Never** push to main.")
+    admit(store, PYTHON, scope=("**/*_test.py",))
+    script = (
+        "import sys; from review_memory.cli.recall import command; command(['a.py'], standalone_mode=False);"
+        "print({'markdown_it', 'git', 'yaml', 'wcmatch', 'rich'} & set(sys.modules))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=clone.root, text=True)
+    assert printed == f"- **Never** push to main. <!-- rule:{name} -->\nset()\n"

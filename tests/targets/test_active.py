@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from review_memory.domain.errors import ReviewMemoryError
@@ -43,14 +40,6 @@ def test_a_damaged_record_costs_only_itself(store, clone, rule):
 def test_an_unknown_ref_is_named(store):
     with pytest.raises(ReviewMemoryError, match="'--all' names no commit"):
         active_rules(store, "--all")
-
-
-def test_listing_rules_loads_no_parser(clone, rule):
-    script = (
-        "import sys; from review_memory.store.store import Store; from review_memory.targets.active import *;"
-        "print(len(active_rules(Store.open())), {'markdown_it', 'git', 'yaml', 'wcmatch'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=clone.root, text=True) == "1 set()\n"
 
 
 def test_hand_written_rules_are_read_once_and_without_ours(store, clone, rule):

@@ -66,8 +66,15 @@ def test_any_document_gains_a_list_item_and_comes_back_byte_for_byte(before, lab
     assert remove_rule(after, "a1") == before
 
 
-@settings(max_examples=400)
-@given(documents)
+BLOCK_EDGES = [
+    *(indent + text for indent in ("", " ", "  ", "   ", "    ", "- ") for text in ("```", "<!--", "-->", "<p>", "x")),
+    *("", "", "1. a", "<pre>", "</pre>", "<!-- a -->", "<x>", "<?", "?>", "~~~", "> a", f"  {LINE}", *[LINE] * 6),
+    *(f"- {start} <!-- rule:b2 -->" for start in ("**Do** it", "2 spaces", "2. x", '"a"', "* a")),
+]
+
+
+@settings(max_examples=600)
+@given(documents | st.lists(st.sampled_from(BLOCK_EDGES), max_size=8).map("\n".join))
 def test_the_quick_scan_agrees_with_the_parser(text):
     assert rule_lines(text) == list(parsed_rule_lines(Document(text)))
 

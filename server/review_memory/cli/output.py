@@ -1,35 +1,55 @@
 """Printing. Everything goes through here as plain text, so outside text is never markup or an escape code."""
 
 import json
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import click
 from pydantic_core import to_jsonable_python
-from rich.console import Console
-from rich.text import Text
 
 from review_memory.domain.text import strip_hidden
 from review_memory.store.store import Store
 
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
-def console(*, stderr: bool = False) -> Console:
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def plain(text: str, style: str = "") -> Text:
-    return Text(strip_hidden(text).replace("\r", ""), style=style)
+def plain(text: str, style: str = "") -> "Text":
+    from rich.text import Text
+
+    return Text(_harmless(text), style=style)
 
 
 def say(text: str = "", style: str = "") -> None:
-    console().print(plain(text, style), soft_wrap=True)
+    _print(text, style, stderr=False)
 
 
 def note(text: str, style: str = "") -> None:
     """Progress, hints and warnings go to stderr, so that stdout stays one JSON object."""
-    console(stderr=True).print(plain(text, style), soft_wrap=True)
+    _print(text, style, stderr=True)
+
+
+def _print(text: str, style: str, *, stderr: bool) -> None:
+    stream = sys.stderr if stderr else sys.stdout
+    if style and stream.isatty():
+        console(stderr=stderr).print(plain(text, style), soft_wrap=True)
+    else:  # Importing rich is a sixth of a quick command's time.
+        print(_harmless(text), file=stream, flush=True)
+
+
+def _harmless(text: str) -> str:
+    return strip_hidden(text).replace("\r", "")
 
 
 def print_rows(rows: Iterable[tuple[str, str, str]], indent: int = 10) -> None:

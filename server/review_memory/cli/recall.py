@@ -33,6 +33,6 @@ def command(
     for rule in found.rules:
         say(f"- {rule.sentence} <!-- rule:{rule.id} -->")
     if found.omitted:
-        note(f"{counted(found.omitted, 'more rule')} did not fit the budget. Name a path, or raise --budget.", "dim")
+        note(f"{counted(found.omitted, 'more rule')} did not fit the budget. Name a path, or raise --budget.")
     elif not found.rules:
         note("No active rule applies.")

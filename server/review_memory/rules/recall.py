@@ -15,7 +15,7 @@ from review_memory.rules.languages import extensions_of, suits
 from review_memory.store.store import Store
 from review_memory.targets.active import ActiveRule, active_rules
 from review_memory.targets.lines import scoped_item
-from review_memory.targets.scope import applies, common_folder
+from review_memory.targets.scope import applies, reaches_into
 
 
 class RecalledRule(Frozen):
@@ -34,6 +34,10 @@ class Recalled(Frozen):
     rules: tuple[RecalledRule, ...] = Field(description="The most specific first.")
     omitted: int = Field(description="Rules that apply too, but did not fit the token budget.")
     tokens: int
+
+    def keeping(self, rules: tuple[RecalledRule, ...]) -> "Recalled":
+        tokens = sum(estimate_tokens(rule.sentence) for rule in rules)
+        return Recalled(rules=rules, omitted=self.omitted + len(self.rules) - len(rules), tokens=tokens)
 
 
 def recall(
@@ -101,7 +105,4 @@ def _reach(scope: Scope, places: Sequence[str | None]) -> int | None:
 def _names(glob: str, place: str | None) -> bool:
     if place is None:
         return False
-    if place and not place.endswith("/"):
-        return applies((glob,), place)
-    folder = common_folder((glob,))
-    return folder.startswith(place) or place.startswith(folder)
+    return applies((glob,), place) if place and not place.endswith("/") else reaches_into(glob, place)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from review_memory.domain.proposal import Scope
 from review_memory.domain.text import digest, one_line
-from review_memory.targets.document import Document, markdown
+from review_memory.targets.document import Document, is_blank, markdown
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -14,9 +14,19 @@ if TYPE_CHECKING:
 BULLET = re.compile(r"[ \t]*(?:[-+*]|\d{1,9}[.)])[ \t]+")
 _MARKER = re.compile(r"<!--[ \t]*rule:([A-Za-z0-9][\w.-]*?)[ \t]*-->[ \t]*$", re.ASCII | re.MULTILINE)
 _SCOPED = re.compile(r"For files matching ((?:`[^`]+`, )*`[^`]+`): (.+)")
-_PLAIN_ITEM = re.compile(r"[-+*] (?:[^\W\d_]|`(?!``))")
-_FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}")
-_NEEDS_PARSER = re.compile(r" {0,3}<| {1,3}(?:```|~~~)")
+_PLAIN_ITEM = re.compile(r"[-+*] (?:[^\W\d_]|[\"'(]|`(?!``)|(?:\*\*?|__?)[^\W_]|\d++(?![.)]))")
+_FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,})")
+_TAG = re.compile(r" {0,3}<(?!!--)")
+_RAW_HTML = [  # CommonMark's kinds of HTML block that a blank line does not end.
+    (re.compile(f" {{0,3}}<{opening}"), re.compile(closing, re.IGNORECASE))
+    for opening, closing in (
+        (r"(?i:script|pre|style|textarea)(?=\s|>|$)", "</(script|pre|style|textarea)>"),
+        ("!--", "-->"),
+        (r"\?", r"\?>"),
+        ("![A-Z]", ">"),
+        (r"!\[CDATA\[", r"\]\]>"),
+    )
+]
 
 
 class RuleLine(NamedTuple):
@@ -90,19 +100,41 @@ def parsed_rule_lines(document: Document) -> Iterator[RuleLine]:
 
 
 def _scan(document: Document) -> list[RuleLine] | None:
-    """Spare `recall` the parser's start-up where the answer is certain without it. None means that it is not."""
+    """Spare `recall` the parser where the answer is certain without it. None means that it is not."""
     rules: list[RuleLine] = []
-    closing = None
-    for number, ended in enumerate(document.lines[document.body_start :], document.body_start + 1):
-        line = ended.rstrip("\r\n")
-        if closing:
-            closing = None if closing.fullmatch(line) else closing
-        elif fence := _FENCE.match(line):
-            closing = re.compile(rf" {{0,3}}{fence[0]}+[ \t]*")
-        elif _NEEDS_PARSER.match(line) or (rules and rules[-1].line == number - 1 and re.match(r"\s+[-=|:]", line)):
+    lines = enumerate((line.rstrip("\r\n") for line in document.lines[document.body_start :]), document.body_start + 1)
+    after_tag = False  # A tag may start a block that lasts to the next blank line.
+    for number, line in lines:
+        if rules and rules[-1].line == number - 1 and re.match(r"\s+[-=|:]", line):
             return None
-        elif found := _MARKER.search(line):
-            if not _PLAIN_ITEM.match(line):
+        if found := _MARKER.search(line):
+            if after_tag or not _PLAIN_ITEM.match(line):
                 return None
             rules.append(RuleLine(found[1], one_line(line[2 : found.start()]), number, number))
+        elif closing := _closing(line):
+            if after_tag or not _skip_block(line, closing, lines):
+                return None
+        else:
+            after_tag = not is_blank(line) and (after_tag or bool(_TAG.match(line)))
     return rules
+
+
+def _closing(line: str) -> re.Pattern[str] | None:
+    """What ends the fence or the raw HTML that this line leaves open."""
+    if fence := _FENCE.match(line):
+        return re.compile(rf"^ {{0,3}}{fence[1]}+[ \t]*$")
+    opened = (closing for opening, closing in _RAW_HTML if opening.match(line) and not closing.search(line))
+    return next(opened, None) if line.lstrip(" ").startswith("<") else None
+
+
+def _skip_block(opening: str, closing: re.Pattern[str], lines: Iterator[tuple[int, str]]) -> bool:
+    """An indented block may lie in a list item. False means that it would then end somewhere else."""
+    indent = opening[: len(opening) - len(opening.lstrip(" "))]
+    for _, line in lines:
+        if indent and not is_blank(line) and (not line.startswith(indent) or _MARKER.search(line)):
+            return False
+        if closing.search(line):
+            return True
+        if indent and closing.search(line.lstrip()):
+            return False
+    return True

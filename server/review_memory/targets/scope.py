@@ -17,7 +17,13 @@ _MOST_EXPANSIONS = 200
 def applies(scope: Scope, path: str) -> bool:
     """Globs read as in .gitignore: one without a slash matches at any depth, and a folder covers its files."""
     path = path.replace("\\", "/").removeprefix("./")
-    return scope == "repository" or any(path.startswith(_folder(glob)) and _matcher(glob)(path) for glob in scope)
+    return scope == "repository" or any(_may_match(glob, path) and _matcher(glob)(path) for glob in scope)
+
+
+def reaches_into(glob: str, folder: str) -> bool:
+    """Whether the glob could match a file in this folder, which has a final slash or is the empty root."""
+    literal = _WILD.split(f"{_anchored(glob)}/", maxsplit=1)[0]
+    return literal.startswith(folder) or folder.startswith(literal)
 
 
 def check_scope(scope: str | Sequence[str]) -> Scope:
@@ -74,8 +80,18 @@ def _anchored(glob: str) -> str:
     return name.lstrip("/") if "/" in name or name == "**" else f"**/{name}"
 
 
+def _may_match(glob: str, path: str) -> bool:
+    """A path that lacks one of the glob's literal pieces cannot match, which spares compiling most globs."""
+    return all(piece in path for piece in _literal_pieces(glob))
+
+
+@lru_cache(maxsize=4096)
+def _literal_pieces(glob: str) -> list[str]:
+    return re.split(r"[\[{].*[\]}]|[*?/\\]", glob)
+
+
 def _folder(glob: str) -> str:
-    """The part before any wildcard. Comparing it first spares compiling most globs."""
+    """The part before any wildcard."""
     literal = _WILD.split(_anchored(glob), maxsplit=1)[0]
     return literal[: literal.rfind("/") + 1]
 

@@ -99,8 +99,11 @@ class WorkingTree(Tree):
         self.repo, self.commit = repo, "HEAD"
 
     def content(self, real_path: str) -> bytes | None:
-        file = self.repo.root / real_path
-        return file.read_bytes() if os.path.isfile(file) else None  # noqa: PTH113 - Path raises on an overlong name
+        file = f"{self.repo.root}/{real_path}"  # Path is slow for a thousand records, and raises on an overlong name.
+        if not os.path.isfile(file):  # noqa: PTH113
+            return None
+        with open(file, "rb", buffering=0) as opened:  # noqa: PTH123
+            return opened.read()
 
     def link(self, path: str) -> str | None:
         file = self.repo.root / path
