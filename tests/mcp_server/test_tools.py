@@ -1,14 +1,17 @@
 import json
 import os
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
 
+from review_memory.journal.ratings import ratings
 from review_memory.mcp_server.server import build_server
 from tests.support import records
 from tests.support.clone import COMMAND
+from tests.support.rules import admit
 
 pytestmark = pytest.mark.anyio
 
@@ -117,4 +120,26 @@ async def test_the_real_command_serves_over_stdio_and_reports_progress(clone, sa
     async with Client(server, mode="legacy") as client:
         result = await client.call_tool("collect", {"sources": [str(sample)]}, progress_callback=on_progress)
     assert result.structured_content["new"] == 29
-    assert beats
+    assert beats[-1][2] == "32 read"
+    assert beats[-1][:2] == pytest.approx((32, 32), abs=0.1)
+    assert all(earlier[0] < later[0] for earlier, later in pairwise(beats))
+
+
+async def test_recall_and_search_stay_small_whatever_is_asked(connect, clone, store):
+    record = store.rules.get(admit(store, "Use tabs."))
+    store.rules.put_many(record.model_copy(update={"id": f"r{n}"}) for n in range(400))
+    lines = "".join(f"- {'長' * n} <!-- rule:r{n} -->\n" for n in range(1, 400))
+    clone.write({"AGENTS.md": lines, ".agent-memory/config.toml": "[rules]\nrecall_tokens = 1000000\n"})
+    items = [records.item(number) for number in range(1, 101)]
+    store.items.put_many(item.model_copy(update={"raw_text": f"tabs {'long_' * 3}{'é' * 400}"}) for item in items)
+    async with connect() as client:
+        recalled = await client.call_tool("recall", {})
+        found = await client.call_tool("memory_search", {"words": "tabs", "limit": 100})
+    assert all(30_000 < len(result.content[0].text.encode()) < 40_000 for result in (recalled, found))
+    assert len(recalled.structured_content["rules"]) + recalled.structured_content["omitted"] == 399
+
+
+async def test_a_rating_belongs_to_the_conversation_that_the_call_names(connect, store):
+    async with connect() as client:
+        await client.call_tool("rate", {"rating": 8}, meta={"ai.opencode/sessionID": "ses_1"})
+    assert [rating.session_id for rating in ratings(store).all()] == ["ses_1"]

@@ -1,9 +1,11 @@
 from datetime import timedelta
 
 import pytest
+from mcp import Client
 
 from review_memory.engines.choice import Engine
 from review_memory.engines.run import judge
+from review_memory.mcp_server.server import build_server
 from review_memory.pipeline.distill import DistillStage
 from review_memory.rules.impact import impact, rate
 from review_memory.rules.revision import propose_rewordings
@@ -70,3 +72,15 @@ def test_a_rule_that_keeps_being_broken_gets_one_offer_of_new_words(store, rule)
     assert (offer.kind, offer.rule_id, offer.rule_text, len(offer.evidence)) == ("reword", rule, fuller, 3)
     store.proposals.put(records.decided(offer, "reject"))
     assert propose_rewordings(store) == []
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("door", ["command", "tool"])
+async def test_distill_alone_makes_that_offer(clone, store, rule, door):
+    review(store, range(41, 44), range(41, 44), "Always use `pathlib` instead of `os.path` for paths.")
+    if door == "command":
+        assert f"Rule {rule} keeps being broken" in clone.run("distill", "--engine", "offline").stderr
+    else:
+        async with Client(build_server(clone.root)) as client:
+            await client.call_tool("distill", {})
+    assert [(each.kind, each.rule_id) for each in store.proposals.ranked("pending")] == [("reword", rule)]

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from review_memory.domain.labeling import Label
 from review_memory.mcp_server.session import Call, Session
+from review_memory.mcp_server.size import fitting
 from review_memory.rules.recall import Recalled, recall
 from review_memory.rules.uses import record_use
 from review_memory.store.store import Store
@@ -29,6 +30,6 @@ class Rules:
 
         def work(store: Store) -> Recalled:
             found = recall(store, paths=paths, language=language, label=label, words=words, budget=budget)
-            return record_use(store, found)
+            return record_use(store, found.keeping(fitting(found.rules)))
 
         return await self.session.run(call, work)

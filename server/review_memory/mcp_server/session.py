@@ -4,7 +4,6 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +17,28 @@ from review_memory.store.store import Store
 T = TypeVar("T")
 Call = Context[Any, Any]
 
-_HEARTBEAT_SECONDS = 5  # Clients give up on a silent call after as little as 60.
+_HEARTBEAT_SECONDS = 2  # Clients give up on a silent call after as little as 60.
+_LEAST_STEP = 0.001  # The protocol asks that progress rise with every notification.
+
+
+@dataclass
+class Tally:
+    """How far the work has come. Its thread counts, and the heartbeat reports."""
+
+    done: int = 0
+    total: int | None = None
+    _earlier: int = 0  # Each source counts from zero again.
+    _reported: float = 0
+
+    def advance(self, done: int, total: int | None) -> None:
+        if self._earlier + done < self.done:
+            self._earlier = self.done
+        self.done, self.total = self._earlier + done, total and self._earlier + total
+
+    async def report(self, call: Call) -> None:
+        self._reported = max(self.done, self._reported + _LEAST_STEP)
+        total = max(self.total, self._reported) if self.total else None
+        await call.report_progress(self._reported, total, f"{self.done:,} read" if self.done else "Working")
 
 
 @dataclass(frozen=True)
@@ -26,9 +46,9 @@ class Session:
     folder: Path
     allowed: tuple[Path, ...] = ()  # Folders outside the repository that the person let `collect` read.
 
-    async def run(self, call: Call, work: Callable[[Store], T]) -> T:
+    async def run(self, call: Call, work: Callable[[Store], T], tally: Tally | None = None) -> T:
         try:
-            async with heartbeat(call):
+            async with heartbeat(call, tally):
                 return await anyio.to_thread.run_sync(self._with_store, work)
         except Exception as error:
             if expected := explain(error):
@@ -46,13 +66,17 @@ class Session:
 
 
 @asynccontextmanager
-async def heartbeat(call: Call) -> AsyncIterator[None]:
+async def heartbeat(call: Call, tally: Tally | None = None) -> AsyncIterator[None]:
+    tally = tally or Tally()
+
     async def beat() -> None:
-        for number in count(1):
-            await call.report_progress(number, message="Working")
+        while True:
+            await tally.report(call)
             await anyio.sleep(_HEARTBEAT_SECONDS)
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(beat)
         yield
         tasks.cancel_scope.cancel()
+    if tally.done:
+        await tally.report(call)
