@@ -134,3 +134,9 @@ def test_a_retarget_line_names_any_of_four_things():
     assert parse_retarget("review=2027-06-01").review_by == date(2027, 6, 1)
     with pytest.raises(ReviewMemoryError, match="delivery: Input should be 'pull-request'"):
         parse_retarget("delivery=mail")
+
+
+def test_a_wrapped_line_of_the_diff_is_marked_once(store):
+    card = ask(store, put(store, "Keep " + "very " * 30 + "short lines."), "elicitation").card.split("\n")
+    start = next(number for number, line in enumerate(card) if line.startswith("+ - Keep"))
+    assert [line[:6] for line in card[start + 1 : start + 3]] == [" " * 6] * 2

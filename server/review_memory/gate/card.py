@@ -106,6 +106,7 @@ def _diff_lines(diff: str, width: int) -> list[Row]:
     rows = []
     for line in diff.removesuffix("\n").split("\n") if diff else []:
         mark, text = line[:1], _visible(line[1:].removesuffix("\r"))
-        parts = textwrap.wrap(text, width - 2, subsequent_indent="    ", break_on_hyphens=False) or [""]
-        rows += [Row("", f"{mark} {part}".rstrip(), tones.get(mark, "context")) for part in parts]
+        first, *rest = textwrap.wrap(text, width - 2, subsequent_indent="    ", break_on_hyphens=False) or [""]
+        parts = [f"{mark} {first}".rstrip(), *(f"  {part}" for part in rest)]
+        rows += [Row("", part, tones.get(mark, "context")) for part in parts]
     return rows
