@@ -12,7 +12,8 @@ from scipy import sparse
 
 from review_memory.matching.vectors import Matrix, averaging
 
-_CELLS_AT_ONCE = 8_000_000
+_CELLS_AT_ONCE = 2_000_000
+_DENSE_COLUMNS = 128  # The commonest words link nearly every pair, and a dense product handles that far faster.
 # Two remarks on one pull request share its vocabulary whatever they ask for, so their likeness says less.
 _SAME_OCCASION_DISCOUNT = 0.5
 
@@ -22,7 +23,8 @@ def cluster(rows: Matrix, occasions: Sequence[str], threshold: float) -> list[li
     by_occasion = _by_occasion(rows, occasions)
     signs = np.concatenate((np.ones(rows.shape[1]), np.full(by_occasion.shape[1], -_SAME_OCCASION_DISCOUNT)))
     features = sparse.hstack([rows, by_occasion], "csr")
-    shared = np.flatnonzero(np.bincount(features.indices, minlength=features.shape[1]) > 1)
+    uses = np.bincount(features.indices, minlength=features.shape[1])
+    shared = np.argsort(-uses, kind="stable")[: np.count_nonzero(uses > 1)]  # The commonest first.
     features, signs = features[:, shared], signs[shared].astype(np.float32)
 
     members = {number: [number] for number in range(rows.shape[0])}
@@ -51,15 +53,19 @@ def _find_nearest(
 ) -> dict[int, tuple[float, int]]:
     names = np.array(list(members))
     means = averaging(list(members.values()), features.shape[0]) @ features
-    others = means.multiply(signs).T.tocsr()
+    common, rare = means[:, :_DENSE_COLUMNS].toarray(), means[:, _DENSE_COLUMNS:]
+    others_common = (common * signs[:_DENSE_COLUMNS]).T
+    others_rare = rare.multiply(signs[_DENSE_COLUMNS:]).T.tocsr()
     wanted = np.flatnonzero(np.isin(names, list(stale)))
     step = max(_CELLS_AT_ONCE // len(names), 1)
     found: dict[int, tuple[float, int]] = {}
     for start in range(0, len(wanted), step):
         chunk = wanted[start : start + step]
-        block = (means[chunk] @ others).toarray()
+        block = (rare[chunk] @ others_rare).toarray()
+        block += common[chunk] @ others_common
         block[np.arange(len(chunk)), chunk] = -1
-        best = zip(block.max(axis=1).tolist(), names[block.argmax(axis=1)].tolist(), strict=True)
+        closest = block.argmax(axis=1)
+        best = zip(block[np.arange(len(chunk)), closest].tolist(), names[closest].tolist(), strict=True)
         found.update(zip(names[chunk].tolist(), best, strict=True))
     return found
 

@@ -33,7 +33,7 @@ def judge(group: Group, lessons: Sequence[Lesson]) -> list[Json]:
             "evidence_refs": sorted(group.stands_for, key=lambda name: name != best.id),
             "scope": "repository",
             "confidence": confidence,
-            "rationale": f"Asked for on {occasions}. No model worded this draft, so check it against the quotes.",
+            "rationale": f"Asked for on {occasions}.",
         }
     ]
 
