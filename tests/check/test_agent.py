@@ -19,7 +19,7 @@ def answer(check, answers, code=0):
     return check("--answers", "-", stdin=json.dumps(answers), code=code)
 
 
-def test_a_patch_on_stdin_lasts_through_both_passes_and_never_reaches_the_disk_unredacted(clone, rule):
+def test_a_patch_on_stdin_lasts_through_both_passes_and_never_reaches_the_disk_unredacted(clone, rule, check):
     first = clone.json("check", "-", *AGENT, stdin=PATCH)
     assert first["rules"] == [{"id": rule, "text": NO_PRINT}]
     assert [set(hunk) for hunk in first["hunks"]] == [{"id", "path", "text"}]
@@ -29,7 +29,7 @@ def test_a_patch_on_stdin_lasts_through_both_passes_and_never_reaches_the_disk_u
     result = first
     for code in (0, 0, 1):  # The key makes it high risk, which takes two votes.
         assert result["answer_schema"] == first["answer_schema"]
-        result = clone.json("check", "--answers", "-", stdin=json.dumps(reviewed(result)), code=code)
+        result = answer(check, reviewed(result), code)
 
     assert (result["packet"], places(result)) == (None, [("cart.py", 9)])
     assert clone.git("status", "--porcelain") == ""

@@ -48,6 +48,8 @@ def rule(clone, store):
     """One committed rule about Python files."""
     key = admit(store, NO_PRINT, scope=("*.py",))
     clone.commit({}, "Add a rule")
+    if clone.git("remote"):
+        clone.git("push", "-q", "origin", "main")
     return key
 
 
@@ -71,3 +73,8 @@ def places(result):
 
 def states(result):
     return {hunk["path"]: hunk["reason"] if hunk["status"] == "skipped" else hunk["status"] for hunk in result["hunks"]}
+
+
+def added(*rows):
+    """A new file's patch, as a forge gives it."""
+    return "\n".join([f"@@ -0,0 +1,{len(rows)} @@", *(f"+{row}" for row in rows)])

@@ -17,7 +17,7 @@ _DIFF = (
 
 
 def git_diff(repo: Repository, *revisions: str) -> list[FileDiff]:
-    return parse_diff(repo.output(*_DIFF, *revisions, "--").decode(errors="replace"))
+    return parse_diff(repo.output(*_DIFF, *revisions, "--", env=_hooks_index(repo)).decode(errors="replace"))
 
 
 def local_diff(repo: Repository, base: str | None, *, staged: bool) -> list[FileDiff]:
@@ -30,6 +30,12 @@ def fork_point(repo: Repository, base: str, head: str) -> str:
     if found := repo.ask("merge-base", "--end-of-options", base, head):
         return found
     raise ReviewMemoryError("The change and its base share no history here. Run `git fetch --unshallow` first.")
+
+
+def _hooks_index(repo: Repository) -> dict[str, str]:
+    """During `git commit -a`, what is about to be committed is in another index, which git names to its hooks."""
+    index = Path(os.environ.get("GIT_INDEX_FILE", ".")).resolve()
+    return {"GIT_INDEX_FILE": str(index)} if index.parent == repo.git_dir and index.is_file() else {}
 
 
 def _head(repo: Repository) -> str:

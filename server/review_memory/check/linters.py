@@ -13,6 +13,8 @@ from review_memory.matching.words import stems
 from review_memory.redaction import Redactor
 from review_memory.sources.payload import dig
 
+_IN_ANY_COMPLAINT = set(stems("line code file call found rule change error warning"))
+
 
 class Lint(NamedTuple):
     path: str  # As the linter gave it, which may be from another machine's root.
@@ -26,7 +28,7 @@ class Lint(NamedTuple):
 
     def is_about(self, complaint: str) -> bool:
         """A line that is too long may break a rule as well, so sharing the line is not enough."""
-        return bool(set(stems(self.message)) & set(stems(complaint)))
+        return bool(set(stems(self.message)) & set(stems(complaint)) - _IN_ANY_COMPLAINT)
 
 
 def read_sarif(file: Path) -> list[Lint]:

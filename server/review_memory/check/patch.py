@@ -13,6 +13,7 @@ from review_memory.domain.text import one_line
 
 _GIT_HEADER = re.compile(r"(?m)^(?=diff --git )")
 _FILE_HEADERS = re.compile(r"(?m)^--- .*\n\+\+\+ ")
+_CONTENT = re.compile(r"\n[-+ ](.*)")
 _MOVED = re.compile(r"(?m)^(?:rename|copy) to (.*)")
 _BINARY = re.compile(r"(?m)^(?:Binary files? .* (?:differ|has changed)|GIT binary patch)$")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -80,7 +81,7 @@ def _git_section(section: str) -> Iterator[FileDiff]:
         if re.search(r"(?m)^@@ ", section):
             raise _damaged(f"the hunks of {path} have no --- and +++ lines")
         yield FileDiff(path, unread="binary" if _BINARY.search(header) else None)
-    elif is_binary(section[section.find("\n@@", body.start()) :][:SNIFFED]):
+    elif is_binary("\n".join(_CONTENT.findall(section, section.find("\n", body.end()), body.end() + SNIFFED))):
         yield FileDiff(path, unread="binary")
     else:
         yield from _unified(section[body.start() :])
@@ -98,6 +99,8 @@ def _unified(text: str) -> Iterator[FileDiff]:
         raise _damaged(one_line(str(error).partition(":")[0]).lower()) from None  # The rest quotes unredacted code.
     rows = text.split("\n")
     for file in files:
+        if not file and not file.is_binary_file:
+            raise _damaged(f"{_path(file)} has no hunk header like `@@ -1,2 +1,3 @@`")
         for hunk in file:
             _require_end(hunk, rows)
         yield FileDiff(_path(file), tuple(map(_block, file)), "binary" if file.is_binary_file else None)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from review_memory.check.risk import Risk
 from review_memory.domain.record import Frozen
-from review_memory.domain.text import counted
+from review_memory.domain.text import counted, one_line
 from review_memory.engines.results import Refused, Usage
 
 Outcome = Literal["clean", "findings", "incomplete"]
@@ -73,6 +73,6 @@ class Checked(Frozen):
     def gaps(self) -> list[str]:
         """Why hunks are unavailable, one sentence a cause."""
         missed = [hunk for hunk in self.hunks if hunk.status == "unavailable"]
-        first = {hunk.reason: hunk.path for hunk in reversed(missed)}
+        first = {hunk.reason: one_line(hunk.path) for hunk in reversed(missed)}
         causes = Counter(hunk.reason for hunk in missed).most_common()
         return [f"{first[why]}{f' and {number - 1:,} more' if number > 1 else ''}: {why}" for why, number in causes]

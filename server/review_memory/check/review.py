@@ -38,6 +38,11 @@ class Suspect:
         return any(e["rule"] == self.rule.id and self.row in anchors(e["quote"], self.hunk.text) for e in entries)
 
 
+def finding_key(rule_id: str, path: str, line_text: str) -> str:
+    """A finding's id. The second on an equal line of the same file gets "-2" after it."""
+    return digest(rule_id, path, squeezed(line_text))[:12]
+
+
 class Review:
     def __init__(self, store: Store, change: Change, lints: Sequence[Lint] = (), limit: int | None = None) -> None:
         self.store, self.change = store, change
@@ -136,7 +141,7 @@ class Review:
         seen: Counter[str] = Counter()
         for suspect in sorted(kept, key=lambda s: (s.hunk.path, s.hunk.lines[s.row].number, s.rule.id)):
             hunk, rule, line = suspect.hunk, suspect.rule, suspect.hunk.lines[suspect.row]
-            seen[key := digest(rule.id, hunk.path, squeezed(line.text))[:12]] += 1
+            seen[key := finding_key(rule.id, hunk.path, line.text)] += 1
             yield Finding(
                 id=key if seen[key] == 1 else f"{key}-{seen[key]}",
                 hunk=hunk.id,

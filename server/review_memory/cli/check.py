@@ -74,7 +74,9 @@ def command(options: Judging, **values: Any) -> int:
 
 
 def _check(store: Store, asked: _Asked, options: Judging) -> int:
-    request, answers = _resumed(store, options.answers) if options.answers else (_request(store, asked, options), None)
+    request, answers = (
+        _resumed(store, asked, options.answers) if options.answers else (_request(store, asked, options), None)
+    )
     with open_subject(store, request) as subject:
         first = subject.review.first_pass()
         engine = choose_engine(options, first)
@@ -121,9 +123,10 @@ def _request(store: Store, asked: _Asked, options: Judging) -> Request:
     ).without(store, *asked.sarif_in)
 
 
-def _resumed(store: Store, file: IO[bytes]) -> tuple[Request, Json]:
+def _resumed(store: Store, asked: _Asked, file: IO[bytes]) -> tuple[Request, Json]:
     content = file.read()
     request, answers = resume(store, content.decode(json.detect_encoding(content), "replace"))
+    request = request.model_copy(update={"publish": request.publish or asked.publish})
     return request.without(store, Path(getattr(file, "name", "-"))), answers
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from review_memory.check.change import Change
 from review_memory.check.results import Checked
+from review_memory.check.review import finding_key
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.feedback import Feedback, Outcome
 from review_memory.domain.item import pull_occasion
@@ -35,7 +36,7 @@ def record_feedback(
         for remark, opinion in zip(remarks, opinions, strict=True):
             key = digest(occasion, remark.id)[:16]
             earlier = next((each.outcome for each in store.feedback.many([key])), None)
-            fate = _fate(remark, remarks, pull.head, *latest) if latest else None
+            fate = _fate(remark, remarks, *latest) if latest else None
             outcomes[outcome := _outcome(opinion, fate or earlier, pull)] += 1
             if outcome != earlier:
                 store.feedback.put(
@@ -63,9 +64,7 @@ def _opinion(remark: PostedRemark, authorities: Authorities) -> Outcome | None:
     return "accepted" if balance > 0 else "rejected" if balance < 0 else None
 
 
-def _fate(
-    remark: PostedRemark, remarks: Sequence[PostedRemark], head: str, change: Change, checked: Checked
-) -> Outcome | None:
+def _fate(remark: PostedRemark, remarks: Sequence[PostedRemark], change: Change, checked: Checked) -> Outcome | None:
     """What the code shows. None if this check did not cover the file."""
     path, rule = remark.discussion.path, remark.rule_id
     if any(hunk.path == path and hunk.status == "unavailable" for hunk in checked.hunks):
@@ -73,8 +72,10 @@ def _fate(
     hunks = [hunk for hunk in change.hunks if hunk.path == path and any(each.id == rule for each in hunk.rules)]
     if not hunks:  # The rule is gone or narrower, or the file has left the change.
         return "obsolete"
-    found = {finding.id for finding in checked.findings if (finding.path, finding.rule) == (path, rule)}
-    if remark.id in found or remark.head == head:  # On the same head, only the model can have changed its mind.
+    key, _, nth = remark.id.partition("-")
+    left = sum(finding_key(rule, hunk.path, line.text) == key for hunk in hunks for line in hunk.changed)
+    if left >= (int(nth) if nth.isdecimal() else 1):  # Whatever the model says now, the line is still there.
         return "unresolved"
+    found = {finding.id for finding in checked.findings if (finding.path, finding.rule) == (path, rule)}
     reworded = found - {each.id for each in remarks if each.head == remark.head}
     return "obsolete" if reworded else "fixed"

@@ -15,6 +15,8 @@ from review_memory.journal.events import record_event
 from review_memory.store.store import Store
 from review_memory.workflows.checking.request import Request, keep_request
 
+_NO_RULES = "No rule is active here. A rule counts once it is approved and merged: see `review-memory status`."
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -33,7 +35,8 @@ class Subject:
     def _finish(self, checked: Checked) -> Checked:
         rules = sorted({finding.rule for finding in checked.findings})
         record_event(self.review.store, "checked", outcome=checked.outcome, rules=rules, **checked.coverage)
-        return checked.model_copy(update={"notes": tuple(self.conclude(checked))})
+        idle = [] if self.review.change.standard.rules else [_NO_RULES]
+        return checked.model_copy(update={"notes": (*idle, *self.conclude(checked))})
 
 
 @contextmanager

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
-from review_memory.check.change import Change, Criterion, standard_at
+from review_memory.check.change import Change, Criterion, Standard, standard_at
 from review_memory.check.diffs import git_diff
 from review_memory.check.results import Checked
 from review_memory.check.review import Review
@@ -15,12 +16,13 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Proposal
 from review_memory.pipeline.delivering.branch import find_base
 from review_memory.store.store import Store
+from review_memory.targets.scope import applies
 from review_memory.workflows.checking.request import Request
 from review_memory.workflows.checking.subject import Subject
 
 _CHANGES = 20
 _LOOKED_AT = 200
-_MOST_HUNKS = 60  # A larger change is an import or a reformatting, and would take the whole budget.
+_MOST_LINES = 2000  # A larger change is an import or a reformatting, and would take the whole budget.
 _REVIEW_LASTS = timedelta(days=14)
 _PULL_NUMBER = re.compile(r"(?m)\AMerge (?:pull request )?\S*#(\d+)|\A.*\([#!](\d+)\)$|^See merge request \S*!(\d+)")
 
@@ -37,18 +39,22 @@ def trial_subject(store: Store, request: Request) -> Subject:
     base = request.base or ((found := find_base(store.repo)) and found.tree.commit) or "HEAD"
     rule = Criterion(proposal.key, proposal.rule_text, proposal.scope)
     standard = replace(standard_at(store, base), rules=[rule], config=store.config)
-    change, tried = Change(f"recent changes, for proposal {proposal.key}", standard), 0
+    change = _recent_changes(store, proposal, standard)
+    return Subject(request, Review(store, change, limit=request.limit), partial(_keep, store, proposal, change))
+
+
+def _recent_changes(store: Store, proposal: Proposal, standard: Standard) -> Change:
+    """All in one, so that small changes share packets."""
+    change = Change(f"recent changes, for proposal {proposal.key}", standard)
     for merged in _history(store, standard.tree.commit):
         files = git_diff(store.repo, merged.parent, merged.commit)
-        if _is_evidence(store, proposal, merged, {file.path for file in files}):
-            continue
-        if 0 < len(Change("", standard).add(files).hunks) <= _MOST_HUNKS:
-            change.add(files, merged.commit)
-            if (tried := tried + 1) == _CHANGES:
-                break
-    return Subject(
-        request, Review(store, change, limit=request.limit), lambda done: _keep(store, proposal, change, done)
-    )
+        if not _is_evidence(store, proposal, merged, {file.path for file in files}):
+            in_scope = [file for file in files if applies(proposal.scope, file.path)]
+            if sum(len(block.lines) for file in in_scope for block in file.blocks) <= _MOST_LINES:
+                change.add(in_scope, merged.commit)
+        if len({hunk.commit for hunk in change.hunks}) == _CHANGES:
+            break
+    return change
 
 
 def _triable(store: Store, key: str) -> Proposal:

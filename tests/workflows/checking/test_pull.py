@@ -1,0 +1,103 @@
+"""Checking and publishing on a pull request, against both forges."""
+
+from collections import Counter
+
+import pytest
+
+from review_memory.forges.failures import HeadMoved, Refused
+from review_memory.pipeline.collect import collect
+from tests.support.checking import MODEL, added, all_clean, places, reviewer, states
+from tests.support.fake_forge import CUT, Reply
+
+PUBLISH = ("--pr", 1, "--publish", *MODEL)
+WRITE = r"(POST|PUT|PATCH) .*/(reviews|discussions|comments|notes)"
+
+
+@pytest.fixture
+def pull(rule, forge, model):
+    return forge.add_pull(files={"cart.py": added("x = 1", "print('@all fixes #1')"), "logo.png": None})
+
+
+def notes(pull, kind):
+    return [note for note in pull.notes if note.kind == kind and note.root is None]
+
+
+def test_nothing_is_posted_unless_asked_and_then_only_once(forge, pull, store, check):
+    assert places(check("--pr", 1, *MODEL, code=1)) == [("cart.py", 2)]
+    assert not forge.sent(WRITE)
+
+    check(*PUBLISH, code=1)
+    writes = len(forge.sent(WRITE))
+    check(*PUBLISH, code=1)
+
+    (inline,), (summary,) = notes(pull, "inline"), notes(pull, "conversation")
+    assert (inline.path, inline.line, len(forge.sent(WRITE))) == ("cart.py", 2, writes)
+    assert "@all" not in inline.body and "#1" not in inline.body
+    assert "1 finding" in summary.body
+    assert collect(store, [forge.kind]).new == 0
+
+
+def test_a_head_that_moves_during_the_check_gets_nothing(forge, pull, model, check):
+    model.script = lambda request: forge.change(pull, head="d" * 40) or reviewer(request)
+    with pytest.raises(HeadMoved):
+        check(*PUBLISH)
+    assert not forge.sent(WRITE)
+
+
+def test_a_lost_answer_and_a_stop_before_the_summary_duplicate_nothing(forge, pull, check):
+    forge.fail(CUT, r"POST .*/(reviews|discussions)$", after_effect=True)
+    forge.fail(Reply(403, {"message": "No"}), r"POST .*/(comments|notes)$")
+    with pytest.raises(Refused):
+        check(*PUBLISH)
+
+    check(*PUBLISH, code=1)
+
+    assert (len(notes(pull, "inline")), len(notes(pull, "conversation"))) == (1, 1)
+
+
+def test_an_unverified_finding_is_not_posted_inline_and_the_summary_says_incomplete(pull, check):
+    check(*PUBLISH, "--max-calls", 1, code=3)
+    assert (notes(pull, "inline"), "Incomplete" in notes(pull, "conversation")[0].body) == ([], True)
+
+
+def test_later_runs_record_each_outcome_and_rejections_flag_the_rule(clone, forge, pull, store, check):
+    names = ("fixed", "accepted", "unresolved", "obsolete", "thumb", "reply", "both")
+    pull.files = {f"{name}.py": added("print(1)") for name in names}
+    check(*PUBLISH, code=1)
+    on = {note.path.removesuffix(".py"): note for note in notes(pull, "inline")}
+    forge.permissions["stranger"] = "read"
+    on["accepted"].reactions.append(("alice", "+1"))
+    on["unresolved"].reactions.append(("stranger", "-1"))
+    on["thumb"].reactions.append(("alice", "-1"))
+    on["both"].reactions += [("alice", "-1"), ("bob", "-1"), ("carol", "+1")]
+    forge.reply(on["reply"], "bob", "False positive: this is a script.")
+    del pull.files["obsolete.py"]
+    forge.change(pull, head="d" * 40, files=pull.files | {"fixed.py": added("log(1)")})
+
+    check(*PUBLISH, code=1)
+
+    outcomes = Counter(entry.outcome for entry in store.feedback.all())
+    assert outcomes == {"fixed": 1, "accepted": 1, "unresolved": 1, "obsolete": 1, "rejected": 3}
+    assert (len(notes(pull, "inline")), len(notes(pull, "conversation"))) == (7, 1)
+    assert "5 findings" in notes(pull, "conversation")[0].body
+    assert "People rejected 3 of its 5 findings" in clone.run("rules", "--json").stdout
+
+
+def test_a_model_that_changes_its_mind_has_fixed_nothing(forge, pull, store, model, check):
+    check(*PUBLISH, code=1)
+    forge.change(pull, head="d" * 40, files={"cart.py": pull.files["cart.py"].replace("x = 1", "x = 2")})
+    model.script = all_clean
+
+    check(*PUBLISH)
+
+    assert [entry.outcome for entry in store.feedback.all()] == ["unresolved"]
+
+
+def test_a_diff_that_the_forge_withholds_comes_from_git_by_the_bases_rules(clone, forge, pull, check):
+    pull.files = {"big.py": None}
+    assert states(check("--pr", 1, *MODEL, code=3)) == {"big.py": "unavailable"}
+
+    clone.git("checkout", "-q", "-b", "hiding")
+    pull.head = clone.commit({"big.py": "print(1)\n", ".gitattributes": "*.py -diff\n", "AGENTS.md": ""})
+
+    assert places(check("--pr", 1, *MODEL, code=1)) == [("big.py", 1)]
