@@ -6,8 +6,10 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Conflict, FileEdit
 from review_memory.gate import consent
 from review_memory.gate.card import MOST_LINES
+from review_memory.rules.revision import retire
 from review_memory.workflows.decide import Answer, TooLongForCard, answer, ask, parse_retarget
 from tests.support import records
+from tests.support.rules import admit
 
 ACCEPT = Answer(decision="accept")
 
@@ -140,3 +142,34 @@ def test_a_wrapped_line_of_the_diff_is_marked_once(store):
     card = ask(store, put(store, "Keep " + "very " * 30 + "short lines."), "elicitation").card.split("\n")
     start = next(number for number, line in enumerate(card) if line.startswith("+ - Keep"))
     assert [line[:6] for line in card[start + 1 : start + 3]] == [" " * 6] * 2
+
+
+def card_words(store, name):
+    return " ".join(ask(store, name, "terminal").card.split())
+
+
+def test_a_drafts_caveat_is_on_the_card_and_not_in_the_commit(clone, store):
+    name = put(store, draft=True)
+    assert "No model worded this draft" in card_words(store, name)
+    answer(store, ask(store, name, "terminal").request, ACCEPT)
+    assert "No model" not in clone.git("show", f"memory-rule/{name}")
+
+
+def test_the_card_names_the_branch_it_joins_and_a_rule_that_says_the_same(clone, store):
+    clone.commit({"AGENTS.md": "- Keep modules small.\n"})
+    first = put(store, "Use `Decimal` for money.")
+    assert "already says" not in card_words(store, first)
+    answer(store, ask(store, first, "terminal").request, ACCEPT)
+    second = card_words(store, put(store, "Always use `Decimal` for money."))
+    assert f"on the local branch memory-rule/{first}, based on main" in second
+    assert 'AGENTS.md already says "Use `Decimal` for money."' in second
+    assert 'already says "Keep modules small."' in card_words(store, put(store, "Keep all modules small."))
+
+
+def test_a_rule_that_is_already_gone_is_not_retired_with_an_empty_commit(clone, store):
+    rule = admit(store, "Use npm.")
+    clone.commit({})
+    retirement = retire(store, rule).key
+    answer(store, ask(store, put(store, "Use pnpm.", kind="replace", rule_id=rule), "terminal").request, ACCEPT)
+    outcome = answer(store, ask(store, retirement, "terminal").request, ACCEPT)
+    assert (outcome.outcome, "already retired or replaced" in outcome.message) == ("ask_again", True)

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from review_memory.domain.lifecycle import advance
 from review_memory.domain.proposal import Decided, Delivery, Proposal
 from review_memory.domain.record import Frozen, now
+from review_memory.domain.rule import Rule
 from review_memory.domain.text import HIDDEN, digest, estimate_tokens, shorten
+from review_memory.matching.similarity import KnownRules
 from review_memory.pipeline.delivering.branch import Base, find_base, open_branch
 from review_memory.pipeline.delivering.change import (
     NeedsNewCard,
@@ -21,14 +23,15 @@ from review_memory.pipeline.delivering.change import (
 )
 from review_memory.pipeline.delivering.checkout import edit_change
 from review_memory.pipeline.delivering.stacking import starting_tree
-from review_memory.store.store import HOME, Store
-from review_memory.targets.active import find_rule
+from review_memory.store.store import HOME, RULES_PATH, Store
+from review_memory.targets.active import find_rule, locate_rules
 from review_memory.targets.advice import target_warnings
 from review_memory.targets.choice import normal_path, target_name
 from review_memory.targets.document import Document
 from review_memory.targets.frontmatter import frontmatter_problems
-from review_memory.targets.scope import check_scope
+from review_memory.targets.scope import check_scope, covers
 from review_memory.targets.tree import Changes, CommitTree, Overlay, Tree, WorkingTree
+from review_memory.targets.written import written_rules
 
 _CONTEXT_WIDTH = 66
 
@@ -57,8 +60,12 @@ def plan(store: Store, proposal: Proposal) -> Plan:
     if delivery != "working-tree" and (reason := working_tree_only(store, tree, proposal)):
         tree, base, branch, delivery = WorkingTree(store.repo), None, None, "working-tree"
         warnings.append(f"{reason}, so only the working tree can take this.")
-    if proposal.kind != "retire" and is_applied(tree, accepted) and find_rule(tree, rule_id_of(proposal)):
+    if proposal.kind == "retire" and is_applied(tree, accepted):
+        raise NeedsNewCard(f"Rule {proposal.rule_id} was already retired or replaced. Reject this.")
+    if is_applied(tree, accepted) and find_rule(tree, rule_id_of(proposal)):
         warnings.append("This rule is already there.")
+    elif proposal.kind == "add":
+        warnings += _repeats(store, tree, proposal)
     changes = rule_change(tree, accepted, _answer(proposal, delivery))
     target = changed_file(tree, proposal)
     if proposal.kind != "retire":
@@ -97,6 +104,15 @@ def working_tree_only(store: Store, tree: Tree, proposal: Proposal) -> str | Non
     if proposal.kind != "retire" and disk.read(target) is not None and tree.read(target) is None:
         return f"{target} is on disk but not in the base"
     return None
+
+
+def _repeats(store: Store, tree: Tree, proposal: Proposal) -> list[str]:
+    """A person's own words are never held back as a duplicate, and another rule may have landed since distilling."""
+    ours = locate_rules(tree, tree.records(RULES_PATH, Rule, store.warnings))
+    said = [(rule.rule_text, rule.target) for rule in ours if covers(rule.scope, proposal.scope)]
+    said += [(rule.text, rule.source) for rule in written_rules(store)]
+    same = KnownRules((text, (text, path)) for text, path in said).saying("same", proposal.rule_text)
+    return [f'{path} already says "{shorten(text, 110)}"' for text, path in same[:1]]
 
 
 def _destination(store: Store, proposal: Proposal, delivery: Delivery) -> tuple[Tree, str | None, str | None]:

@@ -24,6 +24,11 @@ _DELIVERIES = {
     "patch": "a patch file",
     "working-tree": "written to your working tree",
 }
+_JOINING = {
+    "pull-request": "push to {branch}, the pull request against {base}",
+    "branch": "a commit on the local branch {branch}, based on {base}",
+}
+_DRAFT = " No model worded this draft, so check it against the quotes."
 _QUOTES = 3
 _HEADER = re.compile(
     r"^(?:--- (?:a/(?P<old>.*)|/dev/null)\n\+\+\+ (?:b/(?P<new>.*)|/dev/null)\n)?@@ \S+ \+(?P<line>\d+).*", re.MULTILINE
@@ -36,11 +41,12 @@ def card_for(proposal: Proposal, change: Plan | ReviewMemoryError, trial: Trial 
     title = _TITLES[proposal.kind].format(target=proposal.suggested_target, rule=proposal.rule_id)
     blocked = [] if plan else [Row("Blocked", str(change), "warning")]
     tried = [Row("Tried", str(trial))] if trial else []
+    is_raw_draft = proposal.draft and not any(event.type == "revised" for event in proposal.history)
     return Card(
         title=f"{title}? ({proposal.candidate_id}{', draft' if proposal.draft else ''})",
         rule="" if proposal.kind == "edit" else proposal.rule_text,
         facts=() if proposal.kind == "edit" else (_scope_and_labels(proposal), *tried),
-        rationale=proposal.rationale,
+        rationale=proposal.rationale + _DRAFT * is_raw_draft,
         evidence=str(support(proposal.evidence)),
         quotes=tuple(map(_quote, one_per_occasion(proposal.evidence, _QUOTES))),
         warnings=(*_warnings(proposal, plan), *blocked),
@@ -74,7 +80,7 @@ def _warnings(proposal: Proposal, plan: Plan | None) -> Iterator[Row]:
 
 
 def _delivery(plan: Plan) -> str:
-    how = _DELIVERIES[plan.delivery].format(base=plan.base)
+    how = (_JOINING if plan.branch else _DELIVERIES)[plan.delivery].format(base=plan.base, branch=plan.branch)
     return f"{how}; file {plan.tokens_before:,} -> {plan.tokens_after:,} tokens"
 
 
