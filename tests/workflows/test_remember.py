@@ -3,6 +3,7 @@ import pytest
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.workflows.decide import Answer, answer, ask
 from review_memory.workflows.remember import remember
+from tests.support.rules import admit
 
 
 def decide(store, proposal, decision):
@@ -45,3 +46,11 @@ def test_a_secret_never_becomes_a_rule(store):
     with pytest.raises(ReviewMemoryError, match="credential"):
         remember(store, "Run export API_TOKEN=9f8e7d6c5b4a39281706f5e4d3c2b1a0 first.")
     assert store.index.count("items") == store.index.count("proposals") == 0
+
+
+@pytest.mark.parametrize(
+    ("globs", "kind"), [((), "replace"), (("go/**",), "replace"), (("web/**",), "add"), (("go/vendor/**",), "add")]
+)
+def test_an_opposite_rule_is_replaced_only_when_all_its_files_are_covered(store, globs, kind):
+    admit(store, "Use tabs, not spaces.", scope=("go/**",))
+    assert remember(store, "Use spaces, not tabs.", globs).kind == kind

@@ -13,18 +13,19 @@ from review_memory.sources.notes import note
 from review_memory.store.store import Store
 from review_memory.targets.active import active_rules
 from review_memory.targets.choice import suggest_target
-from review_memory.targets.scope import check_scope
+from review_memory.targets.scope import check_scope, covers
 from review_memory.targets.written import written_rules
 
 
 def remember(store: Store, text: str, globs: Sequence[str] = (), replaces: str | None = None) -> Proposal:
-    """It replaces the rule that is named, or else an active one that says the opposite."""
+    """It replaces the rule that is named, or else an active one that says the opposite about the same files."""
     rule_text, scope = persons_words(store, text), check_scope(globs)
     ours = active_rules(store)
     if same := [rule for rule in ours if (rule.rule_text, rule.scope) == (rule_text, scope)]:
         raise ReviewMemoryError(f"Rule {same[0].id} in {same[0].target} says that already.")
     opposed = KnownRules((rule.rule_text, rule) for rule in ours).saying("opposite", rule_text)
-    replaced = require_rule(store, replaces) if replaces else next(iter(opposed), None)
+    overruled = (rule for rule in opposed if scope == "repository" or covers(scope, rule.scope))
+    replaced = require_rule(store, replaces) if replaces else next(overruled, None)
     written = KnownRules((rule.text, rule) for rule in written_rules(store)).saying("opposite", rule_text)
     item = _noted(store, rule_text)
     proposal = Proposal(
