@@ -9,6 +9,7 @@ from review_memory.mcp_server.server import build_server
 from review_memory.pipeline.distill import DistillStage
 from review_memory.rules.impact import impact, rate
 from review_memory.rules.revision import propose_rewordings
+from review_memory.workflows.story import story
 from tests.support import records
 from tests.support.rules import admit
 
@@ -84,3 +85,8 @@ async def test_distill_alone_makes_that_offer(clone, store, rule, door):
         async with Client(build_server(clone.root)) as client:
             await client.call_tool("distill", {})
     assert [(each.kind, each.rule_id) for each in store.proposals.ranked("pending")] == [("reword", rule)]
+
+
+def test_a_rules_story_counts_only_complaints_since_its_merge(store, rule):
+    review(store, range(21, 44), (25, 30, 42))
+    assert len(story(store, rule).rule.complaints) == 1

@@ -51,7 +51,7 @@ def _rule(rule: RuleStory) -> Rows:
     commit = f", commit {rule.commit[:10]}" if rule.commit else ", not committed yet"
     yield "Approved", f"by {record.approver} on {record.approved_at:%Y-%m-%d}{commit}"
     against = sum(match.contradicts for match in rule.complaints)
-    yield "Since", f"{counted(len(rule.complaints) - against, 'complaint')} about it, {against:,} against it"
+    yield "Since", f"asked for again in {counted(len(rule.complaints) - against, 'thread')}, disputed in {against:,}"
     yield "Recalled", f"{counted(rule.uses, 'time')} on this machine"
     yield from (("Flagged", flag.reason) for flag in rule.flags)
     yield "Findings", ", ".join(f"{number:,} {outcome}" for outcome, number in rule.outcomes.items()) or "none"

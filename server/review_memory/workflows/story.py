@@ -22,7 +22,7 @@ class RuleStory(Frozen):
     rule_text: str  # As its line reads now.
     location: str | None  # None when the line is gone, and the rule with it.
     commit: str | None
-    complaints: tuple[Match, ...]
+    complaints: tuple[Match, ...]  # Those made since it landed.
     outcomes: dict[str, int]
     uses: int
     flags: tuple[Flag, ...]
@@ -57,6 +57,7 @@ def story(store: Store, name: str) -> Story:
 def _rule_story(store: Store, record: Rule) -> RuleStory:
     active = find_rule(WorkingTree(store.repo), record.id)
     landing = landings(store.repo).get(record.id)
+    since = landing.at if landing else record.approved_at
     return RuleStory(
         record=record,
         rule_text=active.rule_text if active else record.rule_text,
@@ -64,6 +65,6 @@ def _rule_story(store: Store, record: Rule) -> RuleStory:
         commit=landing.commit if landing else None,
         uses=uses(store)[record.id],
         flags=flags(store, [active])[record.id] if active else (),
-        complaints=tuple(match for match in store.matches.all() if match.rule_id == record.id),
+        complaints=tuple(each for each in store.matches.all() if each.rule_id == record.id and each.said_at > since),
         outcomes=Counter(entry.outcome for entry in store.feedback.all() if entry.rule_id == record.id),
     )
