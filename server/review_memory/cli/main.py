@@ -1,5 +1,6 @@
 """The `review-memory` command. A subcommand's module is imported only when it runs."""
 
+import gc
 import io
 import sys
 from importlib import import_module
@@ -75,6 +76,7 @@ def cli() -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A cp1252 console must not end the run.

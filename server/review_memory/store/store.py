@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Self
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING, Self
 
 from review_memory.config import Config, load_config
 from review_memory.domain.errors import StoppedPartWay
@@ -20,6 +18,9 @@ from review_memory.store.files import make_ignored_folder
 from review_memory.store.folder import Folder, R
 from review_memory.store.index import Columns, Index, IndexedFolder
 from review_memory.store.proposals import Proposals
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 HOME = ".agent-memory"
 RULES_PATH = f"{HOME}/rules"
@@ -52,7 +53,6 @@ class Store:
         self.warnings: list[str] = []  # Records that were skipped; each door shows them.
         self._home = repo.main_root / HOME
         self._durable = repo.common_dir / "review-memory"
-        self._lock = FileLock(self._durable / "lock", timeout=_LOCK_SECONDS, thread_local=False)
         self.cache_dir = self._durable / "cache"
         self.ledger_dir = self._durable / "ledger"
         self.reviews_dir = self._home / "reviews"
@@ -108,13 +108,19 @@ class Store:
         """Answers that were paid for, equally out of `git clean`'s reach."""
         return Folder(self.cache_dir / name, kind, self.warnings)
 
+    @cached_property
+    def _lock(self) -> "BaseFileLock":
+        from filelock import FileLock  # `recall` takes no lock, and has little time to start.
+
+        return FileLock(self._durable / "lock", timeout=_LOCK_SECONDS, thread_local=False)
+
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Hold around every read-change-write, and never across a model call or a question. It is re-entrant."""
         outermost = not self._lock.is_locked
         try:
             self._lock.acquire(poll_interval=0.01)
-        except Timeout:
+        except TimeoutError:
             raise StoppedPartWay(
                 f"Another review-memory process has held {self._lock.lock_file} for {_LOCK_SECONDS} seconds. "
                 "Wait for it or stop it, then run the command again."
