@@ -18,7 +18,7 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.record import Frozen
 from review_memory.domain.support import scope_words
 from review_memory.gate.consent import redeem
-from review_memory.mcp_server.session import Call, Session, heartbeat
+from review_memory.mcp_server.session import Call, Session, Tally, heartbeat
 from review_memory.store.store import Store
 from review_memory.workflows import decide
 from review_memory.workflows.decide import Answer, Outcome, Question, TooLongForCard
@@ -70,20 +70,21 @@ class Approving:
         They see a card and choose accept, edit, retarget, reject or defer; an accepted change is then delivered.
         On `needs_human`, pass the command on to them. Never run it, and never edit the file instead.
         """
-        step = await self.session.run(call, lambda store: _first_step(store, proposal_id, call))
+        tally = Tally()
+        step = await self.session.run(call, lambda store: _first_step(store, proposal_id, call), tally)
         while isinstance(step, _Form):
             if is_version_at_least(call.protocol_version or "", _CALLS_AGAIN_FROM):
                 form = ElicitRequest(params=ElicitRequestFormParams(message=step.message, requested_schema=step.schema))
                 return InputRequiredResult(input_requests={"card": form}, request_state=step.turn.model_dump_json())
-            step = await self._ask_during_call(call, step)
+            step = await self._ask_during_call(call, step, tally)
         return step
 
-    async def _ask_during_call(self, call: Call, form: _Form) -> "_Form | Approval":
+    async def _ask_during_call(self, call: Call, form: _Form, tally: Tally) -> "_Form | Approval":
         reply = None
-        async with heartbeat(call):
+        async with heartbeat(call, tally):
             with anyio.move_on_after(ANSWER_SECONDS), suppress(MCPError):
                 reply = await call.session.elicit_form(form.message, form.schema, related_request_id=call.request_id)
-        return await self.session.run(call, lambda store: _next_step(store, form.turn, reply))
+        return await self.session.run(call, lambda store: _next_step(store, form.turn, reply), tally)
 
 
 def _first_step(store: Store, proposal_id: str, call: Call) -> _Form | Approval:
