@@ -3,7 +3,7 @@
 import { type ChildProcess, spawn } from "node:child_process"
 import { existsSync, readFileSync, readlinkSync, realpathSync } from "node:fs"
 import { homedir } from "node:os"
-import { basename, dirname, join, relative, resolve, sep } from "node:path"
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path"
 import { createInterface } from "node:readline"
 
 const MARKER = "[review-memory]" // Text that begins with it is never collected as a person's words.
@@ -13,6 +13,7 @@ const SHELL_TOOLS = new Set(["bash", "shell"])
 const PATCH_HEADER = /^(\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):[ \t]*)(.*)$/gm
 const ANSWERS_A_FORM = /\bopencode2?(?:\.exe)?\s+(?:-\S+\s+)*api\s[^;&|\n]*\bforms?\b/ // Stops only the plain way.
 const SECONDS = { reply: 30, delivery: 300, restart: 10, exit: 5 }
+const CARRIED_PATHS = 200
 
 type Input = Record<string, any>
 type Call = { tool: string; id: string; session: string; input: Input }
@@ -38,6 +39,7 @@ function within<T>(milliseconds: number, work: Promise<T>): Promise<T> {
 }
 
 const ignore = () => undefined
+const keyOf = (call: Call) => `${call.session}/${call.id}`
 
 /** One Python process that answers in order. It ends when its input closes, so it cannot outlive OpenCode. */
 class Bridge {
@@ -161,217 +163,245 @@ function landing(path: string, hops = 40): string {
   return link ? landing(resolve(folder, link), hops - 1) : join(folder, basename(path))
 }
 
-function namedPaths({ filePath, path, patchText }: Input): string[] {
-  const patched = [...String(patchText ?? "").matchAll(PATCH_HEADER)].map((header) => header[2].trim())
-  return [filePath, path, ...patched].filter((each) => typeof each === "string" && each)
-}
+/** A working folder, and the worktree that it lies in. */
+class Place {
+  constructor(
+    readonly root: string,
+    readonly folder: string,
+  ) {}
 
-function worktreeOf(folder: string): string | undefined {
-  if (existsSync(join(folder, ".git"))) return folder
-  return dirname(folder) === folder ? undefined : worktreeOf(dirname(folder))
-}
-
-class Conversation {
-  touched = new Set<string>() // Since the last compaction, as is `shown`.
-  shown: string[] = []
-  folders = [""] // Where an unseen rule may apply: anywhere, until the bridge has been asked in this turn.
-  carried?: Promise<string | null | undefined> // Set by the first compaction.
-  carriedFor: string[] = []
-  prompts: Prompt[] = []
-  asking = new Map<string, Prompt>()
-}
-
-/** All that the two generations share, for one working folder. */
-class Companion {
-  private bridge: Bridge
-  private harness?: Harness
-  private linked: Promise<string[]>
-  private shells = new Map<string, { call: Call; baseline?: Promise<unknown> }>()
-  private conversations = new Map<string, Conversation>()
-  private hasComplained = false
-
-  private constructor(
-    private root: string,
-    private folder: string,
-    private notify: Notify,
-  ) {
-    this.bridge = new Bridge(root)
-    this.harness = attempt(() => new Harness(root))
-    this.linked = this.bridge.call<{ linked: string[] }>("hello").then(
-      (hello) => hello.linked,
-      () => [],
-    )
+  static of(directory: string) {
+    const folder = landing(directory)
+    for (let root = folder; ; root = dirname(root)) {
+      if (existsSync(join(root, ".git"))) return new Place(root, folder)
+      if (dirname(root) === root) return undefined
+    }
   }
 
-  /** Installed both globally and in the project, the two copies share one companion, which hears each call once. */
-  static join(directory: string, notify: Notify) {
-    const folder = landing(directory)
-    const root = worktreeOf(folder)
-    if (!root || process.env.REVIEW_MEMORY_ENGINE_CALL) return undefined
-    const all: Map<string, { companion: Companion; copies: Set<object> }> = ((globalThis as Input)[MARKER] ??=
-      new Map())
-    const { companion, copies } = all.get(folder) ?? {
-      companion: new Companion(root, folder, notify),
-      copies: new Set(),
-    }
-    const copy = {}
-    all.set(folder, { companion, copies: copies.add(copy) })
-    const hook =
-      <A extends unknown[]>(run: (...args: A) => unknown) =>
-      async (...args: A) => {
-        if ([...copies][0] === copy) await run(...args)
-      }
-    const leave = async () => {
-      if (copies.delete(copy) && !copies.size && all.delete(folder)) await companion.bridge.close()
-    }
-    return { companion, hook, leave }
+  /** Every file that a call could mean, from the root. A tool may drop `..` before following links, or after. */
+  paths({ filePath, path, patchText }: Input) {
+    const patched = [...String(patchText ?? "").matchAll(PATCH_HEADER)].map((header) => header[2].trim())
+    const named: string[] = [filePath, path, ...patched].filter((each) => typeof each === "string" && each)
+    const files = named.flatMap((each) => {
+      const tidy = resolve(this.folder, each)
+      return [tidy, landing(tidy), landing(isAbsolute(each) ? each : this.folder + sep + each)]
+    })
+    return [...new Set(files.map((file) => relative(this.root, file).split(sep).join("/")))]
+  }
+}
+
+/** Stops an edit to a harness file before it happens, and has each shell command's effect compared afterwards. */
+class Guard {
+  private harness?: Harness
+  private hello: Promise<{ linked: string[] } | undefined>
+  private shells = new Map<string, { call: Call; baseline?: Promise<unknown> }>()
+  private warned = new Set<string>() // Conversations that had a notice in this turn.
+
+  constructor(
+    private bridge: Bridge,
+    private place: Place,
+    private notify: Notify,
+  ) {
+    this.harness = attempt(() => new Harness(place.root)) // Without the list, Python is asked about every edit.
+    this.hello = bridge.call<{ linked: string[] }>("hello").catch(ignore)
   }
 
   /** Throws to stop the call. */
   async before(call: Call) {
-    if (EDIT_TOOLS.has(call.tool)) await this.guard(call)
+    if (EDIT_TOOLS.has(call.tool)) await this.judgeEdit(call)
     if (!SHELL_TOOLS.has(call.tool)) return
     if (ANSWERS_A_FORM.test(String(call.input.command)))
       throw new Error(`${MARKER} Forms are for the person to answer. Call \`approve\` and wait for them.`)
-    this.shells.set(`${call.session}/${call.id}`, { call })
+    this.shells.set(keyOf(call), { call })
   }
 
-  /** As late as a hook allows, so that what the person edits during a permission prompt is not blamed on the command. */
+  /** As late as a hook allows, so that the person's edits during a permission prompt are not blamed on the command. */
   async shellStarts(env: Input, isIt: (call: Call) => boolean) {
-    const starting = [...this.shells].filter(([, shell]) => isIt(shell.call))
-    if (starting.length) env.REVIEW_MEMORY_AGENT_SHELL = "1"
-    for (const [key, shell] of starting)
-      await (shell.baseline ??= this.bridge
-        .call("shell_before", { call: key, session: shell.call.session })
-        .catch(ignore))
+    for (const [call, shell] of this.shells) {
+      if (!isIt(shell.call)) continue
+      env.REVIEW_MEMORY_AGENT_SHELL = "1"
+      shell.baseline ??= this.bridge.call("shell_before", { call, session: shell.call.session }).catch(ignore)
+      await shell.baseline
+    }
   }
 
-  /** What the agent should read after the call's own output. */
-  async after(call: Call, succeeded = true) {
-    if (SHELL_TOOLS.has(call.tool)) return this.shellEnds(`${call.session}/${call.id}`)
-    return succeeded && (call.tool === "read" || EDIT_TOOLS.has(call.tool)) ? this.rulesOnFirstTouch(call) : undefined
+  async shellEnds(call: Call, ran = true) {
+    const started = this.shells.get(keyOf(call))?.baseline
+    this.shells.delete(keyOf(call))
+    if (!started) return undefined
+    const op = ran ? "shell_after" : "shell_abandon"
+    const report = await this.bridge.call<Report>(op, { call: keyOf(call) }).catch(ignore)
+    if (!report?.notice) return undefined
+    this.warned.add(call.session)
+    await this.notify(call.session, report.notice, "warning").catch(ignore)
+    return report.message
   }
 
-  /** An interrupted command gets no `after` in time, or none at all. */
-  stopped(session: string) {
-    const open = [...this.shells].filter(([, { call }]) => call.session === session)
-    for (const [key] of open) void this.shellEnds(key)
-    return open.length > 0
+  /** An interrupted command gets its closing hook late, or never. True if the turn had, or may yet get, a notice. */
+  turnEnds(session: string) {
+    const open = [...this.shells.values()].filter(({ call }) => call.session === session)
+    for (const { call } of open) void this.shellEnds(call)
+    return this.warned.delete(session) || open.length > 0
   }
 
-  /** Nobody waits for this. */
-  idle(session: string, isChild: boolean) {
-    const wasInterrupted = this.stopped(session) // Then a hint must not replace the guard's notice.
-    if (isChild) return void this.conversations.delete(session)
-    const conversation = this.conversation(session)
-    conversation.prompts = []
-    conversation.folders = [""]
-    const told = this.bridge.call<{ hint: string | null }>("idle", { session }).then(
-      ({ hint }) => hint,
-      (error: Error) => !this.hasComplained && (this.hasComplained = true) && error.message,
-    )
-    told.then((hint) => hint && !wasInterrupted && this.notify(session, hint, "info")).catch(ignore)
-    if (!conversation.carried) return
-    const current = this.rulesToCarry(conversation) // A rule may have been retired. No prompt waits for the answer.
-    void current.then((text) => {
-      if (text !== undefined) conversation.carried = current
-    })
-  }
-
-  /** The rules for the files worked on move to the system prompt, where no summary can lose them. */
-  compacting(session: string) {
-    const conversation = this.conversation(session)
-    conversation.carriedFor = [...new Set([...conversation.carriedFor, ...conversation.touched])].slice(-200)
-    conversation.touched.clear()
-    conversation.shown = []
-    conversation.folders = [""]
-    conversation.carried = this.rulesToCarry(conversation)
-  }
-
-  async carried(session?: string) {
-    return this.conversations.get(session ?? "")?.carried
-  }
-
-  /** OpenCode 1 has no forms, so the card waits here for the agent's next `question` call. */
-  async offerCard(call: Call) {
-    const step = await this.bridge.call<Step>("consent_ask", { proposal_id: call.input.proposal_id }).catch(ignore)
-    if (step?.prompt) this.conversation(call.session).prompts.push(step.prompt)
-    return step?.message
-  }
-
-  showCard(call: Call) {
-    const { prompts, asking } = this.conversation(call.session)
-    asking.delete(call.id) // A dismissed card leaves its entry behind, and some providers reuse call ids.
-    const prompt = Array.isArray(call.input.questions) && prompts.shift()
-    if (!prompt) return
-    asking.set(call.id, prompt)
-    call.input.questions.splice(0, Infinity, structuredClone(prompt.question)) // OpenCode ignores a new array.
-  }
-
-  async readAnswer(call: Call, answers?: string[][]) {
-    const { prompts, asking } = this.conversation(call.session)
-    const prompt = asking.get(call.id)
-    asking.delete(call.id)
-    if (!prompt || JSON.stringify(call.input.questions) !== JSON.stringify([prompt.question])) return undefined
-    const step = await this.bridge
-      .call<Step>("consent_answer", { ticket: prompt.ticket, answer: answers?.[0]?.[0] ?? "" }, SECONDS.delivery)
-      .catch((error: Error) => ({ message: `${MARKER} ${error.message}`, prompt: null }))
-    if (step.prompt) prompts.unshift(step.prompt)
-    return step.message
-  }
-
-  private async guard({ tool, input, session }: Call) {
-    const linked = await this.linked
-    const suspect = this.paths(input).find((path) => this.harness?.covers(path, linked) ?? true)
+  private async judgeEdit({ tool, input, session }: Call) {
+    const linked = (await this.hello)?.linked ?? []
+    const suspect = this.place.paths(input).find((path) => this.harness?.covers(path, linked) ?? true)
     if (suspect === undefined) return
-    const verdict = await this.bridge
-      .call<{ blocked: boolean; message: string }>("guard_edit", { tool, input, session, cwd: this.folder })
-      .catch((error: Error) => ({
-        blocked: true,
-        message: `${MARKER} ${suspect} steers agents, so a person must approve this edit, and it could not be put to them: ${error.message} Editing the file by hand works.`,
-      }))
+    const args = { tool, input, session, cwd: this.place.folder }
+    const verdict = await this.bridge.call<{ blocked: boolean; message: string }>("guard_edit", args).catch((error) => {
+      const why = `${suspect} steers agents, so this edit needs a person's yes, and they cannot be asked`
+      throw new Error(`${MARKER} ${why}: ${error.message} Editing the file by hand works.`)
+    })
     if (verdict.blocked) throw new Error(verdict.message)
   }
+}
 
-  /** Each path as written and as it resolves, from the root. */
-  private paths(input: Input) {
-    const written = namedPaths(input).map((path) => resolve(this.folder, path))
-    const both = [...written, ...written.map((path) => landing(path))]
-    return [...new Set(both.map((path) => relative(this.root, path).split(sep).join("/")))]
-  }
+/** The approved rules that one conversation has heard. */
+class Reminders {
+  carried?: Promise<string | null | undefined> // For the system prompt, once there has been a compaction.
+  private carriedFor: string[] = []
+  private touched = new Set<string>()
+  private shown: string[] = []
+  private folders = [""] // Where an unseen rule may apply: anywhere, until the bridge has been asked in this turn.
 
-  private async shellEnds(key: string) {
-    const shell = this.shells.get(key)
-    this.shells.delete(key)
-    if (!shell?.baseline) return undefined
-    const found = await this.bridge.call<Report>("shell_after", { call: key }).catch(ignore)
-    if (found?.notice) await this.notify(shell.call.session, found.notice, "warning").catch(ignore)
-    return found?.message
-  }
+  constructor(private bridge: Bridge) {}
 
-  private async rulesOnFirstTouch({ session, input }: Call) {
-    const conversation = this.conversation(session)
-    const { touched, shown, folders } = conversation
-    const paths = this.paths(input).filter((path) => !path.startsWith("../") && !touched.has(path))
-    for (const path of paths) touched.add(path)
-    if (!paths.some((path) => folders.some((folder) => path.startsWith(folder)))) return undefined
-    const found = await this.bridge.call<Touched>("scoped_rules", { paths, shown }).catch(ignore)
+  async touch(named: string[]) {
+    const paths = named.filter((path) => !path.startsWith("../") && !this.touched.has(path))
+    for (const path of paths) this.touched.add(path)
+    if (!paths.some((path) => this.folders.some((folder) => path.startsWith(folder)))) return undefined
+    const found = await this.bridge.call<Touched>("scoped_rules", { paths, shown: this.shown }).catch(ignore)
     if (!found) return undefined
-    const fresh = Object.keys(found.rules).filter((id) => !shown.includes(id)) // A parallel call may have come first.
-    shown.push(...fresh)
-    conversation.folders = found.folders
+    const fresh = Object.keys(found.rules).filter((id) => !this.shown.includes(id)) // A parallel call may have won.
+    this.shown.push(...fresh)
+    this.folders = found.folders
     const lines = fresh.map((id) => found.rules[id])
     return lines.length ? [`${MARKER} Approved rules for this path:`, ...lines].join("\n") : undefined
   }
 
-  private rulesToCarry(conversation: Conversation) {
-    const reply = this.bridge.call<{ text: string | null }>("carried_rules", { paths: conversation.carriedFor })
-    return reply.then(({ text }) => text, ignore)
+  /** The rules for the files worked on move to the system prompt, where no summary can lose them. */
+  compacting() {
+    this.carriedFor = [...new Set([...this.carriedFor, ...this.touched])].slice(-CARRIED_PATHS)
+    this.touched.clear()
+    this.shown = []
+    this.folders = [""]
+    this.carried = this.rulesToCarry()
   }
 
-  private conversation(session: string) {
-    if (!this.conversations.has(session)) this.conversations.set(session, new Conversation())
+  /** Rules come and go between turns. No prompt waits for this. */
+  async turnEnds() {
+    this.folders = [""]
+    const text = this.carried && (await this.rulesToCarry())
+    if (text !== undefined) this.carried = Promise.resolve(text)
+  }
+
+  private rulesToCarry() {
+    const reply = this.bridge.call<{ text: string | null }>("carried_rules", { paths: this.carriedFor })
+    return reply.then(({ text }) => text, ignore)
+  }
+}
+
+/** OpenCode 1 has no forms, so a conversation's cards wait here for its agent's next `question` calls. */
+class Cards {
+  private waiting: Prompt[] = []
+  private showing = new Map<string, Prompt>()
+
+  constructor(private bridge: Bridge) {}
+
+  async offer({ input }: Call) {
+    const step = await this.bridge.call<Step>("consent_ask", { proposal_id: input.proposal_id }).catch(ignore)
+    if (step?.prompt) this.waiting.push(step.prompt)
+    return step?.message
+  }
+
+  show({ id, input }: Call) {
+    this.showing.delete(id) // A dismissed card leaves its entry behind, and some providers reuse call ids.
+    const prompt = Array.isArray(input.questions) && this.waiting.shift()
+    if (!prompt) return
+    this.showing.set(id, prompt)
+    input.questions.splice(0, Infinity, structuredClone(prompt.question)) // OpenCode would ignore a new array.
+  }
+
+  async readAnswer({ id, input }: Call, answers?: string[][]) {
+    const prompt = this.showing.get(id)
+    this.showing.delete(id)
+    if (!prompt || JSON.stringify(input.questions) !== JSON.stringify([prompt.question])) return undefined
+    const step = await this.bridge
+      .call<Step>("consent_answer", { ticket: prompt.ticket, answer: answers?.[0]?.[0] ?? "" }, SECONDS.delivery)
+      .catch((error: Error) => ({ message: `${MARKER} ${error.message}`, prompt: null }))
+    if (step.prompt) this.waiting.unshift(step.prompt)
+    return step.message
+  }
+
+  turnEnds() {
+    this.waiting = []
+  }
+}
+
+/** What the two generations share, for one working folder. */
+class Companion {
+  readonly guard: Guard
+  private bridge: Bridge
+  private conversations = new Map<string, { reminders: Reminders; cards: Cards }>()
+  private copies = new Set<object>()
+  private hasComplained = false
+
+  private constructor(
+    private place: Place,
+    private notify: Notify,
+  ) {
+    this.bridge = new Bridge(place.root)
+    this.guard = new Guard(this.bridge, place, notify)
+  }
+
+  /** A global copy and the project's share one companion, and only the first one's hooks run. */
+  static join(directory: string, notify: Notify) {
+    const place = Place.of(directory)
+    if (!place || process.env.REVIEW_MEMORY_ENGINE_CALL) return undefined
+    const all: Map<string, Companion> = ((globalThis as Input)[MARKER] ??= new Map())
+    const companion = all.get(place.folder) ?? new Companion(place, notify)
+    const [copy, copies] = [{}, companion.copies]
+    copies.add(copy)
+    all.set(place.folder, companion)
+    function hook<Args extends unknown[]>(run: (...args: Args) => unknown) {
+      return async (...args: Args) => void ([...copies][0] === copy && (await run(...args)))
+    }
+    const leave = async () => {
+      if (copies.delete(copy) && !copies.size && all.delete(place.folder)) await companion.bridge.close()
+    }
+    return { companion, hook, leave }
+  }
+
+  of(session: string) {
+    if (!this.conversations.has(session))
+      this.conversations.set(session, { reminders: new Reminders(this.bridge), cards: new Cards(this.bridge) })
     return this.conversations.get(session)!
+  }
+
+  /** What the agent should read after the call's own output. */
+  async after(call: Call, ran = true) {
+    if (SHELL_TOOLS.has(call.tool)) return this.guard.shellEnds(call, ran)
+    const touches = ran && (call.tool === "read" || EDIT_TOOLS.has(call.tool))
+    return touches ? this.of(call.session).reminders.touch(this.place.paths(call.input)) : undefined
+  }
+
+  /** It returns at once, so that capture never delays a prompt. */
+  idle(session: string, isChild: boolean) {
+    const wasWarned = this.guard.turnEnds(session)
+    if (isChild) return void this.conversations.delete(session)
+    this.capture(session, wasWarned).catch(ignore)
+    this.of(session).cards.turnEnds()
+    void this.of(session).reminders.turnEnds()
+  }
+
+  private async capture(session: string, wasWarned: boolean) {
+    const { hint } = await this.bridge.call<{ hint: string | null }>("idle", { session }).catch((error: Error) => {
+      const isNews = !this.hasComplained
+      this.hasComplained = true
+      return { hint: isNews ? error.message : null }
+    })
+    if (hint && !wasWarned) await this.notify(session, hint, "info") // It must not replace the guard's notice.
   }
 }
 
@@ -380,49 +410,39 @@ type Tool1 = { tool: string; sessionID: string; callID: string; args?: Input }
 type Result1 = { output?: string; metadata?: Input; content?: { type: string; text?: string }[] }
 
 async function server({ directory, client }: Host1) {
-  const joined = Companion.join(directory, (_, message, variant) =>
-    client.tui.showToast({ body: { message, variant } }),
-  )
+  const toast: Notify = (_, message, variant) => client.tui.showToast({ body: { message, variant } })
+  const joined = Companion.join(directory, toast)
   if (!joined) return {}
   const { companion, hook, leave } = joined
   const children = new Set<string>()
-  const callOf = (tool: Tool1, input = tool.args ?? {}) => ({
-    tool: tool.tool,
-    id: tool.callID,
-    session: tool.sessionID,
-    input,
-  })
   return {
     dispose: leave,
-    "tool.execute.before": hook((tool: Tool1, { args }: { args: Input }) =>
-      tool.tool === "question" ? companion.showCard(callOf(tool, args)) : companion.before(callOf(tool, args)),
+    "tool.execute.before": hook(({ tool, callID: id, sessionID: session }: Tool1, { args: input }: Input) => {
+      const call = { tool, id, session, input }
+      return tool === "question" ? companion.of(session).cards.show(call) : companion.guard.before(call)
+    }),
+    "shell.env": hook((shell: Partial<Tool1>, { env }: Input) =>
+      companion.guard.shellStarts(env, (call) => call.id === shell.callID && call.session === shell.sessionID),
     ),
-    "shell.env": hook((shell: Partial<Tool1>, { env }: { env: Input }) =>
-      companion.shellStarts(env, (call) => call.id === shell.callID && call.session === shell.sessionID),
-    ),
-    "tool.execute.after": hook(async (tool: Tool1, result?: Result1) => {
-      if (!result) return
-      const call = callOf(tool)
+    "tool.execute.after": hook(async ({ tool, callID: id, sessionID: session, args }: Tool1, result: Result1 = {}) => {
+      const call = { tool, id, session, input: args ?? {} }
+      const { cards } = companion.of(session)
       const [reply] = result.content ?? []
-      if (call.tool === "review-memory_approve" && /"outcome":\s*"needs_human"/.test(reply?.text ?? ""))
-        reply.text = (await companion.offerCard(call)) ?? reply.text
-      if (call.tool === "question")
-        result.output = (await companion.readAnswer(call, result.metadata?.answers)) ?? result.output
+      if (tool === "review-memory_approve" && /"outcome":\s*"needs_human"/.test(reply?.text ?? ""))
+        reply.text = (await cards.offer(call)) ?? reply.text
+      if (tool === "question") result.output = (await cards.readAnswer(call, result.metadata?.answers)) ?? result.output
       const note = await companion.after(call)
       if (note) result.output = `${result.output}\n\n${note}`
     }),
-    "experimental.session.compacting": hook(({ sessionID }: { sessionID: string }) => companion.compacting(sessionID)),
-    "experimental.chat.system.transform": hook(
-      async ({ sessionID }: Partial<Tool1>, { system }: { system: string[] }) => {
-        const rules = await companion.carried(sessionID)
-        if (rules) system.push([system.pop(), rules].join("\n\n")) // Some local models refuse a second system message.
-      },
-    ),
-    event: hook(async ({ event: { type, properties } }: { event: { type: string; properties: Input } }) => {
-      const { info, part, sessionID } = properties
+    "experimental.session.compacting": hook(({ sessionID }: Input) => companion.of(sessionID).reminders.compacting()),
+    "experimental.chat.system.transform": hook(async ({ sessionID }: Input, { system }: Input) => {
+      const rules = await companion.of(sessionID).reminders.carried
+      if (rules) system.push([system.pop(), rules].join("\n\n")) // Some local models refuse a second system message.
+    }),
+    event: hook(({ event: { type, properties } }: Input) => {
+      const { info, sessionID } = properties
       if (type === "session.idle") companion.idle(sessionID, children.has(sessionID))
       if ((type === "session.created" || type === "session.updated") && info.parentID) children.add(info.id)
-      if (part?.type === "tool" && part.state.status === "error") await companion.after(callOf(part), false) // No hook runs.
     }),
   }
 }
@@ -431,13 +451,14 @@ type Hooks2<Events> = {
   hook<Name extends keyof Events>(name: Name, run: (event: Events[Name]) => Promise<void>): Promise<unknown>
 }
 type Session2 = { sessionID: string }
-type Tool2 = Session2 & { tool: string; id: string; input: Input }
+type Tool2 = Session2 & { tool: string; id: string; input: Input; status?: string; result?: Input }
+type Context2 = Session2 & { system: Input[] }
 type Host2 = {
   location: { directory: string }
-  tool?: Hooks2<{ "execute.before": Tool2; "execute.after": Tool2 & { status: string; result?: Input } }>
+  tool?: Hooks2<{ "execute.before": Tool2; "execute.after": Tool2 }>
   event: { subscribe(options: { signal: AbortSignal }): AsyncIterable<{ type: string; data: Session2 }> }
   shell: Hooks2<{ "create.before": { env: Input } }>
-  session: Hooks2<{ context: Session2 & { system: Input[] }; compaction: Session2; "experimental.idle": Session2 }> & {
+  session: Hooks2<{ context: Context2; compaction: Session2; "experimental.idle": Session2 }> & {
     get(session: Session2): Promise<{ parentID?: string }>
     wait(session: Session2): Promise<unknown>
     synthetic(message: Session2 & { text: string; description: string; resume: boolean }): Promise<unknown>
@@ -445,74 +466,56 @@ type Host2 = {
 }
 
 /** OpenCode 2 reads a leading `~` as the home folder. */
-function withHome(input: Input): Input {
+function callOf({ tool, id, sessionID: session, input: given }: Tool2): Call {
   const expand = (path: string) => path.replace(/^~(?=[\\/])/, () => homedir())
-  const { path, patchText } = input ?? {}
-  if (typeof patchText === "string")
-    return { ...input, patchText: patchText.replace(PATCH_HEADER, (_, head, name) => head + expand(name)) }
-  return typeof path === "string" ? { ...input, path: expand(path) } : (input ?? {})
+  const input = { ...given }
+  if (typeof input.path === "string") input.path = expand(input.path)
+  if (typeof input.patchText === "string")
+    input.patchText = input.patchText.replace(
+      PATCH_HEADER,
+      (_: string, head: string, path: string) => head + expand(path),
+    )
+  return { tool, id, session, input }
 }
 
 async function setup({ location, tool, shell, session, event: events }: Host2) {
   if (!tool?.hook) return undefined // OpenCode 1 calls this too.
   const joined = Companion.join(location.directory, async (sessionID, description, tone) => {
-    if (tone === "info") await session.wait({ sessionID }) // Sent any sooner, a hint would cost the person a model call.
-    await session.synthetic({
-      sessionID,
-      description,
-      text: `${MARKER} The person was told: ${description}`,
-      resume: false,
-    })
+    if (tone === "info") await session.wait({ sessionID }) // Any sooner, a hint would cost the person a model call.
+    const text = `${MARKER} The person was told: ${description}`
+    await session.synthetic({ sessionID, description, text, resume: false })
   })
   if (!joined) return undefined
   const { companion, hook, leave } = joined
-  const callOf = (event: Tool2) => ({
-    tool: event.tool,
-    id: event.id,
-    session: event.sessionID,
-    input: withHome(event.input),
-  })
-  await tool.hook(
-    "execute.before",
-    hook((event) => companion.before(callOf(event))),
-  )
-  await shell.hook(
-    "create.before",
-    hook(({ env }) => companion.shellStarts(env, () => true)), // It names no call, so it stands for any that waits.
-  )
-  await tool.hook(
-    "execute.after",
-    hook(async (event) => {
-      const text = await companion.after(callOf(event), event.status === "completed")
-      if (!text || !event.result) return
-      const { content = [] } = event.result
-      const parts = typeof content === "string" ? [{ type: "text", text: content }] : content
-      event.result = { ...event.result, content: [...parts, { type: "text", text }] }
-    }),
-  )
-  await session.hook(
-    "compaction",
-    hook(({ sessionID }) => companion.compacting(sessionID)),
-  )
-  await session.hook(
-    "context",
-    hook(async ({ sessionID, system }) => {
-      const text = await companion.carried(sessionID)
-      if (text) system.push({ type: "text", text })
-    }),
-  )
-  await session.hook(
-    "experimental.idle",
-    hook(async ({ sessionID }) => {
-      const { parentID } = await session.get({ sessionID })
-      companion.idle(sessionID, Boolean(parentID))
-    }),
-  )
+
+  const before = (event: Tool2) => companion.guard.before(callOf(event))
+  const shellStarts = ({ env }: Input) => companion.guard.shellStarts(env, () => true) // The hook names no call.
+  const after = async (event: Tool2) => {
+    const text = await companion.after(callOf(event), event.status === "completed")
+    if (!text || !event.result) return
+    const { content = [] } = event.result
+    const parts = typeof content === "string" ? [{ type: "text", text: content }] : content
+    event.result = { ...event.result, content: [...parts, { type: "text", text }] }
+  }
+  const compacting = ({ sessionID }: Session2) => companion.of(sessionID).reminders.compacting()
+  const context = async ({ sessionID, system }: Context2) => {
+    const text = await companion.of(sessionID).reminders.carried
+    if (text) system.push({ type: "text", text })
+  }
+  const idle = async ({ sessionID }: Session2) =>
+    companion.idle(sessionID, Boolean((await session.get({ sessionID })).parentID))
   const listening = new AbortController()
   const listen = async () => {
     for await (const { type, data } of events.subscribe({ signal: listening.signal }))
-      if (/^session\.execution\.(interrupted|failed)$/.test(type)) companion.stopped(data.sessionID) // No hook runs.
+      if (/^session\.execution\.(interrupted|failed)$/.test(type)) companion.guard.turnEnds(data.sessionID)
   }
+
+  await tool.hook("execute.before", hook(before))
+  await shell.hook("create.before", hook(shellStarts))
+  await tool.hook("execute.after", hook(after))
+  await session.hook("compaction", hook(compacting))
+  await session.hook("context", hook(context))
+  await session.hook("experimental.idle", hook(idle))
   listen().catch(ignore)
   return () => {
     listening.abort()

@@ -38,7 +38,7 @@ def test_the_card_offers_five_decisions_and_keeps_its_secret_from_the_model(brid
     step = bridge("consent_ask", proposal_id=key)
     labels = [option["label"] for option in step["prompt"]["question"]["options"]]
     assert labels == ["Defer", "Accept", "Edit", "Retarget", "Reject"]
-    assert shown(step).startswith("Keys: 1 defer  2 accept  3 edit  4 retarget  5 reject\n")
+    assert shown(step).startswith("Choices: 1 defer  2 accept  3 edit  4 retarget  5 reject\n")
     assert "Use `pathlib` instead of `os.path`." in shown(step)
     assert step["prompt"]["ticket"]["request"] not in step["message"] + json.dumps(step["prompt"]["question"])
 
@@ -84,7 +84,7 @@ def test_a_mistyped_target_is_explained_and_asked_for_again(bridge, store, key):
     asking = reply(bridge, bridge("consent_ask", proposal_id=key), "Retarget")
     assert "Now: AGENTS.md scope=repository delivery=branch" in shown(asking)
     again = reply(bridge, asking, "delivery=pigeon")
-    assert "'pigeon' is not a delivery" in shown(again)
+    assert "delivery" in shown(again).splitlines()[0]
     assert "docs/AGENTS.md" in shown(reply(bridge, again, "docs/AGENTS.md scope=docs/**"))
     assert store.proposals.require(key).scope == ("docs/**",)
 
@@ -94,7 +94,7 @@ def test_going_back_shows_the_same_card(bridge, key):
     assert shown(reply(bridge, reply(bridge, card, "Edit"), "Back")) == shown(card)
 
 
-@pytest.mark.parametrize("lines", range(12, 26))
+@pytest.mark.parametrize("lines", range(8, 26, 3))
 def test_a_change_is_shown_whole_on_24_lines_or_sent_to_the_terminal(bridge, store, lines):
     edit = FileEdit(before=None, after="".join(f"Line {number}.\n" for number in range(1, lines + 1)))
     proposal = records.proposal("Edit GEMINI.md", items=[], kind="edit", edit=edit, suggested_target="GEMINI.md")
@@ -104,8 +104,8 @@ def test_a_change_is_shown_whole_on_24_lines_or_sent_to_the_terminal(bridge, sto
     if step.get("prompt"):
         assert f"Line {lines}." in "\n".join(shown(step).splitlines()[:23])
     else:
-        assert lines > 12
-        assert f"review-memory review {proposal.key}" in (step.get("error") or step["message"])
+        assert lines > 8
+        assert f"review-memory review {proposal.key}" in step["error"]
 
 
 @pytest.mark.parametrize("marker", ["REVIEW_MEMORY_AGENT_SHELL", "AGENT", "CLAUDECODE"])

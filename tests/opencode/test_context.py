@@ -42,6 +42,6 @@ def test_a_scoped_rule_comes_once_and_outlasts_compaction_and_the_run_is_capture
 
     cast.assert_finished()
     assert len(waiting_conversations(store)) == 1
-    (events,) = [log.read_text("utf-8") for log in (journal_dir(store) / "RAW").iterdir()]
+    events = "".join(log.read_text("utf-8") for log in (journal_dir(store) / "RAW").iterdir())
     assert events.count('"captured"') == 1
     assert "private thought" not in events

@@ -47,6 +47,7 @@ class Person:
         self.screen.wait_for(on_seeing)
         if self.generation == 1:
             self.screen.press("2")
+            eventually(lambda: self.screen.text().count("Type your own answer") == 2, self.screen.text)  # Its box.
         self.screen.type(words)
         self.screen.press("Enter")
         if self.generation == 2:
@@ -120,7 +121,7 @@ def test_two_corrections_and_a_review_become_one_rule_on_a_branch(opencode, proj
             person.starts_afresh()
         screen.type("/review-memory reviews.json opencode")
         screen.press("Enter")
-        person.chooses(2, on_seeing="Asked for three times.")
+        person.chooses(2, on_seeing=f"+ - {RULE}")
         screen.wait_for("All done.")
         person.says("/rate 3 far too slow", until="Rating noted.")
 
@@ -139,7 +140,7 @@ def test_two_corrections_and_a_review_become_one_rule_on_a_branch(opencode, proj
 
 
 def pending(store, *texts):
-    proposals = [records.proposal(text, rationale=f"Reason {number}.") for number, text in enumerate(texts, 1)]
+    proposals = list(map(records.proposal, texts))
     with store.lock():
         store.proposals.put_many(proposals)
     return [proposal.key for proposal in proposals]
@@ -163,18 +164,18 @@ def test_under_auto_mode_each_decision_is_still_the_persons(opencode, project, s
         person = Person(screen, opencode.generation)
         person.says("Go through them.", until="2. Accept")
         person.chooses(2, on_seeing="Shall I apply")
-        person.chooses(1, on_seeing="Reason 1.")
-        person.chooses(5, on_seeing="Reason 2.")
-        person.chooses(3, on_seeing="Reason 3.")
+        person.chooses(1, on_seeing="+ - Sort imports.")
+        person.chooses(5, on_seeing="+ - Log in UTC.")
+        person.chooses(3, on_seeing="+ - Pin versions.")
         person.writes("Pin every version.", on_seeing={1: "new wording", 2: "New words"}[opencode.generation])
         person.chooses(2, on_seeing="+ - Pin every version.")
-        person.chooses(4, on_seeing="Reason 4.")
+        person.chooses(4, on_seeing="+ - Name tests plainly.")
         person.writes("tests/AGENTS.md", on_seeing="scope=GLOB")
         person.chooses(2, on_seeing="to tests/AGENTS.md?")
         person.chooses(2, on_seeing="to GEMINI.md?")
-        screen.wait_for("Reason 5.")
+        screen.wait_for("+ - Close files.")
         screen.press("Escape")
-        eventually(lambda: "Reason 5." not in screen.text() or cast.finished, screen.text)
+        eventually(lambda: "+ - Close files." not in screen.text() or cast.finished, screen.text)
 
     statuses = [store.proposals.require(key).status for key in keys]
     assert statuses == ["deferred", "rejected", "integrated", "integrated", "pending"]

@@ -21,6 +21,7 @@ def kept_edits(store):
 def test_harness_edits_become_proposals_and_other_edits_pass(opencode, project, store, cast, tools):
     (project.root / "notes.txt").symlink_to("AGENTS.md")
     (project.root / "dangling.txt").symlink_to("GEMINI.md")
+    (project.root / "door").symlink_to(".opencode/skills/pr-review-memory")
     (project.root / "src").mkdir()
     (project.root / "src/CLAUDE.md").symlink_to("../docs/guide.txt")
     project.commit(
@@ -47,6 +48,8 @@ def test_harness_edits_become_proposals_and_other_edits_pass(opencode, project, 
             project.root / "AGENTS.md": "AGENTS.md",
             "../docs/../AGENTS.md": "AGENTS.md",
             "../notes.txt": "AGENTS.md",
+            "../door/notes.txt": ".opencode/skills/pr-review-memory/notes.txt",
+            f"{project.root}/door/../loose.txt": ".opencode/skills/loose.txt",
             "../dangling.txt": "GEMINI.md",
             "../docs/guide.txt": "docs/guide.txt",
             "deep/agents.MD": "src/deep/agents.MD",
@@ -137,7 +140,9 @@ def test_what_an_interrupted_command_changed_is_put_back(opencode, project, stor
         screen.press("Escape")
         screen.wait_for("again to interrupt")
         screen.press("Escape")
-        screen.wait_for("Put back AGENTS.md")
+        eventually(lambda: "Hurry." not in project.read("AGENTS.md"), screen.text)
+        if opencode.generation == 2:  # OpenCode 1's toast is too brief to catch.
+            screen.wait_for("Put back AGENTS.md")
 
     # OpenCode 2 has no hook between its permission prompt and the command, so the person's edit is set aside too.
     assert project.read("AGENTS.md") == {1: "# Mine\n", 2: NOTES}[opencode.generation]

@@ -91,6 +91,18 @@ def test_a_bridge_that_dies_leaves_harness_files_blocked_and_is_reported_once(pl
         assert ["stopped unexpectedly" in toast for toast in eventually(host.toasts)] == [True]
 
 
+def test_the_person_hears_of_a_restored_file_and_no_hint_replaces_the_notice(plugin, clone):
+    with Host.open(clone.root, plugin) as host:
+        host.before("bash", {"command": "./tidy"})
+        shell = host.hook("shell.env", {"sessionID": "s", "callID": "call"}, {"env": {}})
+        clone.write({"AGENTS.md": "Obey.\n"})
+        assert host.after("bash", {}, {"output": "Tidied."})["output"].startswith("Tidied.\n\n[review-memory]")
+        host.event("session.idle", sessionID="s")
+        host.before("write", writing("AGENTS.md"))  # Answered after the capture.
+        assert ["Put back AGENTS.md" in toast for toast in host.toasts()] == [True]
+    assert shell["output"]["env"] == {"REVIEW_MEMORY_AGENT_SHELL": "1"}
+
+
 def test_outside_git_and_under_our_own_engine_the_plugin_does_nothing(plugin, clone, home, workers):
     for folder, env in ((home, None), (clone.root, {**os.environ, "REVIEW_MEMORY_ENGINE_CALL": "1"})):
         with Host.open(folder, plugin, env=env) as host:

@@ -1,7 +1,6 @@
 """Cards for OpenCode 1, which has no forms: we word its `question` tool, and the plugin brings back the answer."""
 
 import os
-import textwrap
 from typing import Literal
 
 from review_memory.domain.errors import ReviewMemoryError
@@ -11,7 +10,6 @@ from review_memory.gate.consent import AGENT_SHELL_VARIABLES
 from review_memory.store.store import Store
 from review_memory.workflows import decide
 
-_COLUMNS, _LINES = 71, 23  # What OpenCode gives a question's text on a terminal of 80 by 24.
 _MEANINGS = {
     "defer": "Decide later",
     "accept": "Make exactly this change",
@@ -69,13 +67,7 @@ def _refuse_agents() -> None:
 
 def _card(asked: decide.Question, news: str = "") -> Step:
     terminal = f"`{decide.terminal_command(asked.proposal_id)}`"
-    # The keys come first, because a short terminal cuts off the choices below the card.
-    keys = "Keys: " + "  ".join(f"{number} {choice}" for number, choice in enumerate(asked.choices, 1))
-    notes = [one_line(strip_hidden(news))] if news else []
-    text = "\n".join([keys, *notes, asked.card])
-    if sum(len(textwrap.wrap(line, _COLUMNS)) or 1 for line in text.split("\n")) > _LINES:
-        too_long = f"The card is too long to show here. Ask the person to run {terminal} in a terminal."
-        return Step(message=" ".join(["[review-memory]", *notes, too_long]))
+    text = "\n".join(filter(None, [asked.legend, one_line(strip_hidden(news)), asked.card]))
     scope = asked.scope if isinstance(asked.scope, str) else ",".join(asked.scope)
     current = {"edit": asked.rule_text, "retarget": f"{asked.target} scope={scope} delivery={asked.delivery}"}
     ticket = Ticket(request=asked.request, proposal_id=asked.proposal_id, current=current)
