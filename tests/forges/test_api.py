@@ -94,6 +94,17 @@ def test_a_long_limit_stops_at_once_and_says_when_to_come_back(forge, client, st
     assert len(forge.requests) == 1
 
 
+def test_a_short_limit_is_waited_out_aloud(forge, client, caplog):
+    forge.fail(CUT)
+    forge.fail(forge.rate_limit(20))
+
+    listed(client)
+
+    assert [message.partition(" Waiting")[0] for message in caplog.messages] == [
+        "127.0.0.1 has reached its rate limit."
+    ]
+
+
 def test_an_unstated_limit_backs_off_on_gitlab_and_stops_on_github(forge, client):
     forge.fail(Reply(429, b"", {"x-ratelimit-remaining": 4000, "x-ratelimit-reset": 1}), times=100)
 

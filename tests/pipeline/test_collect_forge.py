@@ -3,7 +3,7 @@
 import json
 import subprocess
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -177,6 +177,23 @@ def test_authority_is_looked_up_once_for_each_person(forge, store):
     assert not forge.sent("permission|members")
 
 
+def test_gaining_push_access_reaches_stored_comments_and_losing_it_does_not(forge, store, monkeypatch):
+    forge.permissions = {"visitor": "read"}
+    old = forge.say(forge.add_pull(), "visitor", "Said early", path="cart.py")
+    forge.say(old.pull, "alice", "Said as a member", path="tax.py")
+    run(store, forge)
+    forge.permissions = {"alice": "read"}
+    monkeypatch.setattr("review_memory.forges.authority._FRESH", timedelta(0))
+    forge.tick(days=2)
+    forge.say(forge.add_pull(), "visitor", "Said later")
+
+    run(store, forge)
+    assert inbox(store)["Said early"].comments[0].authority == "maintainer"
+
+    run(store, forge, prs=[1])
+    assert [item.comments[0].authority for item in store.items.all()] == ["maintainer"] * 3
+
+
 def test_a_refused_lookup_leaves_authority_unknown_and_is_not_repeated(forge, store):
     forge.may_look_up = False
     history(forge, 4)
@@ -244,6 +261,25 @@ def test_signing_in_later_fills_in_what_an_anonymous_run_could_not_see(github, s
     assert [(item.resolved, item.comments[0].authority) for item in store.items.all()] == [(False, "maintainer")]
 
 
+def test_a_run_without_a_token_stays_within_its_allowance_and_the_next_goes_on(github, store, monkeypatch):
+    monkeypatch.delenv("GITHUB_TOKEN")
+    history(github, 12, each=40)
+
+    def metered(request):
+        reply, left = github.answer(request), 24 - len(github.requests)
+        return Reply(reply.status, reply.body, reply.headers | {"x-ratelimit-remaining": left})
+
+    github.fail(metered, times=1000)
+    first = run(store, github)
+    assert 0 < first.new < 480
+    assert len(github.requests) <= 16
+    assert "run this again in an hour, or set GH_TOKEN" in first.notes[0]
+
+    github.recover()
+    run(store, github)
+    assert sum(item.source_type == "review_thread" for item in store.items.all()) == 12 * 38
+
+
 def test_summaries_that_rest_cannot_afford_are_reported(github, store):
     history(github, 35, each=2)
     github.has_graphql = False
@@ -291,8 +327,9 @@ def test_an_outage_part_way_keeps_what_was_read(forge, store):
     history(forge, 12, each=12)
     forge.fail(CUT, "pulls/comments|discussions", skip=1 if forge.kind == "github" else 6, times=1000)
 
-    with pytest.raises(StoppedPartWay, match=r"Collected \d+ threads so far.*gave no answer"):
+    with pytest.raises(StoppedPartWay, match="gave no answer") as stop:
         run(store, forge)
+    assert stop.value.collected.new == store.index.count("items") > 0
     forge.recover()
     run(store, forge)
 

@@ -25,6 +25,7 @@ class Comment(Frozen):
     author: str | None = None  # None is a deleted or unnamed account, which never counts as an independent voice.
     role: Role = "reviewer"
     authority: Authority = "unknown"
+    looked_up: bool = False  # The authority is from the forge's permission lookup, not from an association.
     bot: bool = False
     created_at: AwareDatetime | None = None
     updated_at: AwareDatetime | None = None

@@ -1,8 +1,11 @@
 """Requests to one API, one at a time, with paging, retries and rate limits. Nothing is sent to any other origin."""
 
+import logging
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import count
 from typing import Any
 
 import httpx2
@@ -46,7 +49,7 @@ class Page:
 class Api:
     def __init__(self, site: Site, token: Token | None) -> None:
         self.site, self.token = site, token
-        self.requests = 0
+        self.requests_left: int | None = None  # Of this hour's allowance, if the server says.
 
     def close(self) -> None:
         if "_client" in self.__dict__:
@@ -144,11 +147,13 @@ class Api:
     def _call(
         self, method: str, url: str, body: object = None, *, repeatable: bool = True, shrinks: bool = False
     ) -> tuple[httpx2.Response, Json]:
+        failures = count(1)
+
         def wait(error: BaseException) -> bool | float:
+            if next(failures) == _ATTEMPTS:
+                return False
             if isinstance(error, RateLimited):
-                if error.wait is None:  # GitHub asks for a minute or more; GitLab leaves it to us.
-                    return self.site.kind == "gitlab"
-                return error.wait <= _SHORT_WAIT and max(error.wait, 0.1)
+                return self._wait_out(error)
             return repeatable and isinstance(error, Unanswered) and not (shrinks and isinstance(error, Overloaded))
 
         @stamina.retry(on=wait, attempts=_ATTEMPTS, timeout=None, wait_initial=0.5, wait_jitter=0.2)
@@ -158,9 +163,17 @@ class Api:
 
         return attempt()
 
+    def _wait_out(self, limit: RateLimited) -> bool | float:
+        if limit.wait is None:  # GitHub asks for a minute or more; GitLab leaves it to us.
+            return self.site.kind == "gitlab"
+        if limit.wait > _SHORT_WAIT:
+            return False
+        message = "%s has reached its rate limit. Waiting %d s."
+        logging.getLogger("review-memory").warning(message, self.site.host, math.ceil(limit.wait))
+        return max(limit.wait, 0.1)
+
     def _send(self, method: str, url: str, body: object) -> httpx2.Response:
         for _ in range(_REDIRECTS):
-            self.requests += 1
             try:
                 response = self._client.request(method, url, json=body)
             except (httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -169,6 +182,8 @@ class Api:
                 raise Unanswered(
                     f"{origin(url)} gave no answer ({type(error).__name__}). {fix}, then run the command again."
                 ) from None
+            if (left := response.headers.get("x-ratelimit-remaining", "")).isdecimal():
+                self.requests_left = int(left)
             if not response.next_request:
                 return response
             url = str(response.next_request.url)

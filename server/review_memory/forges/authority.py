@@ -1,4 +1,4 @@
-"""Who may push, asked once a week for each person."""
+"""Who may push, asked once a day for each person."""
 
 from datetime import timedelta
 
@@ -10,7 +10,7 @@ from review_memory.domain.text import digest
 from review_memory.forges.forge import Forge
 from review_memory.store.store import Store
 
-_FRESH = timedelta(days=7)
+_FRESH = timedelta(days=1)
 
 
 class Lookup(Frozen):
@@ -20,6 +20,7 @@ class Lookup(Frozen):
 
 class Lookups(Identified):
     people: dict[str, Lookup]  # By `author_key`, so that forgetting a person leaves no name here.
+    promoted: tuple[str, ...] = ()
 
 
 class Authorities:
@@ -27,28 +28,33 @@ class Authorities:
         self._history = forge.history
         self._folder = store.state("permissions", Lookups)
         self._id = digest(forge.site.web, forge.site.project)[:16]
-        saved = next((each.people for each in self._folder.many([self._id])), {})
-        self._people = {key: lookup for key, lookup in saved.items() if now() - lookup.at < _FRESH}
-        self._unsaved = False
+        self._saved = next(self._folder.many([self._id]), Lookups(id=self._id, people={}))
+        self._people = dict(self._saved.people)
+        self.promoted = set(self._saved.promoted)  # Former outsiders, until collect has updated their comments.
         self.refused = False  # One refusal stands for all, and is not kept: the next run may have a better token.
 
     def of(self, login: str | None) -> Authority:
         if login is None:
             return "unknown"
         key = author_key(login)
-        if key not in self._people and not self.refused:
+        known = self._people.get(key)
+        if not (known and now() - known.at < _FRESH) and not self.refused:
             if authority := self._history.authority(login):
                 self._people[key] = Lookup(authority=authority, at=now())
-                self._unsaved = True
+                if known and (known.authority, authority) == ("outsider", "maintainer"):
+                    self.promoted.add(key)
             else:
                 self.refused = True
         return self._people[key].authority if key in self._people else "unknown"
 
     def applied(self, comment: Comment) -> Comment:
         authority = "unknown" if comment.bot else self.of(comment.author)
-        return comment if authority == "unknown" else comment.model_copy(update={"authority": authority})
+        if authority == "unknown":
+            return comment
+        return comment.model_copy(update={"authority": authority, "looked_up": True})
 
     def save(self) -> None:
-        if self._unsaved:
-            self._folder.put(Lookups(id=self._id, people=self._people))
-            self._unsaved = False
+        lookups = Lookups(id=self._id, people=self._people, promoted=tuple(sorted(self.promoted)))
+        if lookups != self._saved:
+            self._folder.put(lookups)
+            self._saved = lookups

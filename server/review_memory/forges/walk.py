@@ -47,7 +47,10 @@ class Batch:
 
 
 class Walk:
-    """`finish` completes a thread and may make requests. `keep` must not: it also runs after one has failed."""
+    """`finish` completes a thread and may make requests. `keep` must not: it also runs after one has failed.
+
+    Once `must_stop` says so, the walk goes no further back, as if it had reached its limit.
+    """
 
     def __init__(
         self,
@@ -55,8 +58,10 @@ class Walk:
         cursor: Cursor,
         finish: Callable[[Thread, int], Thread],
         keep: Callable[[Batch, Cursor], None],
+        must_stop: Callable[[], bool] = lambda: False,
     ) -> None:
         self._history, self._start, self._finish, self._keep = history, cursor, finish, keep
+        self._must_stop = must_stop
         self._current: Stretch | None = None
         self._below = list(cursor.stretches)
         self._edges = dict(cursor.edges)
@@ -127,7 +132,8 @@ class Walk:
             self._cover(at, rows)
 
     def _has_enough(self) -> bool:
-        return self._start.limit is not None and self._taken >= self._start.limit
+        limit = self._start.limit
+        return (limit is not None and self._taken >= limit) or (self._taken > 0 and self._must_stop())
 
     def _take_opened_after(self, at: datetime) -> None:
         """No reply is older than its thread, so these threads have been seen whole."""

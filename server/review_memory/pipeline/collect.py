@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from review_memory.domain.errors import ReviewMemoryError, UsageError
+from review_memory.domain.errors import UsageError
 from review_memory.domain.item import Authority
 from review_memory.domain.record import Frozen
 from review_memory.forges.site import names_forge
 from review_memory.journal.pages import refresh
 from review_memory.pipeline.collect_conversations import CLIENTS, collect_conversations
 from review_memory.pipeline.collect_files import NamedFiles
-from review_memory.pipeline.ingest import Collected, Progress, ingest
+from review_memory.pipeline.ingest import Collected, PartlyCollected, Progress, ingest
 from review_memory.sources.notes import note
 from review_memory.store.store import Store
 
@@ -24,17 +24,6 @@ class CollectOptions(Frozen):
     since: datetime | None = None
     prs: tuple[int, ...] = ()
     limit: int | None = None
-
-
-class PartlyCollected(ReviewMemoryError):
-    """Some files could not be read in full. Everything that could is stored, and counted in `collected`."""
-
-    def __init__(self, problems: Sequence[str], collected: Collected) -> None:
-        more = [f"{len(problems) - 10:,} more files have problems."] if len(problems) > 10 else []
-        kept = collected.new + collected.updated + collected.unchanged
-        stored = [f"Everything readable was kept ({kept:,} in the inbox)."] if kept else []
-        super().__init__("\n".join([*problems[:10], *more, *stored]))
-        self.collected = collected
 
 
 def collect(
@@ -58,12 +47,23 @@ def collect(
     if text is not None:
         authority: Authority = "maintainer" if allowed is None else "unknown"
         collected += ingest(store, [note(text, store.repo.project, role="person", authority=authority)])
-    for source in live:
-        collected += _collect_live(store, source, options, progress)
-    refresh(store)
+    try:
+        for source in live:
+            collected += _collect_live(store, source, options, progress)
+    except PartlyCollected as partly:
+        raise type(partly)("\n".join([*files.problems[:10], str(partly)]), collected + partly.collected) from None
+    finally:
+        refresh(store)
     if files.problems:
-        raise PartlyCollected(files.problems, collected)
+        raise PartlyCollected(_summary(files.problems, collected), collected)
     return collected
+
+
+def _summary(problems: Sequence[str], collected: Collected) -> str:
+    more = [f"{len(problems) - 10:,} more files have problems."] if len(problems) > 10 else []
+    kept = collected.new + collected.updated + collected.unchanged
+    stored = [f"Everything readable was kept ({kept:,} in the inbox)."] if kept else []
+    return "\n".join([*problems[:10], *more, *stored])
 
 
 def _check_usage(sources: Sequence[str], text: str | None, options: CollectOptions) -> None:

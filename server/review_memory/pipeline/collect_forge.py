@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
 
-from review_memory.domain.errors import StoppedPartWay, UsageError
-from review_memory.domain.item import Pull, SourceType, Thread
-from review_memory.domain.text import counted, digest
+from review_memory.domain.errors import UsageError
+from review_memory.domain.item import Pull, SourceType, Thread, author_key
+from review_memory.domain.text import digest
 from review_memory.forges.authority import Authorities
 from review_memory.forges.connect import connect
 from review_memory.forges.credentials import how_to_sign_in
 from review_memory.forges.failures import RateLimited, Unanswered
 from review_memory.forges.forge import Forge
 from review_memory.forges.walk import Batch, Cursor, Walk
-from review_memory.pipeline.ingest import Collected, Progress, ingest
+from review_memory.pipeline.ingest import Collected, CollectStopped, Progress, held_comments, ingest
 from review_memory.pipeline.open_rules import mark_open_rules_stale, refresh_open_rules
 from review_memory.store.store import Store
 
 FIRST_RUN_THREADS = 2000
+_REQUESTS_TO_SPARE = 10  # Of the sixty an hour that GitHub allows without a token.
 _KINDS: tuple[SourceType, ...] = ("review_thread", "review_summary", "conversation")
 
 
@@ -40,11 +41,11 @@ def collect_forge(
                 run.read_pulls(numbers, since, limit)
             else:
                 run.walk(source, since, limit)
+            run.update_promoted()
         except (RateLimited, Unanswered) as error:
-            stored = run.collected.new + run.collected.updated
-            if not stored:
+            if isinstance(error, Unanswered) and not (run.collected.new or run.collected.updated):
                 raise
-            raise StoppedPartWay(f"Collected {counted(stored, 'thread')} so far. {error}") from None
+            raise CollectStopped(str(error), run.collected) from None
         return run.collected + Collected(notes=run.gaps())
 
 
@@ -75,10 +76,25 @@ class _Run:
             cursor = cursor.model_copy(update={"since": since, "limit": limit})
         if cursor.limit and cursor.limit > cursor.taken and (cursor.has_older or not cursor.stretches):
             self._total = cursor.limit - cursor.taken
-        Walk(self._forge.history, cursor, self._finish, self._keep).run()
+        asked = bool(since or limit)
+        Walk(self._forge.history, cursor, self._finish, self._keep, lambda: not asked and self._is_running_out()).run()
         refresh_open_rules(self._store, self._forge, self._authorities)
         if self._saved and self._saved.has_older and not since:
-            self.collected += Collected(notes=(_how_to_get_more(source, self._saved),))
+            self.collected += Collected(notes=(self._how_to_get_more(source, self._saved),))
+
+    def update_promoted(self) -> None:
+        """No feed lists again what a person said before they gained push access."""
+        if not (promoted := self._authorities.promoted):
+            return
+        project = self._forge.site.project
+        updated = []
+        for thread in (*self._store.items.select("WHERE repository = ?", [project]), *held_comments(self._store).all()):
+            theirs = [each for each in thread.comments if author_key(each.author or "") in promoted]
+            if thread.repository == project and any(each.authority == "outsider" for each in theirs):
+                updated.append(Thread(**vars(thread) | {"comments": tuple(map(self._authorities.applied, theirs))}))
+        self.collected += ingest(self._store, updated)
+        promoted.clear()
+        self._authorities.save()
 
     def gaps(self) -> tuple[str, ...]:
         gaps = self._forge.history.gaps()
@@ -86,6 +102,17 @@ class _Run:
             fix = "use a token with push access" if self._forge.api.token else how_to_sign_in(self._forge.site)
             gaps.append(f"Permissions were not looked up, so outsiders count like anybody else. To change that, {fix}.")
         return tuple(gaps)
+
+    def _is_running_out(self) -> bool:
+        api = self._forge.api
+        return not api.token and api.requests_left is not None and api.requests_left <= _REQUESTS_TO_SPARE
+
+    def _how_to_get_more(self, source: str, cursor: Cursor) -> str:
+        remain = f"Older threads remain beyond the newest {cursor.taken:,}."
+        if cursor.limit and cursor.taken < cursor.limit and self._is_running_out():
+            return f"{remain} For more, run this again in an hour, or {how_to_sign_in(self._forge.site)}."
+        name, more = source if source.isalpha() else "URL", max(cursor.taken * 2, FIRST_RUN_THREADS)
+        return f"{remain} For more, run `review-memory collect {name} --limit {more}`, or give `--since DATE`."
 
     def _cursor(self) -> Cursor:
         site = self._forge.site
@@ -133,12 +160,3 @@ class _Run:
 
 def _last_said(thread: Thread) -> float:
     return max((at.timestamp() for each in thread.comments if (at := each.updated_at or each.created_at)), default=0)
-
-
-def _how_to_get_more(source: str, cursor: Cursor) -> str:
-    name = source if source.isalpha() else "URL"
-    more = max(cursor.taken * 2, FIRST_RUN_THREADS)
-    return (
-        f"Older threads remain beyond the newest {cursor.taken:,}. "
-        f"For more, run `review-memory collect {name} --limit {more}`, or give `--since DATE`."
-    )

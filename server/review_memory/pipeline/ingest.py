@@ -9,6 +9,7 @@ from functools import cache
 from typing import Literal
 
 from review_memory.domain.dialogue import render_dialogue
+from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay
 from review_memory.domain.injection import instructs_an_ai
 from review_memory.domain.item import Comment, Found, Item, Pull, Skip, Thread, author_key
 from review_memory.domain.record import Frozen, now
@@ -51,6 +52,18 @@ class Collected(Frozen):
             redacted=Counter(self.redacted) + Counter(other.redacted),
             notes=tuple(dict.fromkeys(self.notes + other.notes)),
         )
+
+
+class PartlyCollected(ReviewMemoryError):
+    """A source could not be read in full. Everything that could is stored, and counted in `collected`."""
+
+    def __init__(self, message: str, collected: Collected) -> None:
+        super().__init__(message)
+        self.collected = collected
+
+
+class CollectStopped(PartlyCollected, StoppedPartWay):
+    pass
 
 
 def held_comments(store: Store) -> Folder[Thread]:

@@ -3,12 +3,10 @@
 import unicodedata
 from collections.abc import Iterable, Mapping
 
-from review_memory.domain.item import Authority, Comment, Thread, item_id
+from review_memory.domain.item import Comment, Thread, item_id
 from review_memory.domain.text import one_line
 from review_memory.redaction import visible
 
-# Only a permission lookup says "outsider", so it outranks what an export's association suggests.
-_CERTAINTY: list[Authority] = ["unknown", "maintainer", "outsider"]
 UNIDENTIFIED = "text-"  # Starts the id that a comment gets from its words when the export gives none.
 UNNUMBERED = "unnumbered"  # Stands for the number of a pull request that an export does not name.
 
@@ -70,17 +68,24 @@ def _in_order(thread: Thread, comments: Iterable[Comment]) -> tuple[Comment, ...
     return tuple(ordered)
 
 
+def _certainty(comment: Comment) -> tuple[bool, bool]:
+    """A lookup outranks an association. Of two lookups, push access wins: leaving a team unsays nothing."""
+    return comment.looked_up or comment.authority == "outsider", comment.authority == "maintainer"
+
+
 def _merge_comments(known: Comment, seen: Comment) -> Comment:
     if known == seen:
         return known
     stale = bool(known.updated_at and seen.updated_at and seen.updated_at < known.updated_at)
     older, newer = (seen, known) if stale else (known, seen)
+    surest = max(known, seen, key=_certainty)
     return Comment(
         id=known.id,
         text=newer.text,
         author=seen.author or known.author,
         role=known.role if seen.role == "reviewer" else seen.role,
-        authority=max(known.authority, seen.authority, key=_CERTAINTY.index),
+        authority=surest.authority,
+        looked_up=surest.looked_up,
         bot=known.bot or seen.bot,
         created_at=known.created_at or seen.created_at,
         updated_at=newer.updated_at or older.updated_at,
