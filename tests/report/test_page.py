@@ -79,3 +79,10 @@ def test_a_long_history_is_folded_without_losing_a_complaint_or_straddling_the_m
     drawn = chart(RuleImpact(id="a", rule_text="", merged_at=merged_at, months=months, **rates))
     assert len(drawn.bars) <= 25
     assert (sum(drawn.bars[: drawn.merged]), sum(drawn.bars[drawn.merged :])) == (120, 10)
+
+
+@pytest.mark.parametrize("kind", [{"source_type": "note"}, {"quotable": False}])
+def test_private_words_reach_the_page_neither_as_a_quote_nor_in_a_rationale(store, kind):
+    words = "Our biggest customer hates retries."
+    store.proposals.put(records.proposal("Never retry.", items=[records.item(1, words, **kind)], rationale=words))
+    assert words not in render(contents(store))

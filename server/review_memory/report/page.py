@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 from review_memory.domain.record import now
 from review_memory.domain.support import one_per_occasion, scope_words, support
 from review_memory.domain.text import counted, shorten, strip_hidden
+from review_memory.pipeline.citing import private_evidence, rationale
 from review_memory.report.contents import Contents
 
 
@@ -21,6 +22,8 @@ def render(contents: Contents) -> str:
         "counted": counted,
         "figure": "{:,}".format,
         "one_per_occasion": one_per_occasion,
+        "private_evidence": private_evidence,
+        "rationale": rationale,
         "scope_words": scope_words,
         "shorten": shorten,
         "support": support,
