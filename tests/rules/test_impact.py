@@ -9,6 +9,7 @@ from review_memory.mcp_server.server import build_server
 from review_memory.pipeline.distill import DistillStage
 from review_memory.rules.impact import impact, rate
 from review_memory.rules.revision import propose_rewordings
+from review_memory.store.store import Store
 from review_memory.workflows.story import story
 from tests.support import records
 from tests.support.rules import admit
@@ -90,3 +91,9 @@ async def test_distill_alone_makes_that_offer(clone, store, rule, door):
 def test_a_rules_story_counts_only_complaints_since_its_merge(store, rule):
     review(store, range(21, 44), (25, 30, 42))
     assert len(story(store, rule).rule.complaints) == 1
+
+
+def test_a_shallow_clone_dates_a_rule_by_its_approval_and_names_no_commit(clone, rule, tmp_path):
+    clone.git("clone", "-q", "--depth=1", clone.root.as_uri(), tmp_path / "shallow")
+    with Store.open(tmp_path / "shallow") as shallow:
+        assert (impact(shallow)[0].merged_at, story(shallow, rule).rule.commit) == (records.START, None)

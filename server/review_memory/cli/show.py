@@ -35,7 +35,9 @@ def _rows(found: Story) -> Rows:
     if found.proposal:
         yield from _proposal(found.proposal, told=found.rule is not None)
     elif found.rule:
-        yield from (("Evidence", link.url or f"of {link.said_at:%Y-%m-%d}") for link in found.rule.record.evidence)
+        yield from (
+            ("Evidence", link.url or f"unlinked, of {link.said_at.date()}") for link in found.rule.record.evidence
+        )
     if declined := found.declined:
         yield declined.reason.title(), f"by {declined.by} on {declined.at:%Y-%m-%d}: {declined.rule_text}"
     if found.item:
@@ -48,7 +50,7 @@ def _rule(rule: RuleStory) -> Rows:
     yield "Scope", f"{scope_words(record.scope)}; labels: {', '.join(record.labels)}"
     yield "Why", record.rationale
     yield "Stands at", rule.location or "nowhere: its line was deleted"
-    commit = f", commit {rule.commit[:10]}" if rule.commit else ", not committed yet"
+    commit = f", commit {rule.commit[:10]}" if rule.commit else ""
     yield "Approved", f"by {record.approver} on {record.approved_at:%Y-%m-%d}{commit}"
     against = sum(match.contradicts for match in rule.complaints)
     yield "Since", f"asked for again in {counted(len(rule.complaints) - against, 'thread')}, disputed in {against:,}"

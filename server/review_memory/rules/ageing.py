@@ -71,7 +71,7 @@ class _Signs:
         then = self._landings[rule.id].commit if rule.id in self._landings else "HEAD"
         if ("/" in name or "." in name) and _is_path(name, self._listing_at(then)):
             return True
-        return name not in self._names_in_use and not self._occurs(name) and self._occurs(name, then)
+        return name not in self._names_in_use and self._occurs(name, then) and not self._occurs(name)
 
     def _occurs(self, name: str, *commit: str) -> bool:
         where = commit or ("--untracked",)

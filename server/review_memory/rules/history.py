@@ -23,11 +23,13 @@ def landings(repo: Repository) -> dict[str, Landing]:
         "--name-status",
         "--reverse",
     )
-    log = repo.ask("log", *options, "--format=%x00%H %ct", "--", RULES_PATH) or ""
+    log = repo.ask("log", *options, "--format=%x00%H %ct %P", "--", RULES_PATH) or ""
     found: dict[str, Landing] = {}
     for entry in log.split("\0")[1:]:
         header, *changes = filter(None, entry.split("\n"))
-        commit, seconds = header.split()
+        commit, seconds, *parents = header.split()
+        if not parents and repo.ask("rev-parse", "--is-shallow-repository") == "true":
+            continue  # A shallow clone's first commit seems to add every file.
         at = datetime.fromtimestamp(int(seconds), UTC)
         for change in changes:
             name = change.rpartition("/")[2].removesuffix(".json")
