@@ -19,12 +19,14 @@ ROWS = st.lists(st.sampled_from(["", "x", "-- a/y", "++ b/y", "@@ -1 +1 @@", "di
         PATCH.encode(),
         PATCH.replace("\n", "\r\n").encode("utf-16"),
         PATCH.encode("utf-8-sig"),
+        PATCH.replace("\n", "\r").encode(),
+        PATCH.replace(".py\n", ".py  \n").encode(),
         "".join(f"\x1b[36m{row}\x1b[m\n" for row in PATCH.splitlines()).encode(),
         f"From 1 Mon\nSubject: x\n\n+ a bullet\n---\n x.py | 2 +-\n\n{PATCH}-- \n2.39.5\n".encode(),
         PATCH.replace("a/x", "x").replace("b/x", "x").encode(),
         PATCH.partition("\n")[2].replace("a/x.py", "old/x.py\t2026-01-01").replace("b/x.py", "new/x.py\t2026").encode(),
     ],
-    ids=["git", "powershell", "bom", "colour", "mail", "no-prefix", "diff-ru"],
+    ids=["git", "powershell", "bom", "cr", "padded", "colour", "mail", "no-prefix", "diff-ru"],
 )
 def test_every_usual_form_of_a_patch_reads_alike(content):
     (file,) = read_patch(content)

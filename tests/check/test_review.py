@@ -5,9 +5,16 @@ from urllib.parse import unquote
 
 import pytest
 
+from review_memory.check.change import Change, Criterion, Standard
+from review_memory.check.judging import Judge
+from review_memory.check.patch import parse_hunks
+from review_memory.check.review import Review
 from review_memory.check.risk import risk_of
 from review_memory.domain.errors import ReviewMemoryError, UsageError
-from tests.support.checking import MODEL, NO_PRINT, all_clean, places, reviewer, states
+from review_memory.engines.choice import configured_engine
+from review_memory.engines.results import Budget
+from review_memory.targets.tree import WorkingTree
+from tests.support.checking import MODEL, NO_PRINT, added, all_clean, places, reviewer, states
 from tests.support.model import Reply
 from tests.support.rules import admit
 
@@ -95,6 +102,17 @@ def test_another_model_or_a_new_rule_is_asked_afresh(clone, store, rule, model, 
     admit(store, "Never call `eval(`.", scope=("cart.py",))
     check(*MODEL)
     assert len(model.requests) == 3
+
+
+def test_more_rules_than_one_packet_holds_are_all_asked(clone, store, model):
+    rules = [Criterion(f"r{n}", f"{'In all code, ' * 20}never call `f{n}(`.", "repository") for n in range(200)]
+    change = Change("", Standard(WorkingTree(store.repo), rules, store.config))
+    change.add([parse_hunks("cart.py", added("f0()", "f199()"))])
+
+    result = Judge(configured_engine(MODEL[1]), Budget()).review(Review(store, change))
+
+    assert ([each.rule for each in result.findings], result.coverage["covered"]) == (["r0", "r199"], 1)
+    assert max(len(request.prompt) for request in model.requests) < 40_000
 
 
 def test_a_spent_budget_is_incomplete_and_the_next_run_carries_on(clone, rule, model, check):

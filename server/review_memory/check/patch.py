@@ -14,6 +14,7 @@ from review_memory.domain.text import one_line
 _GIT_HEADER = re.compile(r"(?m)^(?=diff --git )")
 _FILE_HEADERS = re.compile(r"(?m)^--- .*\n\+\+\+ ")
 _CONTENT = re.compile(r"\n[-+ ](.*)")
+_PADDED_HEADER = re.compile(r"(?m)^(?:diff --git|---|\+\+\+|rename to) \S.* $")  # It would miss its rules' scope.
 _MOVED = re.compile(r"(?m)^(?:rename|copy) to (.*)")
 _BINARY = re.compile(r"(?m)^(?:Binary files? .* (?:differ|has changed)|GIT binary patch)$")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -45,6 +46,7 @@ def read_patch(content: bytes) -> list[FileDiff]:
     """A patch from a person, as a shell, an editor or a mail program may have left it."""
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = content.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").replace("\r\n", "\n")
+    text = _PADDED_HEADER.sub(lambda found: found[0].rstrip(" "), text if "\n" in text else text.replace("\r", "\n"))
     if re.search(r"(?m)^\x1b\[[0-9;]*m@@ ", text):
         text = _COLOUR.sub("", text)
     if re.search(r"(?m)^@@@+ -\d", text):

@@ -8,20 +8,19 @@ from review_memory.check.patch import FileDiff, parse_hunks
 from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay
 from review_memory.forges.failures import HeadMoved
 from review_memory.forges.forge import FileChange, Forge, PullRequest
+from review_memory.forges.remote import fetch_ref
 from review_memory.forges.site import base_remote
 from review_memory.git import Repository
 from review_memory.store.store import Store
 
 _HEAD_REFS = {"github": "refs/pull/{}/head", "gitlab": "refs/merge-requests/{}/head"}
-_QUIETLY = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
-_FETCH_SECONDS = 120
 
 
 def base_commit(store: Store, pull: PullRequest) -> str:
     """The tip of the branch that it would join, so that the newest rules count."""
     repo, branch = store.repo, pull.base_branch
     tracking = f"refs/remotes/{base_remote(repo)}/{branch}"
-    fetched = _fetch(repo, f"+refs/heads/{branch}:{tracking}")
+    fetched = fetch_ref(repo, f"+refs/heads/{branch}:{tracking}")
     if not (commit := _commit(repo, tracking) or _commit(repo, pull.base)):
         raise ReviewMemoryError(f"The rules come from the branch {branch}, which is not here. Fetch it first.")
     if not fetched:
@@ -60,19 +59,11 @@ def _file(change: FileChange) -> FileDiff:
 
 def _from_git(repo: Repository, forge: Forge, pull: PullRequest, base: str) -> list[FileDiff]:
     if not _commit(repo, pull.head):
-        _fetch(repo, _HEAD_REFS[forge.site.kind].format(pull.number))
+        fetch_ref(repo, _HEAD_REFS[forge.site.kind].format(pull.number))
     with suppress(ReviewMemoryError):
         if head := _commit(repo, pull.head):
             return git_diff(repo, fork_point(repo, base, head), head)
     return []
-
-
-def _fetch(repo: Repository, refspec: str) -> bool:
-    try:
-        repo.run("fetch", *_QUIETLY, "--", base_remote(repo) or "origin", refspec, timeout=_FETCH_SECONDS)
-    except ReviewMemoryError:
-        return False
-    return True
 
 
 def _commit(repo: Repository, name: str) -> str | None:

@@ -1,6 +1,5 @@
 """`review-memory check`."""
 
-import json
 import select
 import sys
 from contextlib import suppress
@@ -18,7 +17,14 @@ from review_memory.check.patch import FileDiff, read_patch
 from review_memory.check.pieces import LineRedactor
 from review_memory.check.results import Checked
 from review_memory.cli.check_output import show_campaign, show_checked
-from review_memory.cli.judging import Judging, choose_engine, describe_estimate, judge_with_progress, judging_options
+from review_memory.cli.judging import (
+    Judging,
+    answers_text,
+    choose_engine,
+    describe_estimate,
+    judge_with_progress,
+    judging_options,
+)
 from review_memory.cli.output import note, print_json, say
 from review_memory.domain.errors import UsageError
 from review_memory.engines.cache import unpark
@@ -124,8 +130,7 @@ def _request(store: Store, asked: _Asked, options: Judging) -> Request:
 
 
 def _resumed(store: Store, asked: _Asked, file: IO[bytes]) -> tuple[Request, Json]:
-    content = file.read()
-    request, answers = resume(store, content.decode(json.detect_encoding(content), "replace"))
+    request, answers = resume(store, answers_text(file))
     request = request.model_copy(update={"publish": request.publish or asked.publish})
     return request.without(store, Path(getattr(file, "name", "-"))), answers
 

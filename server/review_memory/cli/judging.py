@@ -111,14 +111,17 @@ def choose_engine(options: Judging, stage: Stage) -> Engine:
 def exchange_packet(stage: Stage, options: Judging) -> Handout:
     if options.answers is None:
         return next_packet(stage, options.limit)
-    content = options.answers.read()
+    return submit_answers(stage, answers_text(options.answers), options.limit)
+
+
+def answers_text(file: IO[bytes]) -> str:
+    content = file.read()
     # Windows PowerShell redirects as UTF-16.
     encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     try:
-        text = content.decode(encoding)
+        return content.decode(encoding)
     except UnicodeDecodeError:
-        raise UsageError(f"{options.answers.name} is not UTF-8 text. Save the answers as UTF-8 JSON.") from None
-    return submit_answers(stage, text, options.limit)
+        raise UsageError(f"{file.name} is not UTF-8 text. Save the answers as UTF-8 JSON.") from None
 
 
 def judge_with_progress(stage: Stage, engine: Engine, budget: Budget) -> Judged:

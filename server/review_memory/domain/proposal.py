@@ -9,7 +9,7 @@ from pydantic import AwareDatetime
 from review_memory.domain.item import Authority, SourceType
 from review_memory.domain.labeling import Label
 from review_memory.domain.record import Frozen, Record
-from review_memory.domain.text import digest
+from review_memory.domain.text import counted, digest
 
 Kind = Literal["add", "edit", "reword", "replace", "retire"]
 Status = Literal["pending", "deferred", "rejected", "superseded", "approved", "integrated", "retired"]
@@ -48,6 +48,22 @@ class Conflict(Frozen):
     id: str
     text: str
     source: str  # A path, or "proposal".
+
+
+class Trial(Frozen):
+    """What this wording found in changes that were already merged."""
+
+    rule_text: str
+    scope: Scope
+    changes: int  # Those that were judged in full.
+    flagged: int
+    findings: int
+    unjudged: int = 0
+
+    def __str__(self) -> str:
+        found = f" ({counted(self.findings, 'finding')})" if self.findings else ""
+        gap = f"; {self.unjudged} more not judged" if self.unjudged else ""
+        return f"flags {self.flagged} of {counted(self.changes, 'recent change')}{found}{gap}"
 
 
 class Decided(Frozen):
@@ -119,6 +135,7 @@ class Proposal(Record):
     delivery: Delivery | None = None  # The person's choice; None takes the default.
     review_by: date | None = None  # When the rule is to be looked at again.
     enforce_with: str | None = None  # A formatter or linter that could do this rule's job.
+    trial: Trial | None = None
     conflicts: tuple[Conflict, ...] = ()
     evidence: tuple[Citation, ...] = ()
     dissent: tuple[Citation, ...] = ()  # Stored lessons that ask for the opposite.

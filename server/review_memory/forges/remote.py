@@ -9,6 +9,7 @@ from review_memory.domain.text import one_line, shorten, strip_hidden
 from review_memory.forges.site import base_remote, push_remote
 from review_memory.git import GitError, Repository
 
+_QUIETLY = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 _FETCH_SECONDS = 60
 _PUSH_SECONDS = 120
 _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
@@ -22,13 +23,21 @@ def fetch_branches(repo: Repository) -> str | None:
         return None
     # A single-branch clone would not fetch rule branches by itself.
     rules = f"+refs/heads/{RULE_BRANCH_PREFIX}*:refs/remotes/{pushed}/{RULE_BRANCH_PREFIX}*"
-    quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
     try:
-        repo.run("fetch", *quietly, "--", base, timeout=_FETCH_SECONDS)
-        repo.run("fetch", *quietly, "--prune", "--", pushed, rules, timeout=_FETCH_SECONDS)
+        repo.run("fetch", *_QUIETLY, "--", base, timeout=_FETCH_SECONDS)
+        repo.run("fetch", *_QUIETLY, "--prune", "--", pushed, rules, timeout=_FETCH_SECONDS)
     except GitError as error:
         return f"The remote was not fetched, so its last known state is used. {_git_said(error)}"
     return None
+
+
+def fetch_ref(repo: Repository, refspec: str) -> bool:
+    """Fetch one ref from where reviews happen, and say whether it came."""
+    try:
+        repo.run("fetch", *_QUIETLY, "--", base_remote(repo) or "origin", refspec, timeout=_FETCH_SECONDS)
+    except GitError:
+        return False
+    return True
 
 
 def push_rule_branch(repo: Repository, branch: str) -> None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from review_memory.check.trials import Trial
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Citation, Proposal
 from review_memory.domain.support import one_per_occasion, scope_words, support, where_said
@@ -35,17 +34,16 @@ _HEADER = re.compile(
 )
 
 
-def card_for(proposal: Proposal, change: Plan | ReviewMemoryError, trial: Trial | None = None) -> Card:
+def card_for(proposal: Proposal, change: Plan | ReviewMemoryError) -> Card:
     """`change` is the plan, or the reason why there is none. The person can then still retarget or reject."""
     plan = change if isinstance(change, Plan) else None
     title = _TITLES[proposal.kind].format(target=proposal.suggested_target, rule=proposal.rule_id)
     blocked = [] if plan else [Row("Blocked", str(change), "warning")]
-    tried = [Row("Tried", str(trial))] if trial else []
     is_raw_draft = proposal.draft and not any(event.type == "revised" for event in proposal.history)
     return Card(
         title=f"{title}? ({proposal.candidate_id}{', draft' if proposal.draft else ''})",
         rule="" if proposal.kind == "edit" else proposal.rule_text,
-        facts=() if proposal.kind == "edit" else (_scope_and_labels(proposal), *tried),
+        facts=() if proposal.kind == "edit" else (_scope_and_labels(proposal), *_trial(proposal)),
         rationale=proposal.rationale + _DRAFT * is_raw_draft,
         evidence=str(support(proposal.evidence)),
         quotes=tuple(map(_quote, one_per_occasion(proposal.evidence, _QUOTES))),
@@ -58,6 +56,12 @@ def card_for(proposal: Proposal, change: Plan | ReviewMemoryError, trial: Trial 
 def _scope_and_labels(proposal: Proposal) -> Row:
     review = f"; review by {proposal.review_by}" if proposal.review_by else ""
     return Row("Scope", f"{scope_words(proposal.scope)}; labels: {', '.join(proposal.labels)}{review}")
+
+
+def _trial(proposal: Proposal) -> Iterator[Row]:
+    """Nothing once the text or the scope has changed, since the count was about another rule."""
+    if (trial := proposal.trial) and (trial.rule_text, trial.scope) == (proposal.rule_text, proposal.scope):
+        yield Row("Tried", str(trial))
 
 
 def _quote(citation: Citation) -> Quote:

@@ -11,9 +11,8 @@ from review_memory.check.change import Change, Criterion, Standard, standard_at
 from review_memory.check.diffs import git_diff
 from review_memory.check.results import Checked
 from review_memory.check.review import Review
-from review_memory.check.trials import Trial, trials, wording_of
 from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.proposal import Proposal
+from review_memory.domain.proposal import Proposal, Trial
 from review_memory.pipeline.delivering.branch import find_base
 from review_memory.store.store import Store
 from review_memory.targets.scope import applies
@@ -89,7 +88,14 @@ def _keep(store: Store, proposal: Proposal, change: Change, checked: Checked) ->
     if not judged:
         return [] if unjudged else ["No recent change, apart from its evidence, touches its scope."]
     flagged = [finding.commit for finding in checked.findings if finding.commit in judged]
-    counts = {"changes": len(judged), "flagged": len(set(flagged)), "findings": len(flagged), "unjudged": len(unjudged)}
-    trial = Trial(id=proposal.key, wording=wording_of(proposal), **counts)
-    trials(store).put(trial)
+    trial = Trial(
+        rule_text=proposal.rule_text,
+        scope=proposal.scope,
+        changes=len(judged),
+        flagged=len(set(flagged)),
+        findings=len(flagged),
+        unjudged=len(unjudged),
+    )
+    with store.lock():  # A person may have decided on it meanwhile.
+        store.proposals.put(store.proposals.require(proposal.key).model_copy(update={"trial": trial}))
     return [f"The rule {trial}. Its card now says so: `review-memory review {proposal.key}`."]
