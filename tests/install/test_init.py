@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from review_memory.domain import jsonc
-from review_memory.gate.guard_report import Report
-from review_memory.gate.guard_shell import after_command, before_command
+from review_memory.gate.guard.report import Report
+from review_memory.gate.guard.shell import after_command, before_command
 from review_memory.harness import Harness
 from review_memory.install import clients, init
 from review_memory.install.clients import CLIENTS, HOOK_PATH

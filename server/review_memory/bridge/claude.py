@@ -8,8 +8,8 @@ from pydantic import Field, ValidationError
 
 from review_memory.domain.errors import ReviewMemoryError, first_problem
 from review_memory.domain.record import Frozen
-from review_memory.gate.guard_edit import judge_edit
-from review_memory.gate.guard_shell import abandon_commands, after_command, before_command
+from review_memory.gate.guard.edit import judge_edit
+from review_memory.gate.guard.shell import abandon_commands, after_command, before_command
 from review_memory.git import NoRepository, Repository
 from review_memory.store.store import Store
 

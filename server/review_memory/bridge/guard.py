@@ -10,10 +10,10 @@ from typing import Any
 
 from filelock import FileLock
 
-from review_memory.gate.guard_edit import Verdict, judge_edit, linked_paths
-from review_memory.gate.guard_proposal import tolerate_broken_config
-from review_memory.gate.guard_report import Report
-from review_memory.gate.guard_shell import abandon_commands, after_command, before_command, is_held
+from review_memory.gate.guard.edit import Verdict, judge_edit, linked_paths
+from review_memory.gate.guard.proposal import tolerate_broken_config
+from review_memory.gate.guard.report import Report
+from review_memory.gate.guard.shell import abandon_commands, after_command, before_command, is_held
 from review_memory.harness import Harness
 from review_memory.store.baseline import Baselines
 from review_memory.store.store import Store

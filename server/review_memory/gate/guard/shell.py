@@ -11,11 +11,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from review_memory.domain.record import now
-from review_memory.gate.guard_git import committed, git_state, newly_staged, why_not_restore
-from review_memory.gate.guard_proposal import tolerate_broken_config
-from review_memory.gate.guard_report import Report, report
-from review_memory.gate.guard_restore import Difference, Finding, leave, restore
-from review_memory.gate.guard_scan import files_below, link_targets, survey
+from review_memory.gate.guard.git_state import committed, git_state, newly_staged, why_not_restore
+from review_memory.gate.guard.proposal import tolerate_broken_config
+from review_memory.gate.guard.report import Report, report
+from review_memory.gate.guard.restore import Difference, Finding, leave, restore
+from review_memory.gate.guard.scan import files_below, link_targets, survey
 from review_memory.harness import Harness
 from review_memory.store.baseline import Baseline, Baselines, Call, GitState, read_content, signature_of
 from review_memory.store.store import Store

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from review_memory.domain.proposal import Proposal
-from review_memory.gate.guard_proposal import propose_edit, standing
+from review_memory.gate.guard.proposal import propose_edit, standing
 from review_memory.store.baseline import Content, read_content
 from review_memory.store.files import write_atomically
 from review_memory.store.store import Store
@@ -36,7 +36,7 @@ class Difference:
         return "created" if self.before is None else "deleted" if self.after is None else "changed"
 
     def only_reformats(self) -> bool:
-        from review_memory.gate.guard_formatting import only_reformats  # Most commands change nothing.
+        from review_memory.gate.guard.formatting import only_reformats  # Most commands change nothing.
 
         if any(side and side.link for side in (self.before, self.after)):
             return False

@@ -11,9 +11,9 @@ from filelock import FileLock
 
 from review_memory.domain.proposal import FileEdit
 from review_memory.domain.record import now
-from review_memory.gate import guard_scan, guard_shell
-from review_memory.gate.guard_report import Report
-from review_memory.gate.guard_shell import abandon_commands, after_command, before_command
+from review_memory.gate.guard import scan, shell
+from review_memory.gate.guard.report import Report
+from review_memory.gate.guard.shell import abandon_commands, after_command, before_command
 from review_memory.store import baseline
 from review_memory.store.baseline import write_approved
 from review_memory.store.store import Store
@@ -61,7 +61,7 @@ def test_the_bytes_are_in_the_ledger_before_the_file_is_put_back(clone, store, m
     before_command(store, "call")
     clone.write({"AGENTS.md": "changed\n"})
     with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
-        patched.setattr("review_memory.gate.guard_restore._put_back", lambda *_: 1 / 0)
+        patched.setattr("review_memory.gate.guard.restore._put_back", lambda *_: 1 / 0)
         after_command(store, "call")
     [proposal] = store.proposals.decided.all()
     assert after_command(store, "call").proposals == (proposal.candidate_id,)
@@ -234,7 +234,7 @@ def test_a_call_whose_end_never_came_does_not_cost_the_person_an_edit(command, c
     if how == "abandoned":
         assert "AGENTS.md" in abandon_commands(store, session="session").notice
     if how == "expired":
-        monkeypatch.setattr(guard_shell, "now", lambda: now() + timedelta(hours=1))
+        monkeypatch.setattr(shell, "now", lambda: now() + timedelta(hours=1))
     with command() as ran:
         pass
     assert (clone.read("AGENTS.md"), ran.message) == ("mine\n", None)
@@ -253,7 +253,7 @@ def test_each_worktree_has_its_own_baseline(clone, store, tmp_path):
 
 
 def test_remembered_folders_still_show_new_files_and_new_ignore_rules(command, clone, store, monkeypatch):
-    monkeypatch.setattr(guard_scan, "SETTLING_NS", 0)
+    monkeypatch.setattr(scan, "SETTLING_NS", 0)
     monkeypatch.setattr(baseline, "SETTLING_NS", 0)
     clone.commit({"a/b/c.py": "", "out/c.py": ""})
     with command():

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from review_memory.domain.proposal import FileEdit
-from review_memory.gate.guard_calls import changes_of
-from review_memory.gate.guard_edit import judge_edit
+from review_memory.gate.guard.edit import judge_edit
+from review_memory.gate.guard.tool_calls import changes_of
 from tests.support.records import decided
 
 NOTES = "# Notes for agents\n"

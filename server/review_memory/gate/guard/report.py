@@ -2,8 +2,8 @@
 
 from review_memory.domain.record import Frozen
 from review_memory.domain.text import counted
-from review_memory.gate.guard_proposal import how_to_ask, review_command, shown, tolerate_broken_config
-from review_memory.gate.guard_restore import Finding
+from review_memory.gate.guard.proposal import how_to_ask, review_command, shown, tolerate_broken_config
+from review_memory.gate.guard.restore import Finding
 from review_memory.journal.events import record_event
 from review_memory.store.store import Store
 

@@ -1,6 +1,6 @@
 import pytest
 
-from review_memory.gate.guard_formatting import only_reformats
+from review_memory.gate.guard.formatting import only_reformats
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """What git was doing around a shell command. Restoring a file beside it could drop a teammate's line."""
 
-from review_memory.gate.guard_scan import storable
+from review_memory.gate.guard.scan import storable
 from review_memory.git import Repository
 from review_memory.harness import Harness
 from review_memory.store.baseline import GitState, signature_of

@@ -2,9 +2,9 @@
 
 import pytest
 
-from review_memory.gate.guard_edit import judge_edit
-from review_memory.gate.guard_report import Report
-from review_memory.gate.guard_shell import after_command, before_command
+from review_memory.gate.guard.edit import judge_edit
+from review_memory.gate.guard.report import Report
+from review_memory.gate.guard.shell import after_command, before_command
 from review_memory.pipeline.integrate import integrate
 from review_memory.store.store import Store
 from review_memory.workflows.decide import Answer, answer, ask

@@ -8,9 +8,9 @@ from typing import Any
 
 from review_memory.domain.proposal import Proposal
 from review_memory.domain.record import Frozen
-from review_memory.gate.guard_calls import Change, DoesNotApply, changes_of
-from review_memory.gate.guard_proposal import how_to_ask, propose_edit, shown, standing, tolerate_broken_config
-from review_memory.gate.guard_scan import is_in_ignored_folder, link_targets, survey
+from review_memory.gate.guard.proposal import how_to_ask, propose_edit, shown, standing, tolerate_broken_config
+from review_memory.gate.guard.scan import is_in_ignored_folder, link_targets, survey
+from review_memory.gate.guard.tool_calls import Change, DoesNotApply, changes_of
 from review_memory.harness import Harness
 from review_memory.journal.events import record_event
 from review_memory.store.store import Store
