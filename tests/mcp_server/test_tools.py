@@ -143,3 +143,9 @@ async def test_a_rating_belongs_to_the_conversation_that_the_call_names(connect,
     async with connect() as client:
         await client.call_tool("rate", {"rating": 8}, meta={"ai.opencode/sessionID": "ses_1"})
     assert [rating.session_id for rating in ratings(store).all()] == ["ses_1"]
+
+
+@pytest.mark.parametrize("scope", ["src/**", '["src/**"]', ["src/**"]])
+async def test_a_list_may_arrive_as_one_value_or_as_json_text(connect, scope):
+    async with connect() as client:
+        assert (await call(client, "remember", text="Validate every payload.", scope=scope))["scope"] == ["src/**"]

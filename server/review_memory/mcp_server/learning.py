@@ -11,7 +11,7 @@ from review_memory.domain.record import Frozen
 from review_memory.engines.agent import next_packet, submit_answers
 from review_memory.engines.results import Handout
 from review_memory.engines.stage import Stage
-from review_memory.mcp_server.session import Call, Session, Tally
+from review_memory.mcp_server.session import Call, Session, Several, Tally
 from review_memory.mcp_server.size import fitting
 from review_memory.pipeline.collect import Collected, CollectOptions, collect
 from review_memory.pipeline.distill import DistillStage
@@ -44,12 +44,12 @@ class Learning:
         self,
         call: Call,
         sources: Annotated[
-            tuple[str, ...],
+            Several[str],
             Field(description="Each: github, gitlab, a PR URL, opencode, claude, codex, or a path in the repository."),
         ] = (),
         text: Annotated[str | None, Field(description="A note to collect, in the person's words.")] = None,
         since: Annotated[date | None, Field(description="From a forge: only threads since this day.")] = None,
-        prs: Annotated[tuple[int, ...], Field(description="From a forge: only these pull requests.")] = (),
+        prs: Annotated[Several[int], Field(description="From a forge: only these pull requests.")] = (),
         limit: Annotated[int | None, Field(ge=1, description="From a forge: only the newest threads.")] = None,
     ) -> Collected:
         """Read review threads, the person's corrections or a note into the inbox. Repeating a call is harmless."""
@@ -96,7 +96,7 @@ class Learning:
         self,
         call: Call,
         text: Annotated[str, Field(description="The rule, in the person's own words.")],
-        scope: Annotated[tuple[str, ...], Field(description="Globs, if it is about some files only.")] = (),
+        scope: Annotated[Several[str], Field(description="Globs, if it is about some files only.")] = (),
     ) -> Listed:
         """Turn a rule that the person stated into a pending proposal. Then call `approve` with its `candidate_id`."""
         return await self.session.run(call, lambda store: listed(remember(store, text, scope)))

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from review_memory.domain.labeling import Label
-from review_memory.mcp_server.session import Call, Session
+from review_memory.mcp_server.session import Call, Session, Several
 from review_memory.mcp_server.size import fitting
 from review_memory.rules.recall import Recalled, recall
 from review_memory.rules.uses import record_use
@@ -20,7 +20,7 @@ class Rules:
     async def recall(
         self,
         call: Call,
-        paths: Annotated[tuple[str, ...], Field(description="Files or folders, from the repository's root.")] = (),
+        paths: Annotated[Several[str], Field(description="Files or folders, from the repository's root.")] = (),
         language: str | None = None,
         label: Label | None = None,
         words: Annotated[str, Field(description="Only rules that mention some of these words.")] = "",

@@ -5,17 +5,20 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import anyio
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import BeforeValidator
 
 from review_memory.domain.errors import explain
 from review_memory.store.store import Store
 
 T = TypeVar("T")
 Call = Context[Any, Any]
+# Models often pass one value where a list is asked for.
+Several = Annotated[tuple[T, ...], BeforeValidator(lambda given: [given] if isinstance(given, str | int) else given)]
 
 _HEARTBEAT_SECONDS = 2  # Clients give up on a silent call after as little as 60.
 _LEAST_STEP = 0.001  # The protocol asks that progress rise with every notification.
