@@ -1,4 +1,5 @@
 import base64
+from itertools import permutations
 
 import pytest
 
@@ -76,6 +77,38 @@ def test_gitlab_drops_system_notes_and_keeps_internal_ones_private(store):
     assert take(store, {"id": "a", "notes": notes}, {"id": "b", "notes": [system]}).skipped == {"system": 1}
     assert summary(store) == [("a.rb", 9, True, [("ana", "Freeze it."), ("ana", "Why?")])]
     assert (only_item(store).quotable, only_item(store).occasion) == (False, f"{PROJECT}#4")
+
+
+def gitlab_note(number, text, **fields):
+    note = {"id": number, "body": text, "author": {"username": f"p{number}"}, "position": {"new_path": "a.rb"}}
+    return note | {"noteable_type": "MergeRequest", "noteable_iid": 4, "created_at": f"2026-01-{number:02}"} | fields
+
+
+def gitlab_hook(number, text):
+    note = gitlab_note(number, None, note=text, discussion_id="d1")
+    return {"object_kind": "note", "user": note["author"], "object_attributes": note, "merge_request": {"iid": 4}}
+
+
+SAID = {9: "Freeze it.", 10: "Why is that?", 11: "Done."}
+WHOLE = {"id": "d1", "notes": [gitlab_note(*each) for each in SAID.items()]}
+
+
+@pytest.mark.parametrize("one_file", [True, False])
+@pytest.mark.parametrize(
+    "parts",
+    [
+        *permutations(gitlab_hook(*each) for each in SAID.items()),
+        [gitlab_note(*each, discussion_id="d1") for each in SAID.items()],
+        [gitlab_note(10, SAID[10]), WHOLE],
+        [WHOLE, gitlab_note(10, SAID[10])],
+    ],
+)
+def test_gitlabs_lone_notes_join_their_thread_in_any_order(store, parts, one_file):
+    for file in [parts] if one_file else [[part] for part in parts]:
+        take(store, *file)
+    assert [comment.text for comment in only_item(store).comments] == list(SAID.values())
+    again = take(store, WHOLE, *parts)
+    assert (again.new, again.updated, again.unchanged) == (0, 0, 1)
 
 
 def gerrit(number, text, **fields):
@@ -197,6 +230,12 @@ def test_a_bad_row_is_named_and_the_others_are_kept(store, row, cause):
     with pytest.raises(Unreadable, match=cause):
         ingest(store, read(f"date,comment\n2026-01-01,Use pathlib.\n{row}\n"))
     assert "reviewer: Use pathlib." in [item.raw_text for item in store.items.all()]
+
+
+@pytest.mark.parametrize("bullet", ["• ", "•\t", "-\xa0"])
+def test_a_list_pasted_from_a_page_is_a_list(bullet):
+    notes = read(f"{bullet}Use pathlib.\n{bullet}Add tests.\n")
+    assert [note.comments[0].text for note in notes] == ["Use pathlib.", "Add tests."]
 
 
 def test_each_paragraph_or_list_item_of_notes_is_one_note():

@@ -45,6 +45,7 @@ class Thread(Identified):
     resolved: bool | None = None
     merged: bool | None = None
     quotable: bool = True  # May it be quoted outside the local store?
+    discussion: str | None = None  # A digest of GitLab's id for it, which is all that a lone reply may name.
 
 
 class Item(Thread):

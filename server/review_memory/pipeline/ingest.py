@@ -15,6 +15,7 @@ from review_memory.domain.item import Comment, Found, Item, Pull, Skip, Thread, 
 from review_memory.domain.record import Frozen, now
 from review_memory.journal.events import record_event
 from review_memory.redaction import Redactor
+from review_memory.sources.lone_notes import join_lone_notes
 from review_memory.sources.merging import is_root, merge_threads
 from review_memory.sources.pulls import KnownPulls
 from review_memory.sources.scrubbing import Scrubber
@@ -99,7 +100,7 @@ def ingest(store: Store, found: Iterable[Found], progress: Progress | None = Non
                 inbox.skipped[entry.reason] += entry.count
     finally:
         inbox.take_pulls(pulls, except_for=sightings)
-        replaced = join_twins(store, sightings)
+        replaced = join_twins(store, sightings) + join_lone_notes(store, held_comments(store), sightings)
         keys = list(sightings)
         for start in range(0, len(keys), _BATCH):
             inbox.take_threads({key: sightings.pop(key) for key in keys[start : start + _BATCH]})

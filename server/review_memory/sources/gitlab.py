@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from review_memory.domain.item import OWN_MARKER, Comment, Found, Pull, Skip, Thread
+from review_memory.domain.text import digest
 from review_memory.sources.payload import Anchor, Payload, Place, dig, is_bot, moment, place_of, thread_at
 
 _API_URL = re.compile(r"(https?://[^/\s]+)/api/v4/projects/([\w.-]+%2F[\w.%-]+)/merge_requests/(\d+)", re.I)
@@ -56,7 +57,7 @@ def discussion(payload: Payload, place: Place) -> Thread | Skip:
         position.get("new_line") or position.get("old_line"),
         dig(first, "st_diff", "diff"),
     )
-    return thread_at(
+    thread = thread_at(
         place,
         [_comment(note) for note in notes],
         link=place.url and f"{place.url}#note_{first['id']}",
@@ -64,6 +65,8 @@ def discussion(payload: Payload, place: Place) -> Thread | Skip:
         resolved=bool(first.get("resolved")) if first.get("resolvable") else None,
         quotable=not any(note.get("internal") or note.get("confidential") for note in notes),
     )
+    name = payload.get("id") or first.get("discussion_id")
+    return thread.model_copy(update={"discussion": digest(str(name))[:12]}) if name else thread
 
 
 def place_in_api_url(text: str) -> Place | None:

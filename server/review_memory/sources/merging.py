@@ -31,6 +31,7 @@ def merge_threads(known: Thread, *sightings: Thread) -> Thread:
         resolved=next((thread.resolved for thread in reversed(threads) if thread.resolved is not None), None),
         merged=max((thread.merged for thread in threads if thread.merged is not None), default=None),
         quotable=all(thread.quotable for thread in threads),
+        discussion=next((thread.discussion for thread in threads if thread.discussion), None),
     )
 
 

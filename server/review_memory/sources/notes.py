@@ -16,6 +16,7 @@ _CODE_LINE = re.compile(
     r"[;{}(\[,]\s*$|^\s*(?:[\w.\[\]]+ ?= ?\S|(?:import|from \S+ import|def|class|#include) |[\w-]+:$)"
 )
 _BULLET = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\] )?")
+_PASTED_BULLET = re.compile(r"(?m)^( *)(?:[•◦▪][ \t\xa0]*|[-*+]\xa0)")  # From a web page or a word processor.
 _URL = re.compile(r"https?://[^\s<>)\]]+")
 _RULE_MARKER = "<!-- rule:"
 
@@ -37,7 +38,7 @@ def note(
 
 
 def read_notes(text: str, project: str) -> Iterator[Found]:
-    text = _FRONT_MATTER.sub("", text)
+    text = _PASTED_BULLET.sub(r"\1- ", _FRONT_MATTER.sub("", text))
     if _MARKUP.match(text):
         raise Foreign("HTML or XML, perhaps a sign-in or error page")
     if not _is_prose(text):
