@@ -6,11 +6,13 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.labeling import PERSON
 from review_memory.domain.rule import Declined
 from review_memory.pipeline.collect import PartlyCollected, collect
+from review_memory.pipeline.distill import DistillStage
 from review_memory.pipeline.export import export
 from review_memory.pipeline.label import LabelStage
 from review_memory.store.store import Store
 from tests.support import records
 from tests.support.clone import Clone
+from tests.support.distilling import distill, taught, waiting_groups, whole_group
 from tests.support.payloads import comment, pull, take
 
 
@@ -50,6 +52,38 @@ def test_a_teammate_gets_the_proposals_with_nothing_left_to_label(clone, proposa
     assert (imported.key, imported.rule_text, imported.status) == (proposal.key, proposal.rule_text, "pending")
     again = collect(teammate, [exported["file"]])
     assert (again.unchanged, again.notes) == (2, ())
+
+
+@pytest.fixture
+def two_topics(store):
+    for number, lesson in enumerate(["Keep money in integer cents."] * 2 + ["Close every socket after a test."] * 2):
+        taught(store, number + 1, lesson)
+
+
+def accept_money(group):
+    return [whole_group(group)] if "money" in group["items"][0]["lesson"] else []
+
+
+def test_a_teammate_pays_for_no_group_that_was_accepted_or_declined(store, two_topics, teammate, tmp_path):
+    file = tmp_path / "team.jsonl"
+    collect(teammate, [export(store, file).file])
+    assert len(waiting_groups(teammate)) == 2
+    distill(store, accept_money)
+
+    collect(teammate, [export(store, file).file])
+
+    assert DistillStage(teammate).remaining("agent") == DistillStage(teammate).remaining("offline") == 0
+    assert [each.rule_text for each in teammate.proposals.ranked("pending")] == ["Keep money in integer cents."]
+
+
+def test_a_group_whose_proposal_was_turned_away_is_distilled_here(store, two_topics, teammate, tmp_path):
+    distill(store, accept_money)
+    export(store, file := tmp_path / "team.jsonl")
+    tamper(file, "proposal", suggested_target="../AGENTS.md")
+
+    collect(teammate, [str(file)])
+
+    assert [group["items"][0]["lesson"] for group in waiting_groups(teammate)] == ["Keep money in integer cents."]
 
 
 def test_private_evidence_and_what_rests_on_it_stay_behind(store, proposal, tmp_path):
@@ -121,7 +155,9 @@ def test_an_export_from_a_later_release_is_refused(teammate, tmp_path):
 def test_an_export_replaces_only_an_earlier_export(store, clone, file):
     assert export(store, file).items == 2
     clone.write({"notes.txt": "Mine."})
-    for name in ("notes.txt", "docs/AGENTS.md"):
+    (clone.root / "CLAUDE.md").symlink_to(file)
+    harness = ("docs/AGENTS.md", "CLAUDE.md", "../other/.mcp.json", ".git/review-memory/ledger/a.json")
+    for name in ("notes.txt", *harness):
         with pytest.raises(ReviewMemoryError, match="Choose another name"):
             export(store, clone.root / name)
     assert clone.read("notes.txt") == "Mine."

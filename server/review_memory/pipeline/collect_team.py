@@ -9,14 +9,18 @@ from collections.abc import Sequence
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.injection import instructs_an_ai
-from review_memory.domain.labeling import PERSON, LabelEvidence, Labeling
+from review_memory.domain.labeling import OFFLINE_ENGINE, PERSON, LabelEvidence, Labeling
 from review_memory.domain.proposal import Proposal
-from review_memory.domain.text import counted, one_line
+from review_memory.domain.text import counted, digest, one_line
+from review_memory.engines.stage import AGENT_ENGINE
+from review_memory.pipeline.distilling.backlog import Waiting
 from review_memory.pipeline.distilling.desk import Desk
 from review_memory.pipeline.distilling.drafting import is_touched, with_evidence
+from review_memory.pipeline.distilling.lessons import Lessons
+from review_memory.pipeline.distilling.records import Considered, considered
 from review_memory.pipeline.ingest import Collected
 from review_memory.redaction import Redactor
-from review_memory.sources.team import FORGE_TYPES, Judgment
+from review_memory.sources.team import FORGE_TYPES, Distilled, Judgment, is_item_id
 from review_memory.store.store import Store
 from review_memory.targets.choice import check_target
 from review_memory.targets.scope import check_scope
@@ -30,9 +34,28 @@ def import_judgments(store: Store, judgments: Sequence[Judgment]) -> Collected:
     importer = _Importer(store)
     with store.lock():
         labels = importer.labels([each for each in judgments if isinstance(each, Labeling)])
-        proposals = importer.proposals([each for each in judgments if isinstance(each, Proposal)])
+        offered = [each for each in judgments if isinstance(each, Proposal)]
+        proposals = importer.proposals(offered)
+        _spare_distilling(store, [each for each in judgments if isinstance(each, Distilled)], offered)
     news = f"Imported {counted(labels, 'label')} and {counted(proposals, 'pending proposal')}."
     return Collected(skipped=+importer.skipped, notes=(news,) if labels or proposals else ())
+
+
+def _spare_distilling(store: Store, distilled: Sequence[Distilled], offered: Sequence[Proposal]) -> None:
+    """What the teammate's model weighed is not asked about again, unless its proposal did not get in."""
+    placed = {ref for proposal in store.proposals.all() if not proposal.draft for ref in proposal.evidence_refs}
+    unplaced = {ref for proposal in offered for ref in proposal.evidence_refs} - placed
+    seen = {pair for record in considered(store).all() for pair in record.lessons.items()}
+    claimed = {
+        item: key
+        for each in distilled
+        for item, key in each.lessons.items()
+        if is_item_id(item) and item not in unplaced and (item, key) not in seen
+    }
+    if lessons := {each.id: each.key for each in Lessons(store).current(claimed)}:
+        for engine in (AGENT_ENGINE, OFFLINE_ENGINE):
+            Waiting(store, engine).reset()
+        considered(store).put(Considered(id=f"team-{digest(*lessons.values())[:12]}", lessons=lessons))
 
 
 class _Importer:

@@ -1,7 +1,8 @@
-"""Export: what a teammate needs so that the team pays for labelling once."""
+"""Export: what a teammate needs so that the team pays for labelling and distilling once."""
 
 import gzip
 import json
+import os
 from pathlib import Path
 
 from review_memory.domain.errors import ReviewMemoryError
@@ -9,7 +10,9 @@ from review_memory.domain.proposal import Proposal
 from review_memory.domain.record import Frozen
 from review_memory.harness import Harness
 from review_memory.journal.events import record_event
-from review_memory.sources.team import FORGE_TYPES, recognises, shared_line
+from review_memory.pipeline.distilling.lessons import Lessons
+from review_memory.pipeline.distilling.records import considered
+from review_memory.sources.team import FORGE_TYPES, Distilled, recognises, shared_line
 from review_memory.store.files import write_atomically
 from review_memory.store.store import Store
 
@@ -32,13 +35,16 @@ def export(store: Store, file: Path) -> Exported:
                 revisions[item.id] = item.revision
                 lines.append(shared_line(item))
         labels = [each for each in store.labels.many(revisions) if each.revision == revisions[each.id]]
-        proposals = [each for each in store.proposals.ranked("pending", "deferred") if _is_shareable(each, revisions)]
+        undecided = list(store.proposals.ranked("pending", "deferred"))
+        proposals = [each for each in undecided if _is_shareable(each, revisions)]
+        kept_back = {ref for each in undecided if not _is_shareable(each, revisions) for ref in each.evidence_refs}
+        distilled = _distilled(store, revisions.keys() - kept_back)
         withheld = store.index.count("items") - len(revisions)
     if not revisions:
         raise ReviewMemoryError("There are no review threads to export. Run `review-memory learn github` first.")
     lines += map(shared_line, labels)
     lines += (shared_line(_undecided(each, revisions)) for each in proposals)
-    content = b"".join(lines)
+    content = b"".join([*lines, shared_line(distilled)])
     write_atomically(file, gzip.compress(content, 6, mtime=0) if file.suffix == ".gz" else content)
     counts = {"items": len(revisions), "labels": len(labels), "proposals": len(proposals), "withheld": withheld}
     record_event(store, "exported", **counts)
@@ -47,8 +53,11 @@ def export(store: Store, file: Path) -> Exported:
 
 def _check_destination(store: Store, file: Path) -> None:
     """An export replaces only an earlier export, and is no way round the gate into a harness file."""
-    root, target = store.repo.root, file.resolve()
-    if target.is_relative_to(root) and Harness(root, store.config).covers(target.relative_to(root).as_posix()):
+    harness = Harness(store.repo.root, store.config)
+    # Any folder above it may be the root of another worktree, and a link is replaced under its own name.
+    places = (file.resolve(), file.parent.resolve() / file.name, Path(os.path.normpath(file.absolute())))
+    names = {place.relative_to(folder).as_posix() for place in places for folder in place.parents}
+    if any(harness.covers(name) or harness.seals(name) for name in names):
         raise ReviewMemoryError(f"{file} steers agents, so nothing is exported into it. Choose another name.")
     if file.exists() and not _is_export(file):
         raise ReviewMemoryError(f"{file} exists and is not an earlier export. Choose another name, or delete it.")
@@ -62,6 +71,12 @@ def _is_export(file: Path) -> bool:
             return not file.stat().st_size or recognises(json.loads(content.readline()))
     except (ValueError, AttributeError, EOFError, RecursionError, gzip.BadGzipFile):
         return False
+
+
+def _distilled(store: Store, items: set[str]) -> Distilled:
+    seen = {pair for record in considered(store).all() for pair in record.lessons.items()}
+    lessons = Lessons(store).many(sorted(items & {item for item, _ in seen}))
+    return Distilled(lessons={each.id: each.key for each in lessons if (each.id, each.key) in seen})
 
 
 def _is_shareable(proposal: Proposal, shared: dict[str, str]) -> bool:

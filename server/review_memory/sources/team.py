@@ -6,11 +6,18 @@ from collections.abc import Iterator
 from review_memory.domain.item import Found, Skip, Thread
 from review_memory.domain.labeling import Labeling
 from review_memory.domain.proposal import Proposal
-from review_memory.domain.record import FORMAT
+from review_memory.domain.record import FORMAT, Frozen
 from review_memory.sources.decoding import Unreadable
 from review_memory.sources.payload import Payload, Place
 
-Judgment = Labeling | Proposal
+
+class Distilled(Frozen):
+    """The lessons that a model has already weighed, as item id to lesson key."""
+
+    lessons: dict[str, str]
+
+
+Judgment = Labeling | Proposal | Distilled
 
 FORGE_TYPES = ("review_thread", "review_summary", "conversation")
 
@@ -20,7 +27,7 @@ _ITEM_ID = frozenset("0123456789abcdef")
 
 def shared_line(record: Thread | Judgment) -> bytes:
     """An item goes without its `raw_text`, which the importer renders again."""
-    kind = "thread" if isinstance(record, Thread) else "labeling" if isinstance(record, Labeling) else "proposal"
+    kind = "thread" if isinstance(record, Thread) else type(record).__name__.lower()
     fields = record.model_dump(mode="json", include=set(Thread.model_fields) if kind == "thread" else None)
     return json.dumps({_TAG: FORMAT, kind: fields}, ensure_ascii=False).encode() + b"\n"
 
@@ -38,10 +45,16 @@ def read(record: Payload, _: Place) -> Iterator[Found | Judgment]:
         yield Labeling.model_validate(record["labeling"])
     elif "proposal" in record:
         yield Proposal.model_validate(record["proposal"])
+    elif "distilled" in record:
+        yield Distilled.model_validate(record["distilled"])
+
+
+def is_item_id(name: str) -> bool:
+    return 0 < len(name) <= 64 and _ITEM_ID.issuperset(name)
 
 
 def _thread(thread: Thread) -> Thread | Skip:
-    if not (0 < len(thread.id) <= 64 and _ITEM_ID.issuperset(thread.id) and thread.comments):
+    if not (is_item_id(thread.id) and thread.comments):
         raise ValueError("not an item")
     # A file must not be able to speak as the person at this machine.
     from_forge = thread.source_type in FORGE_TYPES and all(each.role != "person" for each in thread.comments)

@@ -31,6 +31,10 @@ class Waiting:
             self._backlogs.put(backlog.model_copy(update={"waiting": waiting}))
         self.groups.delete(*ids)
 
+    def reset(self) -> None:
+        """For a change that the stamp does not show."""
+        self._backlogs.delete(self._name)
+
     def _saved(self) -> Backlog | None:
         return next(self._backlogs.many([self._name]), None)
 
