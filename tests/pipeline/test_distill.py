@@ -89,14 +89,13 @@ def test_only_a_standing_decision_is_enough_alone(store, source_type, role, auth
     assert ["One occasion is enough" in each.rationale for each in pending(store)] == [True] * enough
 
 
-@pytest.mark.parametrize(
-    ("remote", "groups"), [(None, 1), ("https://forge.example/acme/shop", 1), ("https://forge.example/acme/else", 0)]
-)
-def test_corrections_pool_with_this_repositorys_reviews(store, clone, remote, groups):
+@pytest.mark.parametrize(("remote", "groups"), [(None, 1), ("acme/shop", 1), ("my-fork/shop", 1), ("acme/else", 0)])
+@pytest.mark.parametrize("collected_as", [LOCAL_PROJECT, "forge.example/former/name"])
+def test_corrections_pool_with_this_repositorys_reviews(store, clone, remote, groups, collected_as):
     if remote:
-        clone.git("remote", "add", "origin", remote)
+        clone.git("remote", "add", "origin", f"https://forge.example/{remote}")
     taught(store, 1, MONEY)
-    taught(store, 2, MONEY_AGAIN, repository=LOCAL_PROJECT, source_type="correction", occasion="conversation")
+    taught(store, 2, MONEY_AGAIN, repository=collected_as, source_type="correction", occasion="conversation")
     assert len(waiting_groups(store)) == groups
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from review_memory.domain.item import LOCAL_PROJECT, Comment, Item
 from review_memory.domain.labeling import PERSON, Label, Labeling
 from review_memory.domain.proposal import Citation
+from review_memory.domain.support import FROM_PULLS
 from review_memory.domain.text import digest, one_line, shorten
 from review_memory.engines.answers import quote_occurs
 from review_memory.store.store import Store
@@ -55,11 +56,16 @@ class Lessons:
 
     @cached_property
     def home(self) -> str:
-        """The project that notes and corrections belong to. A clone with no remote adopts the only one collected."""
-        if (project := self._store.repo.project) != LOCAL_PROJECT:
-            return project
-        others = self._store.index.query("SELECT DISTINCT repository FROM items WHERE repository != ?", [project])
-        return others[0][0] if len(others) == 1 else project
+        """The project that notes and corrections belong to.
+
+        A clone with no remote adopts the only one collected, and a fork with no reviews of its own its namesake.
+        """
+        project = self._store.repo.project
+        rows = self._store.index.query("SELECT DISTINCT repository, source_type FROM items")
+        reviewed = {name for name, source_type in rows if source_type in FROM_PULLS} - {LOCAL_PROJECT}
+        if project != LOCAL_PROJECT:
+            reviewed = {name for name in reviewed if name.rpartition("/")[2] == project.rpartition("/")[2]}
+        return reviewed.pop() if len(reviewed) == 1 else project
 
     def all(self) -> list[Lesson]:
         query = "SELECT id FROM labels WHERE has_lesson AND confidence >= ? ORDER BY id"
@@ -131,7 +137,7 @@ class Lessons:
         return Lesson(
             key=digest(item.revision, labeling.lesson, str(labeling.draft), str(bool(deciding)))[:10],
             citation=citation,
-            repository=self.home if item.repository == LOCAL_PROJECT else item.repository,
+            repository=item.repository if _names_its_project(item) else self.home,
             labels=tuple(entry.label for entry in lasting),
             confidence=labeling.confidence,
             draft=labeling.draft,
@@ -173,6 +179,11 @@ def spread(lessons: Iterable[Lesson]) -> list[Lesson]:
     first: dict[str, Lesson] = {}
     later = [lesson for lesson in lessons if first.setdefault(lesson.occasion, lesson) is not lesson]
     return [*first.values(), *later]
+
+
+def _names_its_project(item: Item) -> bool:
+    """What was said on this machine only carries the name that the clone's remote had that day."""
+    return item.source_type in FROM_PULLS and item.repository != LOCAL_PROJECT
 
 
 def _speaker(item: Item, quote: str) -> Comment:
