@@ -143,6 +143,24 @@ def test_a_command_that_was_put_right_is_evidence_but_a_flaky_or_abandoned_one_i
     ]
 
 
+def test_looking_around_is_neither_a_failure_nor_its_fix(store, talk):
+    searches = [ran("grep old a.py", exit=1), ran("grep new a.py"), ran("git push", exit=1), ran("git status")]
+    unrelated = [ran("cd /srv/app && mypy", exit=1), ran("cd /srv/app && date")]
+    looks = [ran("ls"), ran("cd src && cat a.py | head"), ran("rg fixture")]
+    talk("opencode2", Person("Go."), *searches, *unrelated, ran("pytest", exit=127), *looks, ran("uv run pytest"))
+    assert [item.comments[0].text for item in items(store)] == ["Ran `pytest` (exit 127)\nRan `uv run pytest` (ok)"]
+
+
+def test_open_todos_come_from_opencode_1s_own_table(store, home):
+    path = save(home, "opencode1", Script("ses_1", store.repo.root, corrected("Use pathlib.")))
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("CREATE TABLE todo (session_id, content, status, position)")
+        rows = [("ses_1", "Write docs", "pending"), ("ses_1", "Old job", "completed"), ("ses_2", "Other", "pending")]
+        database.executemany("INSERT INTO todo VALUES (?, ?, ?, 0)", rows)
+    collect_conversations(store, "opencode")
+    assert [each.todos for each in handoffs(store).all()] == [("Write docs",)]
+
+
 def test_a_rule_that_the_agent_recites_or_is_checked_against_is_no_evidence_for_itself(store, talk):
     checked = [ran("review-memory check", exit=1), wrote("a.py", "x"), ran("review-memory check")]
     talk("claude", Person("Go."), *checked, Agent("I know:\n- Use tabs. <!-- rule:ab -->"), Person("Go on."))

@@ -16,6 +16,9 @@ _BEFORE = "(what it had just done)"  # A thread opens with the remark that it is
 _FIX_WITHIN_COMMANDS = 3
 _ALIKE = 0.5
 _OUR_COMMAND = re.compile(r"(?:^|\s)review-memory\s")  # A failed `check` only repeats a rule that we have.
+_CHANGE_OF_FOLDER = re.compile(r"^\s*cd\s[^&;]*(?:&&|;)")
+# These fail when they find nothing, and looking somewhere else next puts nothing right.
+_LOOKUP = re.compile(r"\s*(?:e?grep|rg|find|ls|cat|head|tail|test|which|diff|git (?:status|diff|log|show|grep))(?!\S)")
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ class Evidence:
             (message, part)
             for message in self.conversation.messages
             for part in message.parts
-            if isinstance(part, ToolCall) and (part.command or part.change is not None)
+            if isinstance(part, ToolCall) and (_acts(part.command) or part.change is not None)
         ]
         calls, position, seen = [call for _, call in steps], 0, set()
         while position < len(steps):
@@ -113,5 +116,12 @@ def _put_right(calls: Sequence[ToolCall], start: int) -> Sequence[ToolCall]:
     return ()
 
 
-def _alike(first: str, second: str) -> bool:
-    return SequenceMatcher(None, first.split()[:50], second.split()[:50]).ratio() >= _ALIKE
+def _acts(command: str) -> bool:
+    steps = re.split(r"&&|\n", _CHANGE_OF_FOLDER.sub("", command))
+    return any(step.strip() and not _LOOKUP.match(step) for step in steps)
+
+
+def _alike(*commands: str) -> bool:
+    """Agents open unrelated commands with the same `cd`."""
+    first, second = (_CHANGE_OF_FOLDER.sub("", command).split()[:50] for command in commands)
+    return SequenceMatcher(None, first, second).ratio() >= _ALIKE

@@ -33,7 +33,8 @@ def handoff(evidence: Evidence, threads: Sequence[Thread]) -> Handoff | None:
     summaries = [part.summary for part in parts if isinstance(part, Compaction) and part.summary]
     edited = (path for call in calls if call.change is not None and call.outcome == "ok" for path in call.paths)
     files = dict.fromkeys(view.path(path, conversation.directory) for path in dict.fromkeys(edited))
-    todos = next((call.todos for call in reversed(calls) if call.todos is not None), ())
+    lists = (conversation.todos, *(call.todos for call in reversed(calls)))
+    todos = next((each for each in lists if each is not None), ())
     return Handoff(
         id=handoff_id(conversation.id),
         client=conversation.client,

@@ -69,6 +69,7 @@ class Conversation:
     children: list[str] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
+    todos: tuple[str, ...] | None = None  # The open ones, when the client keeps the list apart from the messages.
 
     @property
     def calls(self) -> list[ToolCall]:

@@ -5,13 +5,14 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from review_memory.sources.transcripts.model import Conversation, Listed
 from review_memory.sources.transcripts.opencode import add_message_1, add_message_2
+from review_memory.sources.transcripts.tools import OPEN_TODO
 
 BUSY_SECONDS = 2.0
 
@@ -86,6 +87,10 @@ class _Generation:
         for key, created, data in self._rows(conversation, "message", "id, time_created, data", "time_created, id"):
             with conversation.record():
                 add_message_1(conversation, json.loads(data), self._parts(conversation, parts[key]), created)
+        with suppress(sqlite3.OperationalError):  # Without the table, the to-do tool's calls tell.
+            query = "SELECT content, status FROM todo WHERE session_id = ? ORDER BY position"
+            if todos := self._database.execute(query, (conversation.id,)).fetchall():
+                conversation.todos = tuple(content for content, status in todos if status in OPEN_TODO)
 
     def _parts(self, conversation: Conversation, rows: list[int]) -> Iterator[Any]:
         for row in rows:

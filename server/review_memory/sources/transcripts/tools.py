@@ -7,6 +7,7 @@ from typing import Any
 from review_memory.sources.transcripts.model import ToolCall, text_of
 
 KEPT_CHARACTERS = 6000  # Far more than is shown, so that a secret is still whole when it is looked for.
+OPEN_TODO = ("pending", "in_progress")
 
 _EDITORS = {"edit", "write", "multiedit", "notebookedit"}
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
@@ -49,5 +50,5 @@ def _open_todos(given: dict[str, Any]) -> tuple[str, ...] | None:
     todos = given.get("todos", given.get("plan"))
     if not isinstance(todos, list):
         return None
-    open_ones = (todo for todo in todos if isinstance(todo, dict) and todo.get("status") in ("pending", "in_progress"))
+    open_ones = (todo for todo in todos if isinstance(todo, dict) and todo.get("status") in OPEN_TODO)
     return tuple(_first(todo, "content", "step") for todo in open_ones)
