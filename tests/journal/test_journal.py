@@ -5,10 +5,13 @@ from datetime import timedelta
 
 import pytest
 import yaml
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from review_memory.cli.memory import command as memory_command
+from review_memory.cli.rate import command as rate_command
 from review_memory.domain.errors import UsageError
 from review_memory.domain.journal import RATINGS_PATH
 from review_memory.domain.lifecycle import advance
@@ -157,7 +160,7 @@ def test_a_pai_folder_in_place_keeps_every_file_and_our_pages_stay_out_of_git(st
     assert {name: pages[name].decode() for name in PAI} == PAI
     assert pages[RATINGS_PATH].decode().splitlines()[0] == theirs
     assert clone.git("status", "--porcelain") == ""
-    assert found(store, "quote path") == [("lesson", "# Old Quote every path. Ask [redacted:email].")]
+    assert found(store, "quote path") == [("lesson", "Old Quote every path. Ask [redacted:email].")]
 
 
 def test_what_is_old_is_compressed_stays_searchable_and_is_not_written_again(store, clone):
@@ -208,6 +211,14 @@ def test_a_low_rating_with_a_reason_is_evidence_from_the_latest_conversation(sto
     line = json.loads(contents(store)[RATINGS_PATH])
     assert (line["rating"], line["score"], line["session_id"], line["source"]) == (3, 3, "ses_1", "explicit")
     assert line["comment"] == line["sentiment_summary"] == "mailed [redacted:email] unasked"
+
+
+def test_a_reason_and_a_search_may_name_a_flag(clone, monkeypatch):
+    monkeypatch.chdir(clone.root)
+    CliRunner().invoke(rate_command, ["3", "committed", "with", "--no-verify", "-n"])
+    searched = CliRunner().invoke(memory_command, ["search", "--no-verify", "--json"])
+    [hit] = json.loads(searched.stdout)["results"]
+    assert hit["excerpt"].endswith("3/10: committed with --no-verify -n")
 
 
 def test_other_ratings_are_listed_but_are_not_evidence(store):

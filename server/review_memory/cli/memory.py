@@ -16,7 +16,7 @@ def command() -> None:
     """Search, archive or rebuild the journal in .opencode/MEMORY."""
 
 
-@command.command("search")
+@command.command("search", context_settings={"ignore_unknown_options": True})  # A word may be a flag.
 @click.argument("words", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, MOST_RESULTS), default=10, show_default=True, help="Results to show.")
 @json_option

@@ -6,7 +6,7 @@ from review_memory.cli.output import json_option, open_store, print_json, say
 from review_memory.workflows.rate import rate
 
 
-@click.command("rate")
+@click.command("rate", context_settings={"ignore_unknown_options": True})  # A reason may name a flag.
 @click.argument("rating", type=int)
 @click.argument("reason", nargs=-1)
 @click.option("--session", metavar="ID", help="The conversation that is rated. The default is the latest one.")

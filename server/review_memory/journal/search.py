@@ -30,7 +30,7 @@ _FOLDER_KINDS: dict[str, Kind] = {
 # These scripts put no spaces between words, so each character is a token and a word is a phrase.
 _UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
 _BREAK = "\u200b"
-_MARKUP = re.compile(r"^(?:`{3,}\w*$|#{2,} )", re.MULTILINE)
+_MARKUP = re.compile(r"^(?:`{3,}\w*$|#+ )", re.MULTILINE)
 _SCHEMA = """
     PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS documents (number INTEGER PRIMARY KEY, source, key, signature);
@@ -142,11 +142,11 @@ def _page(store: Store, key: str) -> Iterator[_Document]:
     text = without_frontmatter(content.decode("utf-8-sig", "replace"))
     if not is_our_page(content) and not key.startswith("RAW/"):
         text = Redactor(store.config.collect.redact).clean(text)
-    text = _MARKUP.sub("", text)
     name = Path(key).name.partition(".")[0]
     heading = re.search(r"^# (.+)", text, re.MULTILINE)
     title = shorten(one_line(heading[1]), 100) if heading else name
-    yield _FOLDER_KINDS.get(key.partition("/")[0], "page"), name, title, f"{JOURNAL_PATH}/{key}", text
+    body = _MARKUP.sub("", text)
+    yield _FOLDER_KINDS.get(key.partition("/")[0], "page"), name, title, f"{JOURNAL_PATH}/{key}", body
 
 
 def _spaced(text: str) -> str:
