@@ -8,23 +8,29 @@ from review_memory.domain.item import Comment, Thread
 from review_memory.domain.lifecycle import advance, has_consent
 from review_memory.domain.proposal import Delivered
 from review_memory.engines.agent import next_packet, submit_answers
+from review_memory.engines.cache import Answer, answers
 from review_memory.journal.archive import archive
+from review_memory.journal.capture import record_idle
 from review_memory.journal.folder import journal_dir
 from review_memory.journal.pages import rebuild, refresh
 from review_memory.journal.search import search
 from review_memory.pipeline.collect_conversations import collect_conversations
 from review_memory.pipeline.distill import DistillStage
+from review_memory.pipeline.export import export
 from review_memory.pipeline.ingest import ingest
 from review_memory.pipeline.label import LabelStage
 from review_memory.pipeline.relabel import relabel
+from review_memory.report.contents import contents
+from review_memory.report.page import render
 from review_memory.store.store import Store
 from review_memory.workflows import forget as forgetting
 from review_memory.workflows.forget import forget
 from review_memory.workflows.rate import rate
 from tests.support import records
-from tests.support.conversations import START_MS, Agent, Script, Summary, corrected, save
+from tests.support.conversations import START_MS, Agent, Person, Script, Summary, corrected, save
 
 RULE = "Use `pathlib` instead of `os.path` for file paths."
+OPENING = [*corrected("No, zanzibar wants pathlib."), Summary("They spoke of zanzibar.")]
 
 
 def holding(clone, word):
@@ -39,8 +45,8 @@ def holding(clone, word):
 
 def thread(number, text, author=None, *replies):
     made = records.item(number, text, author=author)
-    answers = (Comment(id=f"{number}-{name}", text=words, author=name) for name, words in replies)
-    return Thread(**vars(made) | {"comments": (*made.comments, *answers), "repository": "local"})
+    later = (Comment(id=f"{number}-{name}", text=words, author=name) for name, words in replies)
+    return Thread(**vars(made) | {"comments": (*made.comments, *later), "repository": "local"})
 
 
 def learn(store):
@@ -64,9 +70,8 @@ def learn(store):
 @pytest.fixture
 def marked(store, home):
     """A correction with a rare word in it, and two review threads that agree."""
-    steps = [*corrected("No, zanzibar wants pathlib."), Summary("They spoke of zanzibar.")]
     child = Script("ses_child", store.repo.root, [*corrected(), Agent("Asked zanzibar.")], START_MS + 5, "ses_1")
-    save(home, "opencode2", Script("ses_1", store.repo.root, steps), child)
+    save(home, "opencode2", Script("ses_1", store.repo.root, OPENING), child)
     collect_conversations(store, "opencode")
     [key] = store.items.keys()
     ingest(store, [thread(1, "Please use pathlib."), thread(2, "pathlib, not os.path")])
@@ -102,6 +107,51 @@ def test_no_byte_of_a_forgotten_correction_is_left_and_it_does_not_come_back(sto
     shutil.rmtree(clone.root / ".agent-memory")
     assert collect_conversations(store, "opencode").skipped == {"forgotten": 1}
     assert search(store, "zanzibar").results == ()
+    assert holding(clone, "zanzibar") == set()
+
+
+@pytest.mark.parametrize("name", ["ses_1", "opencode:ses_1"])
+def test_a_forgotten_conversation_stays_forgotten_when_it_goes_on(store, clone, home, marked, name):
+    forget(store, [name])
+    save(home, "opencode2", Script("ses_1", store.repo.root, [*OPENING, Person("Zanzibar!")]))
+    assert collect_conversations(store, "opencode").skipped == {"forgotten": 2}
+    assert holding(clone, "zanzibar") == set()
+
+
+def test_a_conversation_can_be_forgotten_before_it_is_collected(store, clone, home):
+    save(home, "opencode2", Script("ses_1", store.repo.root, corrected("No, zanzibar wants pathlib.")))
+    record_idle(store, "opencode", "ses_1")
+    forget(store, ["ses_1"])
+    collect_conversations(store, "opencode")
+    assert holding(clone, "zanzibar") == set()
+
+
+def test_forgetting_one_item_does_not_bar_the_rest_of_its_conversation(store, home, marked):
+    forget(store, [marked])
+    save(home, "opencode2", Script("ses_1", store.repo.root, [*OPENING, Person("Add a test.")]))
+    assert collect_conversations(store, "opencode").new == 1
+
+
+def test_the_stores_report_goes_and_an_export_beside_it_is_named(store, clone):
+    threads = [thread(1, "Use pathlib, zanzibar."), thread(2, "Please use pathlib.")]
+    ingest(store, threads)
+    learn(store)
+    (store.state_dir / "report.html").write_text(render(contents(store)), encoding="utf-8")
+    export(store, clone.root / ".agent-memory/team.jsonl.gz")
+    assert ".agent-memory/state/report.html" in holding(clone, "zanzibar")
+    forgot = forget(store, [threads[0].id])
+    assert holding(clone, "zanzibar") == {".agent-memory/team.jsonl.gz"}
+    assert "team.jsonl.gz still holds it" in forgot.out_of_reach[0]
+
+
+def test_what_a_trial_said_of_a_removed_proposal_goes_with_it(store, clone):
+    item = records.item(1, "Ask zanzibar first!")
+    proposal = records.proposal("Ask zanzibar first.", items=[item])
+    store.items.put(item)
+    store.proposals.put(proposal)
+    finding = {"rule": proposal.key, "reason": "It does not ask zanzibar."}
+    answers(store).put(Answer(id="a", evidence=(), engine="agent", entries=(finding,)))
+    forget(store, [item.id])
     assert holding(clone, "zanzibar") == set()
 
 

@@ -30,6 +30,11 @@ def handoff_id(session_id: str) -> str:
     return digest("conversation", session_id)[:10]
 
 
+def whole_conversation(session_id: str) -> str:
+    """Stands in the forget list for all that is said in a conversation. `handoff_id` there bars only its page."""
+    return digest("whole conversation", session_id)[:16]
+
+
 def private_thread(
     key: str, kind: SourceType, reference: str, repository: str, occasion: str, *comments: Comment
 ) -> Thread:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.item import Found, Skip, author_key
-from review_memory.domain.journal import Handoff, handoff_id
+from review_memory.domain.journal import Handoff, handoff_id, whole_conversation
 from review_memory.domain.record import Identified, now
 from review_memory.domain.text import counted, digest
 from review_memory.journal.capture import mark_collected, waiting_conversations
@@ -139,11 +139,14 @@ class _Run:
         found: list[Found] = []
         own: list[Handoff] = []
         received: list[Handoff] = []
-        read, sessions = {}, []
+        read, sessions, forgotten = {}, [], set(self._store.forgotten.keys())
         for listed, evidence in batch:
             threads = evidence.threads()
             fresh = [thread for thread in threads if thread.id not in self._seen]
             self._seen.update(thread.id for thread in fresh)
+            if whole_conversation(evidence.conversation.id) in forgotten:
+                found.append(Skip(reason="forgotten", count=len(fresh)))
+                fresh = []
             found += [*fresh, *(Skip(reason=why, count=n) for why, n in evidence.conversation.skipped.items())]
             if self._store.config.journal:
                 own += filter(None, [handoff(evidence, threads)])

@@ -8,9 +8,10 @@ from review_memory.domain.dialogue import render_dialogue
 from review_memory.domain.errors import ReviewMemoryError, UsageError
 from review_memory.domain.feedback import Forgotten
 from review_memory.domain.item import Item, author_key
-from review_memory.domain.journal import Handoff, conversation_occasion, handoff_id, is_our_page
+from review_memory.domain.journal import Handoff, conversation_occasion, handoff_id, is_our_page, whole_conversation
 from review_memory.domain.record import Frozen, now
 from review_memory.engines.cache import forget_answers
+from review_memory.journal.capture import waiting_conversations
 from review_memory.journal.events import record_event
 from review_memory.journal.folder import journal_dir, pages, read_plain
 from review_memory.journal.handoffs import handoffs
@@ -18,9 +19,10 @@ from review_memory.journal.layout import key_of
 from review_memory.journal.pages import remove_pages
 from review_memory.journal.ratings import ratings, remove_ratings
 from review_memory.journal.search import discard_search_index
+from review_memory.pipeline.collect_conversations import CLIENTS
 from review_memory.pipeline.ingest import held_comments
 from review_memory.store.store import Store
-from review_memory.workflows.traces import citing, pages_naming, sweep, uncite
+from review_memory.workflows.traces import citing, copies_naming, pages_naming, sweep, uncite
 
 
 class Forgot(Frozen):
@@ -37,6 +39,7 @@ class _Doomed:
     items: set[str] = field(default_factory=set)
     trimmed: list[Item] = field(default_factory=list)
     handoffs: set[str] = field(default_factory=set)
+    conversations: set[str] = field(default_factory=set)
 
 
 def forget(store: Store, ids: Sequence[str] = (), author: str | None = None) -> Forgot:
@@ -46,21 +49,29 @@ def forget(store: Store, ids: Sequence[str] = (), author: str | None = None) -> 
     with store.lock():
         doomed, kept = _Doomed(), list(handoffs(store).all())
         for name in ids:
-            _add_named(store, name, kept, doomed)
+            _add_named(store, _without_client(name), kept, doomed)
         if author:
             _add_author(store, author_key(author), kept, doomed)
         doomed.handoffs |= {each.id for each in kept if doomed.items.intersection(each.items)}
         doomed.handoffs |= _conversations_among(pages_naming(store, doomed.items))
         doomed.handoffs |= _descendants(doomed.handoffs, kept)
-        for key in (*doomed.items, *doomed.handoffs, *([author_key(author)] if author else [])):
+        barred = [*map(whole_conversation, doomed.conversations), *([author_key(author)] if author else [])]
+        for key in (*doomed.items, *doomed.handoffs, *barred):
             store.forgotten.put(Forgotten(id=key, at=now()))
         return _remove(store, doomed)
+
+
+def _without_client(name: str) -> str:
+    """Search shows a conversation as `opencode:ID`."""
+    client, _, session_id = name.partition(":")
+    return session_id if client in CLIENTS and session_id else name
 
 
 def _add_named(store: Store, name: str, kept: list[Handoff], doomed: _Doomed) -> None:
     held_in = store.index.query("SELECT id FROM items WHERE occasion = ?", (conversation_occasion(name),))
     conversations = [each for each in kept if name in (each.id, each.session_id)]
-    if held_in or conversations:
+    if held_in or conversations or any(each.session_id == name for each in waiting_conversations(store)):
+        doomed.conversations |= {each.session_id for each in conversations} or {name}
         doomed.items |= {key for (key,) in held_in} | {key for each in conversations for key in each.items}
         doomed.handoffs |= {each.id for each in conversations} or {handoff_id(name)}
     elif store.proposals.get(name):
@@ -125,7 +136,7 @@ def _remove(store: Store, doomed: _Doomed) -> Forgot:
     store.labels.delete(*touched)
     remove_ratings(store, doomed.items)
     handoffs(store).delete(*doomed.handoffs)
-    sweep(store, touched | doomed.handoffs, {*changed, *removed})
+    sweep(store, touched | doomed.handoffs, set(changed), set(removed))
     store.items.put_many(doomed.trimmed)
     store.items.delete(*doomed.items)
     discard_search_index(store)
@@ -148,7 +159,8 @@ def _out_of_reach(store: Store, whole: set[str], touched: set[str]) -> tuple[str
         for proposal in citing(store, touched)
         if (place := proposal.delivered)
     )
-    return (*delivered, *_originals(store.items.many(whole)))
+    copies = (f"{copy} still holds it: delete that file or write it again." for copy in copies_naming(store, touched))
+    return (*delivered, *copies, *_originals(store.items.many(whole)))
 
 
 def _originals(items: Iterable[Item]) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from review_memory.domain.proposal import Proposal
 from review_memory.domain.text import one_line
+from review_memory.engines.cache import answers
 from review_memory.journal.folder import journal_dir, pages, read_plain
 from review_memory.pipeline.distilling.records import ideas
 from review_memory.store.store import Store
@@ -13,6 +14,8 @@ from review_memory.store.store import Store
 # A model's rationale may quote or name anyone whose evidence it saw.
 _RATIONALE = "Some of the evidence for this was forgotten, and the rationale with it."
 _ID = re.compile(rb"(?<![0-9a-f])[0-9a-f]{8,10}(?![0-9a-f])")
+_COPIES = ("*.jsonl", "*.jsonl.gz", "*.html")
+_LARGEST_COPY = 200_000_000  # Bytes. Anything larger is the project's own data.
 
 
 def citing(store: Store, items: set[str]) -> list[Proposal]:
@@ -71,17 +74,20 @@ def _without(proposal: Proposal, items: set[str]) -> Proposal:
     )
 
 
-def sweep(store: Store, items: set[str], proposals: set[str]) -> None:
+def sweep(store: Store, items: set[str], changed: set[str], removed: set[str]) -> None:
     """Delete whatever else names the items and can be made again: groups, matches, open cards, torn writes."""
-    named = {key.encode() for key in items}
-    cards = named | {key.encode() for key in proposals}
+    named, gone = {key.encode() for key in items}, {key.encode() for key in removed}
+    cards = named | gone | {key.encode() for key in changed}
     records = (store.items.path, store.labels.path, store.proposals.path)
-    for folder, keys in ((store.cache_dir, named), (store.reviews_dir, named), (store.state_dir, cards)):
+    places = [(store.cache_dir, named), (store.reviews_dir, named), (store.state_dir, cards)]
+    if gone:  # A trial's findings repeat the proposal's words.
+        places.append((answers(store).path, gone))
+    for folder, keys in places:
         for file in _files(folder):
             # Records are dealt with one by one, and a patch is a delivery that a person approved.
             kept = file.suffix == ".patch" or (file.parent in records and file.suffix == ".json")
             if not kept and _names(file, keys):
-                file.unlink()
+                file.unlink(missing_ok=True)
     for file in _files(store.ledger_dir):
         if file.suffix in (".tmp", ".damaged") and _names(file, named):
             file.unlink()
@@ -92,10 +98,23 @@ def pages_naming(store: Store, keys: set[str]) -> list[Path]:
     return [page for page in pages(journal_dir(store)) if _names(page, named)]
 
 
+def copies_naming(store: Store, keys: set[str]) -> list[Path]:
+    """Exports and reports that the person wrote beside the store. They are theirs to delete."""
+    named, folders = {key.encode() for key in keys}, {store.repo.root, store.repo.main_root, store.reviews_dir.parent}
+    found = (path for folder in folders for pattern in _COPIES for path in folder.glob(pattern))
+    return sorted(
+        path for path in found if path.is_file() and path.stat().st_size < _LARGEST_COPY and _names(path, named)
+    )
+
+
 def _files(folder: Path) -> Iterator[Path]:
     return (path for path in list(folder.rglob("*")) if ".sqlite" not in path.name and path.is_file())
 
 
 def _names(file: Path, keys: set[bytes]) -> bool:
-    # An empty file may be another process's lock, which Windows will not let us read.
-    return file.stat().st_size > 0 and not keys.isdisjoint(_ID.findall(file.name.encode() + b" " + read_plain(file)))
+    try:
+        # An empty file may be another process's lock, which Windows will not let us read.
+        content = read_plain(file) if file.stat().st_size else b""
+    except FileNotFoundError:  # Capture writes and renames without the lock.
+        return False
+    return bool(content) and not keys.isdisjoint(_ID.findall(file.name.encode() + b" " + content))
