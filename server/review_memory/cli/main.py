@@ -1,5 +1,6 @@
 """The `review-memory` command. A subcommand's module is imported only when it runs."""
 
+import atexit
 import gc
 import io
 import sys
@@ -77,6 +78,7 @@ def cli() -> None:
 
 def main() -> NoReturn:
     gc.set_threshold(100_000)  # Imports make many objects and no garbage.
+    atexit.register(gc.freeze)  # Collecting them all at exit is a tenth of a quick command's time.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A cp1252 console must not end the run.
