@@ -190,6 +190,7 @@ def test_an_author_loses_their_threads_and_their_replies_and_others_keep_theirs(
 def test_forgetting_yourself_takes_your_handoffs_and_ratings(store, clone, marked):
     rate(store, 9, "zanzibar went well")
     forget(store, author="Tester")
+    assert "The reason was not kept" in rate(store, 2, "zanzibar again").message
     assert len(store.items.keys()) == 2
     assert holding(clone, "zanzibar") == set()
 

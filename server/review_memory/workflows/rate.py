@@ -27,8 +27,8 @@ def rate(store: Store, rating: int, reason: str = "", session_id: str | None = N
         raise UsageError(f"A rating runs from 1 (bad) to 10 (good), so {rating} is not one. Try `rate 3 REASON`.")
     at, session_id = now(), session_id or _latest_conversation(store)
     reason = Redactor(store.config.collect.redact).clean(reason).strip()
-    # A call that is retried, or made by a plugin that is loaded twice, counts once.
-    key = digest("rating", f"{at:%Y-%m-%d %H:%M}", session_id or "", str(rating), reason)[:10]
+    # A call that is retried, or made by a plugin that is loaded twice, counts once. So do the same words on one day.
+    key = digest("rating", f"{at:%Y-%m-%d}" if reason else f"{at:%Y-%m-%d %H:%M}", session_id or "", str(rating), reason)[:10]
     given = Rating(id=key, at=at, rating=rating, reason=reason, author=store.repo.person, session_id=session_id)
     with store.lock():
         record_event(store, "rated", id=key, rating=rating, session_id=session_id)
@@ -39,7 +39,9 @@ def rate(store: Store, rating: int, reason: str = "", session_id: str | None = N
     message = f"Rated {rating}/10."
     if not refused:
         message += f" The reason is now evidence ({key})."
-    elif rating <= LOW_RATING and not reason:
+    elif thread:
+        message += " The reason was not kept: collect passes over it, as it does once you or it are forgotten."
+    elif rating <= LOW_RATING:
         message += " With a reason, a low rating becomes evidence."
     return Rated(rating=rating, item=None if refused else key, message=message)
 
