@@ -27,7 +27,7 @@ def test_a_patch_on_stdin_lasts_through_both_passes_and_never_reaches_the_disk_u
     assert not [file for file in clone.root.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()]
 
     result = first
-    for code in (0, 0, 1):  # The key makes it high risk, which takes two votes.
+    for code in (0, 1):
         assert result["answer_schema"] == first["answer_schema"]
         result = answer(check, reviewed(result), code)
 

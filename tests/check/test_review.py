@@ -49,11 +49,12 @@ def test_a_finding_names_its_rule_line_fix_and_source_and_every_hunk_has_a_state
     assert len(model.requests) == 2  # The second run was answered from the cache.
 
 
-def test_ten_lines_and_five_rules_cost_two_calls_and_under_5000_tokens(clone, store, rule, model, check):
+@pytest.mark.parametrize("path", ["cart.py", "auth/session.py"])
+def test_ten_lines_and_five_rules_cost_two_calls_and_under_5000_tokens(clone, store, rule, model, check, path):
     for name in ("eval(", "os.system(", "time.sleep(", "datetime.utcnow("):
         admit(store, f"In request handlers and background jobs, go through the shared helpers and never call `{name}`.")
     clone.commit({})
-    clone.write({"cart.py": "total = sum(line.price * line.count for line in cart.lines)\n" * 9 + "print(total)\n"})
+    clone.write({path: "total = sum(line.price * line.count for line in cart.lines)\n" * 9 + "print(total)\n"})
 
     usage = check(*MODEL, code=1)["usage"]
 
@@ -150,20 +151,31 @@ def test_the_second_pass_can_refute_but_not_add(clone, rule, model, check):
     assert (result["findings"], result["refuted"], len(model.requests)) == ([], 1, 2)
 
 
+def split_vote(request):
+    answers, (_, second) = reviewer(request), request.packet["hunks"]
+    return answers | {"findings": answers["findings"][:1], "clean": [second["id"]]}
+
+
 @pytest.mark.parametrize(
-    ("votes", "code"),
-    [
-        ([reviewer] * 2, 1),
-        ([all_clean] * 2, 0),
-        ([all_clean, reviewer, reviewer], 1),
-        ([reviewer, all_clean, all_clean], 0),
-    ],
+    ("replies", "code"), [([reviewer], 1), ([all_clean], 0), ([split_vote, reviewer], 1), ([split_vote, all_clean], 0)]
 )
-def test_high_risk_takes_two_votes_and_a_third_if_they_disagree(clone, rule, model, check, votes, code):
+def test_high_risk_takes_two_votes_in_one_call_and_a_third_if_they_disagree(clone, rule, model, check, replies, code):
     clone.write({"auth/session.py": "print(1)\n"})
-    model.queue(reviewer, *votes)
+    model.queue(reviewer, *replies)
+
     check(*MODEL, code=code)
-    assert len(model.requests) == 1 + len(votes)
+
+    assert len(model.requests) == 1 + len(replies)
+    assert len({hunk["question"] for hunk in model.requests[1].packet["hunks"]}) == 2
+
+
+def test_one_of_two_votes_decides_nothing(clone, rule, model, check):
+    clone.write({"auth/session.py": "print(1)\n"})
+    model.queue(reviewer, lambda request: split_vote(request) | {"findings": []})
+
+    result = check(*MODEL, "--max-calls", 2, code=3)
+
+    assert [each["verified"] for each in result["findings"]] == [False]
 
 
 @pytest.mark.parametrize(

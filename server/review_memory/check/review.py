@@ -15,9 +15,11 @@ from review_memory.engines.packing import printed_size
 from review_memory.engines.stage import Form, Json, Task
 from review_memory.store.store import Store
 
-_MOST_VOTES = 3
 _RULE_BYTES = 14_000  # More rules than this would push a hunk out of its packet.
 _MOST_LINTS = 10
+# One answer would only repeat itself if it were asked the same thing twice.
+_LETTER = "Read as the change's author: do the rule's very words forbid what this line does?"
+_SPIRIT = "Read as the rule's writer: does this line do the harm that the rule is there to prevent?"
 
 
 @dataclass
@@ -66,8 +68,8 @@ class Review:
                 self._suspects[task.id] = self._suspect(hunk, task, first.answers[task.id])
             else:
                 self._unanswered[hunk.id] = FINDING, task
-        for vote in range(_MOST_VOTES):
-            yield from self._vote(vote)
+        yield from self._vote(cast=0)
+        yield from self._vote(cast=2)  # Where the two disagree.
 
     def report(self, why_unanswered: Callable[[Form, Task], str]) -> Checked:
         findings = tuple(self._findings())
@@ -119,18 +121,17 @@ class Review:
         complaint = f"{suspect.rule.text} {suspect.entry['reason']}"
         return line.sign == "+" and any(x.is_at(path, line.number) and x.is_about(complaint) for x in self._lints)
 
-    def _vote(self, vote: int) -> Iterator[Pass]:
-        """Each vote is a call of its own, since two in one answer would not be independent."""
-        waiting = {
-            name: doubtful
+    def _vote(self, cast: int) -> Iterator[Pass]:
+        """Put the suspects that are still in doubt after `cast` votes to the next."""
+        ballots = [
+            (task, doubtful)
             for name, suspects in self._suspects.items()
-            if (doubtful := [each for each in suspects if each.stands is None and len(each.votes) == vote])
-        }
-        if not waiting:
-            return
-        yield (stage := self.stage(VERIFYING, [_ballot(name, each, vote) for name, each in waiting.items()]))
-        for task in stage.tasks:
-            for suspect in waiting[task.id]:
+            if (doubtful := [each for each in suspects if each.stands is None and len(each.votes) == cast])
+            for task in _ballots(name, doubtful)
+        ]
+        yield (stage := self.stage(VERIFYING, [task for task, _ in ballots]))
+        for task, suspects in ballots:
+            for suspect in suspects:
                 if task.id in stage.answers:
                     suspect.votes.append(suspect.is_upheld_by(stage.answers[task.id]))
                 else:
@@ -181,9 +182,13 @@ def _batches(rules: Sequence[Criterion]) -> list[tuple[Json, ...]]:
     return list(map(tuple, batches.values()))
 
 
-def _ballot(name: str, suspects: Sequence[Suspect], vote: int) -> Task:
-    """The first reading's argument is left out, so that it cannot lead the second."""
+def _ballots(name: str, suspects: Sequence[Suspect]) -> list[Task]:
+    """The first reading's argument is left out, so that it cannot lead the second. High risk starts with two votes."""
     hunk = suspects[0].hunk
     listed = [{"rule": each.rule.id, "quote": hunk.lines[each.row].text.strip()} for each in suspects]
-    shown = {"path": hunk.path, "text": hunk.text, "suspects": listed, "vote": vote + 1}
-    return Task(id=name, shown=shown, shared=tuple(map(_shown, dict.fromkeys(each.rule for each in suspects))))
+    shown = {"path": hunk.path, "text": hunk.text, "suspects": listed}
+    rules = tuple(map(_shown, dict.fromkeys(each.rule for each in suspects)))
+    if hunk.risk != "high" or suspects[0].votes:
+        return [Task(id=name, shown=shown, shared=rules)]
+    questions = {name: _LETTER, f"{name}-again": _SPIRIT}
+    return [Task(id=key, shown=shown | {"question": text}, shared=rules) for key, text in questions.items()]
