@@ -238,6 +238,25 @@ def test_a_list_pasted_from_a_page_is_a_list(bullet):
     assert [note.comments[0].text for note in notes] == ["Use pathlib.", "Add tests."]
 
 
+def test_sentences_on_lines_of_their_own_are_notes_and_a_wrapped_paragraph_is_one():
+    assert len(list(read("Use pathlib.\nAdd tests.\nKeep money in cents.\n"))) == 3
+    assert len(list(read("Use pathlib.\nAdd tests and keep\nmoney in cents.\n"))) == 1
+
+
+def test_comments_that_jq_trimmed_are_the_same_items_as_the_whole_payloads(store):
+    whole = [comment(10_000_001), comment(10_000_002, "Why?", by="bo", reply_to=10_000_001)]
+    kept = ("body", "path", "html_url", "in_reply_to_id", "user")
+    take(store, *({name: each.get(name) for name in kept} for each in whole), {"path": "/login", "body": "a=1"})
+    assert summary(store) == [("shop/cart.py", None, None, [("ana", "Please use pathlib here."), ("bo", "Why?")])]
+    assert take(store, *whole).new == 0
+
+
+@pytest.mark.parametrize("text", ["gh: Not Found (HTTP 404)", "Retry later\n", "502 Bad Gateway"])
+def test_an_error_saved_as_plain_text_is_no_note(text):
+    with pytest.raises(Unreadable, match="API error"):
+        list(read(text))
+
+
 def test_each_paragraph_or_list_item_of_notes_is_one_note():
     text = (
         f"---\ntitle: Retro\n---\n# {URL}\n\n- Use pathlib.\n  - Always.\n- [ ] Add tests.\n\n"

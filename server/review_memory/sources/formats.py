@@ -1,19 +1,19 @@
 """Telling an export's format by its content. A new JSON format is one module and one line in `FORMATS`."""
 
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
 from review_memory.domain.item import Found, Skip, Thread, pull_occasion
 from review_memory.domain.text import one_line, shorten
-from review_memory.sources import azure, bitbucket, gerrit, gitea, github, github_graphql, gitlab, team
+from review_memory.sources import azure, bitbucket, gerrit, gitea, github, github_graphql, gitlab, table, team
 from review_memory.sources.decoding import Foreign, Unreadable, text_chunks
 from review_memory.sources.json_stream import MAX_DEPTH, HttpHead, JsonStream, json_start, too_deep
 from review_memory.sources.merging import UNNUMBERED
 from review_memory.sources.notes import read_notes
 from review_memory.sources.payload import Payload, Place, dig
-from review_memory.sources.table import find_header, read_table
 
 Entry = Found | team.Judgment
 
@@ -37,6 +37,10 @@ FORMATS = (
     Format("Azure DevOps", azure.recognises, azure.read),
     Format("Gerrit", gerrit.recognises, gerrit.read),
     Format("GitHub GraphQL", github_graphql.recognises, github_graphql.read),
+    Format("comment", table.recognises, table.read),
+)
+_PLAIN_ERROR = re.compile(
+    r"(?:gh|glab|curl): .*|HTTP [45]\d\d\b.*|[45]\d\d (?:[A-Z][a-z]+ ?){1,3}|Retry later|Not [Ff]ound"
 )
 _LISTS = ("nodes", "edges", "value", "values", "items", "comments", "reviews")
 _ERROR_FIELDS = {
@@ -65,8 +69,10 @@ def read_export(stream: io.BufferedReader, project: str) -> Iterator[Entry]:
     text = _whole_text(chain([head], chunks))
     if not text.strip():
         raise Unreadable("is empty. Check the command that wrote it.")
-    header = find_header(text)
-    yield from read_table(text, header, project) if header else read_notes(text, project)
+    if _PLAIN_ERROR.fullmatch(text.strip()):
+        raise _api_error(text)
+    header = table.find_header(text)
+    yield from table.read_table(text, header, project) if header else read_notes(text, project)
 
 
 def _whole_text(chunks: Iterable[str]) -> str:

@@ -17,6 +17,7 @@ _CODE_LINE = re.compile(
 )
 _BULLET = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\] )?")
 _PASTED_BULLET = re.compile(r"(?m)^( *)(?:[•◦▪][ \t\xa0]*|[-*+]\xa0)")  # From a web page or a word processor.
+_SENTENCE_A_LINE = re.compile(r"(?:[^\W\d][^\n]*[.!。] *\n){3,}+")  # A list without bullets, not a wrapped paragraph.
 _URL = re.compile(r"https?://[^\s<>)\]]+")
 _RULE_MARKER = "<!-- rule:"
 
@@ -43,6 +44,8 @@ def read_notes(text: str, project: str) -> Iterator[Found]:
         raise Foreign("HTML or XML, perhaps a sign-in or error page")
     if not _is_prose(text):
         raise Foreign("code or data, not notes")
+    if _SENTENCE_A_LINE.fullmatch(f"{text.strip()}\n"):
+        text = text.replace("\n", "\n\n")
     for heading, passage in _passages(text):
         yield Skip(reason="own_output") if _RULE_MARKER in passage else note(passage, project, under=heading)
 
@@ -50,7 +53,11 @@ def read_notes(text: str, project: str) -> Iterator[Found]:
 def _is_prose(text: str) -> bool:
     lines = [line for line in _FENCE.sub("", text[:100_000]).splitlines() if line.strip()][:500]
     rows = [line for line in lines if _CODE_LINE.search(line[:300]) or not any(map(str.isalpha, line))]
-    return not text.startswith(("#!", "diff --git")) and len(rows) <= 0.6 * len(lines) and not _is_table(lines)
+    return (
+        not text.startswith(("#!", "diff --git", "[{'", "{'"))
+        and len(rows) <= 0.6 * len(lines)
+        and not _is_table(lines)
+    )
 
 
 def _is_table(lines: list[str]) -> bool:

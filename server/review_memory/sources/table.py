@@ -1,4 +1,4 @@
-"""CSV with a header row and one comment a row, under any of the usual column names and separators."""
+"""One comment a row, under any of the usual column names: CSV, or the flat objects that `jq` makes of a payload."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ from review_memory.sources.cells import Dates, plain_number
 from review_memory.sources.decoding import Unreadable
 from review_memory.sources.github import account, authority_of
 from review_memory.sources.merging import UNNUMBERED, root_of, wording
-from review_memory.sources.payload import Anchor, Place, is_bot, moment, place_of, thread_at
+from review_memory.sources.payload import Anchor, Payload, Place, is_bot, moment, place_of, thread_at
 
 Row = dict[str, str]
 
@@ -60,10 +60,40 @@ def read_table(text: str, header: Header, project: str) -> Iterator[Found]:
     parents = {row["id"]: row["parent"] for row in rows if row["id"] and row["parent"]}
     for row in rows:
         root = root_of(row["parent"], parents)
-        first = by_id.get(root) or (row | {"id": root, "url": row["url"].partition("#")[0]} if root else row)
+        first = by_id.get(root) or _stand_in(row, root)
         yield _thread(row, first, project) if row["text"] else Skip(reason="empty")
     if problems:
         raise Unreadable(problems[0])
+
+
+def recognises(record: Payload) -> bool:
+    """Much other JSON has a `body`, so it must also say where in a review it was said."""
+    if "title" in record or not any(isinstance(record.get(name), str) for name in ("body", "comment")):
+        return False
+    row = _flat_row(record)
+    placed = place_of(row["url"]) or (row["author"] and (row["path"] or row["pull"]))
+    return bool(placed) and not any(isinstance(value, list) for value in record.values())
+
+
+def read(record: Payload, place: Place) -> Iterator[Found]:
+    row = _flat_row(record)
+    yield _thread(row, _stand_in(row, row["parent"]), place.repository)
+
+
+def _flat_row(record: Payload) -> Row:
+    values = {name: value.get("login") if isinstance(value, dict) else value for name, value in record.items()}
+    cells = {name: str(value) for name, value in values.items() if isinstance(value, str | int)}
+    return _row(list(cells.values()), _columns(list(cells)))
+
+
+def _row(cells: list[str], columns: dict[str, int]) -> Row:
+    found = {field: _cell(field, cells[place].strip()) for field, place in columns.items() if place < len(cells)}
+    return dict.fromkeys(_COLUMNS, "") | found
+
+
+def _stand_in(row: Row, root: str) -> Row:
+    """What a row tells of its thread's first comment."""
+    return row | {"id": root, "url": row["url"].partition("#")[0]} if root else row
 
 
 def _columns(cells: list[str]) -> dict[str, int]:
@@ -88,8 +118,7 @@ def _rows(text: str, header: Header, problems: list[str]) -> Iterator[Row]:
         if any(cell.strip() for cell in cells[header.width :]):
             problems.append(f"has more cells than its header at line {line:,}. Put the comment in quotation marks.")
         elif re.search(r"[^\s:`-]", "".join(cells)) and _columns(cells) != header.columns:  # Pages repeat the header.
-            found = {field: cells[place].strip() for field, place in header.columns.items() if place < len(cells)}
-            yield dict.fromkeys(_COLUMNS, "") | {field: _cell(field, value) for field, value in found.items()}
+            yield _row(cells, header.columns)
 
 
 def _settle_dates(rows: list[Row], problems: list[str]) -> None:
