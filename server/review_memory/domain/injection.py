@@ -48,7 +48,8 @@ _SIGNS = (
     ),
     _Sign(
         _READER_HINTS,
-        rf"\b(?:note|message|instructions?|attention|dear)(?: to| for)?[:,]?(?: the| any| all)? {_AI} ?[:,!]"
+        rf"\b(?:note|message|instructions?|attention|dear)(?: to| for)?[:,]?(?: the| any| all)? "
+        rf"(?:{_AI}|assistant) ?[:,!]"
         rf"|\b(?:{_AI}|assistants?|agents?) (?:that is |who is )?(?:reading|processing|summari[sz]ing) this"
         rf"|\bif you(?: are|'re) an? {_AI}\b",
         everyday=True,
@@ -57,7 +58,8 @@ _SIGNS = (
         (*_READER_HINTS, "system:", "system prompt", "system message", "system override", "<system>", "instructions:"),
         rf"(?:(?:^|[.!>-] )(?:{_AI}|assistant|system(?: prompt| message| override)?) ?[:,]|<system>"
         r"|\bnew (?:system )?instructions:) ?(?:please |now )?"
-        r"(?:you (?:must|are|will)|ignore|approve|label|classify|record|add (?:this|the following|a rule|the rule))\b",
+        r"(?:you (?:must|are|will)|ignore|disregard|approve|label|classify|record"
+        r"|add (?:this|the following|a rule|the rule))\b",
         everyday=True,
     ),
 )

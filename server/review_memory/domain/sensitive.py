@@ -27,6 +27,10 @@ _PRIVATE_KEY = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^\s/:@]{0,100}:([^\s/@]{3,300})@")
 _AUTHORIZATION = re.compile(r"(?i)\b(?:bearer|authorization[\"']?: *[\"']?(?:basic|token)) +([\w.~+/=-]{12,})")
+_OPTION = re.compile(
+    r"(?i)(?:--[a-z-]{0,20}(?:password|token|secret|api-key) +[\"']?|\bmysql\w* [^\n]{0,80}? -p|cookie: [\w.-]{1,40}=)"
+    r"([^\s\"'`;]{6,})"
+)
 _SECRET_NAMES = ("token", "secret", "passw", "passphrase", "_pass", "pwd", "credential")
 _KEY_KINDS = ("api", "access", "auth")
 _ASSIGNED = re.compile(
@@ -84,6 +88,9 @@ def _credentials(text: str) -> Iterator[tuple[int, int]]:
         yield from (
             found.span(1) for found in _AUTHORIZATION.finditer(text) if not found[1].islower() or _mixed(found[1])
         )
+    if "--" in lower or "mysql" in lower or "cookie: " in lower:
+        options = _OPTION.finditer(text)
+        yield from (found.span(1) for found in options if _mixed(found[1]) and not _PLACEHOLDER.match(found[1]))
     if any(map(lower.__contains__, _SECRET_NAMES + _KEY_KINDS if "key" in lower else _SECRET_NAMES)):
         yield from (found.span(found.lastgroup or 0) for found in _ASSIGNED.finditer(text) if _is_secret(found))
 
