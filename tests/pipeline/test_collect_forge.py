@@ -194,6 +194,23 @@ def test_gaining_push_access_reaches_stored_comments_and_losing_it_does_not(forg
     assert [item.comments[0].authority for item in store.items.all()] == ["maintainer"] * 3
 
 
+def test_a_history_of_outsiders_alone_says_why_it_will_yield_no_rule(forge, store):
+    forge.permissions = {"visitor": "none"}
+    forge.say(forge.add_pull(), "visitor", "Use tabs.")
+
+    assert run(store, forge).notes[0].startswith("Nobody who commented can push")
+
+
+@pytest.mark.parametrize("status", [404, 422])
+def test_inline_threads_arrive_when_the_conversation_cannot_be_listed(github, store, status):
+    history(github, 1, each=1)
+    github.fail(Reply(status, {"message": "No"}), "issues/comments")
+
+    collected = run(store, github)
+
+    assert (collected.new, collected.notes[0][:36]) == (1, "Conversation comments may be missing")
+
+
 def test_a_refused_lookup_leaves_authority_unknown_and_is_not_repeated(forge, store):
     forge.may_look_up = False
     history(forge, 4)
@@ -280,8 +297,21 @@ def test_a_run_without_a_token_stays_within_its_allowance_and_the_next_goes_on(g
     assert sum(item.source_type == "review_thread" for item in store.items.all()) == 12 * 38
 
 
-def test_summaries_that_rest_cannot_afford_are_reported(github, store):
-    history(github, 35, each=2)
+def test_a_server_that_lists_comments_only_across_the_repository_loses_no_reply(github, store):
+    github.has_graphql = False
+    github.fail(Reply(404, {"message": "Not Found"}), r"/\d+/comments|permission", times=1000)
+    first = history(github, 6)[0]
+    run(store, github)
+    github.reply(first, "bob", "Withdrawn.")
+
+    run(store, github)
+
+    assert said(store) == everything(github)
+
+
+def test_summaries_that_rest_cannot_afford_are_reported(github, store, monkeypatch):
+    monkeypatch.setattr("review_memory.forges.github.history._SUMMARY_REQUESTS", 3)
+    history(github, 8, each=2)
     github.has_graphql = False
 
     assert "summaries of 5 pull requests were not read" in run(store, github).notes[0]

@@ -47,6 +47,10 @@ class Authorities:
                 self.refused = True
         return self._people[key].authority if key in self._people else "unknown"
 
+    @property
+    def only_outsiders(self) -> bool:
+        return {lookup.authority for lookup in self._people.values()} == {"outsider"}
+
     def applied(self, comment: Comment) -> Comment:
         authority = "unknown" if comment.bot else self.of(comment.author)
         if authority == "unknown":

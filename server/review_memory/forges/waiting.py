@@ -33,6 +33,7 @@ class WaitingThreads:
         self.waiting = dict(waiting)
         self._whole: dict[str, Thread] = {}
         self._parts: dict[str, list[Thread]] = {}
+        self._fragments: dict[str, list[Thread]] = {}
         self._by_age = sorted((-each.opened_at.timestamp(), key) for key, each in waiting.items() if each.opened_at)
 
     def add(self, sighting: Sighting, *, changed: bool) -> None:
@@ -65,6 +66,7 @@ class WaitingThreads:
 
     def forget_parts(self) -> None:
         """The walk will not pass the other comments of these threads."""
+        self._fragments |= self._parts
         self._parts.clear()
 
     def whole(self, key: str) -> Thread | None:
@@ -72,18 +74,21 @@ class WaitingThreads:
         if key in self._parts:
             return merge_threads(*reversed(self._parts[key]))
         if key not in self._whole:
-            self._whole |= {each.id: each for each in self._fetch(self.waiting[key]) if each.id not in self._parts}
+            self._whole |= {each.id: each for each in self._fetch(key) if each.id not in self._parts}
         return self._whole.get(key)
 
     def remove(self, key: str) -> None:
         del self.waiting[key]
         self._parts.pop(key, None)
+        self._fragments.pop(key, None)
         self._whole.pop(key, None)
 
-    def _fetch(self, waiting: Waiting) -> list[Thread]:
+    def _fetch(self, key: str) -> list[Thread]:
+        """If the server will not list that pull request, what the walk saw of the thread is better than nothing."""
+        waiting = self.waiting[key]
         try:
             return self._history.threads(waiting.pull, waiting.kind)
         except Refused as refusal:
             if refusal.status != 404:
                 raise
-            return []
+            return [merge_threads(*reversed(self._fragments[key]))] if key in self._fragments else []

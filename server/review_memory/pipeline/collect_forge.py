@@ -91,7 +91,7 @@ class _Run:
         for thread in (*self._store.items.select("WHERE repository = ?", [project]), *held_comments(self._store).all()):
             theirs = [each for each in thread.comments if author_key(each.author or "") in promoted]
             if thread.repository == project and any(each.authority == "outsider" for each in theirs):
-                updated.append(Thread(**vars(thread) | {"comments": tuple(map(self._authorities.applied, theirs))}))
+                updated.append(thread.model_copy(update={"comments": tuple(map(self._authorities.applied, theirs))}))
         self.collected += ingest(self._store, updated)
         promoted.clear()
         self._authorities.save()
@@ -101,6 +101,11 @@ class _Run:
         if self._authorities.refused:
             fix = "use a token with push access" if self._forge.api.token else how_to_sign_in(self._forge.site)
             gaps.append(f"Permissions were not looked up, so outsiders count like anybody else. To change that, {fix}.")
+        elif self._authorities.only_outsiders:
+            gaps.append(
+                "Nobody who commented can push, so no rule can come of it. "
+                "If that is wrong, use a token that can see the project's members."
+            )
         return tuple(gaps)
 
     def _is_running_out(self) -> bool:

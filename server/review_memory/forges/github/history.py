@@ -23,7 +23,7 @@ _AUTHORITY: dict[str, Authority] = {
     "none": "outsider",
 }
 # Without GraphQL each pull request's summaries cost a request, and an anonymous caller has sixty an hour.
-_SUMMARY_REQUESTS = 30
+_SUMMARY_REQUESTS = 100
 _ANONYMOUS_SUMMARY_REQUESTS = 10
 
 
@@ -49,7 +49,7 @@ class GitHubHistory:
             unread = counted(self._unread_summaries, "pull request")
             gaps.append(f"Without GraphQL, the review summaries of {unread} were not read: {fix}.")
         if self._conversation_refused:
-            gaps.append("Conversation comments were not read: the token may not list issue comments.")
+            gaps.append("Conversation comments may be missing: GitHub refused to list them. Check the token's rights.")
         return gaps
 
     @documented_shape()
@@ -100,7 +100,7 @@ class GitHubHistory:
         try:
             yield from self._api.feed(f"{self._root}/issues/comments", _LATEST, self._read_conversation)(start)
         except Refused as refusal:
-            if refusal.status not in (403, 404, 410):
+            if refusal.status not in (403, 404, 410, 422):  # GitHub refuses very deep pages with 422.
                 raise
             self._conversation_refused = True
 
