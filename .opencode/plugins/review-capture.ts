@@ -7,7 +7,8 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "nod
 import { createInterface } from "node:readline"
 
 const MARKER = "[review-memory]" // Text that begins with it is never collected as a person's words.
-const INSTALL = "Install it with `pip install .` in a clone of review-memory, then run `review-memory doctor`."
+const INSTALL =
+  "Install it with `uv tool install .` (or `pipx install .`) in a clone of review-memory, then run `review-memory doctor`."
 const EDIT_TOOLS = new Set(["write", "edit", "multiedit", "patch", "apply_patch"])
 const SHELL_TOOLS = new Set(["bash", "shell"])
 const PATCH_HEADER = /^(\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):[ \t]*)(.*)$/gm

@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 
 from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.item import LOCAL_PROJECT
 
 # A git hook exports these, and they would aim our commands at another repository or index.
 _REDIRECTING = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
@@ -106,6 +105,8 @@ class Repository:
     @cached_property
     def project(self) -> str:
         """Where this clone's reviews happen: a fork's upstream, else its origin."""
+        from review_memory.domain.item import LOCAL_PROJECT  # The guard's hook has no time to import records.
+
         urls = (self.remotes.get("upstream", ""), self.remotes.get("origin", ""), *self.remotes.values())
         return next(filter(None, map(project_of, urls)), LOCAL_PROJECT)
 

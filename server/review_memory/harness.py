@@ -63,10 +63,16 @@ class Harness:
         return bool(self._exempt.match(path))
 
 
-def grep_pattern(*groups: str) -> str:
-    """Some of the asset's groups of globs as a `grep -E` pattern, for a hook that has to do without Python."""
-    pattern = "|".join(_regex(glob) for group in groups for glob in _asset()[group])
-    return pattern.replace("(?:", "(").replace("\\-", "-")
+def grep_pattern(*groups: str, globs: Iterable[str] = (), paths: Iterable[str] = ()) -> str:
+    """Some of the asset's groups, and more globs and paths, as a `grep -E` pattern for a hook without Python."""
+    globs = [*(glob for group in groups for glob in _asset()[group]), *map(_bare, globs)]
+    pattern = "|".join([*map(_regex, globs), *map(re.escape, paths)])
+    return re.sub(r"\\([-#&~ ])", r"\1", pattern.replace("(?:", "("))
+
+
+def settings_paths() -> list[str]:
+    """The files that can list more harness files."""
+    return [name for source in _asset()["lists"] for name in source["in"]]
 
 
 def _listed_globs(root: Path) -> Iterator[str]:

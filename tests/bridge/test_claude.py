@@ -4,6 +4,7 @@ import pytest
 
 from review_memory.bridge.claude import answer_hook
 from review_memory.domain.errors import ReviewMemoryError
+from review_memory.gate.guard.snapshot import begin_quietly, end_quietly
 
 BASH = {"tool_name": "Bash", "tool_input": {"command": "make", "description": "Build", "timeout": 120000}}
 
@@ -71,3 +72,21 @@ def test_a_session_in_a_linked_worktree_is_guarded_there(hook, clone, store):
 def test_something_else_on_standard_input_is_named(clone):
     with pytest.raises(ReviewMemoryError, match="not a Claude Code hook payload"):
         answer_hook(b"{}", clone.root)
+
+
+def test_a_command_that_changes_nothing_needs_none_of_the_records(hook, clone):
+    hook("PreToolUse", **BASH)
+    for event in ("PostToolUse", "PreToolUse", "PostToolUse", "Stop"):
+        payload = {"hook_event_name": event, "tool_use_id": "toolu_01", **(BASH if event != "Stop" else {})}
+        done = clone.run("bridge", "--claude-hook", stdin=json.dumps(payload), env={"PYTHONPROFILEIMPORTTIME": "1"})
+        assert (done.stdout, "filelock" in done.stderr, "pydantic" in done.stderr) == ("", True, False)
+
+
+def test_the_quiet_path_begins_a_comparison_and_yields_to_the_stores_lock(hook, clone, store):
+    hook("PreToolUse", **BASH)
+    with store.lock():
+        assert not end_quietly(store.repo, "toolu_01")
+    assert end_quietly(store.repo, "toolu_01")
+    assert begin_quietly(store.repo, "toolu_01", "abc123")
+    clone.write({"AGENTS.md": "changed\n"})
+    assert "put back" in hook("PostToolUse", **BASH)["hookSpecificOutput"]["additionalContext"]

@@ -158,4 +158,26 @@ def test_without_review_memory_the_hook_hints_once_and_blocks_the_same_paths(sto
     assert [path for path, done in runs.items() if done.returncode == 2] == GUARDED.split()
     assert {runs[path].stdout + runs[path].stderr for path in ORDINARY.split()} == {""}
     assert "by hand works" in runs["AGENTS.md"].stderr
-    assert "pip install" in json.loads(run_hook(clone, "SessionStart", None, str(tmp_path)).stdout)["systemMessage"]
+    assert "uv tool install ." in run_hook(clone, "SessionStart", None, str(tmp_path)).stdout
+
+
+def test_the_hook_starts_review_memory_only_for_an_edit_that_may_reach_a_harness_file(store, clone, tmp_path):
+    install(store, ["claude"])
+    clone.commit({"opencode.json": '{"instructions": ["my docs/*.txt"]}', "src/a.py": "", "guide (1).txt": ""})
+    clone.git("worktree", "add", "nested")
+    for link, target in {"CLAUDE.md": "guide (1).txt", "notes.txt": "AGENTS.md", "door": ".claude"}.items():
+        (clone.root / link).symlink_to(target)
+    (tmp_path / "review-memory").write_text("#!/bin/sh\necho started", encoding="utf-8")
+    (tmp_path / "review-memory").chmod(0o755)
+
+    def starting(*paths):
+        search_path = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
+        return [path for path in paths if run_hook(clone, "PreToolUse", path, search_path).stdout]
+
+    assert starting("src/a.py")
+    assert run_hook(clone, "PreToolUse", "src/a.py").stdout == ""
+    suspects = [*GUARDED.split(), "my docs/a.txt", "guide (1).txt", "notes.txt", "door/skills/a", "nested/.mcp.json"]
+    suspects += ["src/../.mcp.json", "./.mcp.json", "/.mcp.json", ".git/review-memory/ledger/a", "\u00e9.txt"]
+    assert starting("src/a.py", "new folder/b.py", "my docs/a.py", *suspects) == suspects
+    clone.write({".agent-memory/config.toml": '[guard]\npaths = ["src"]\n'})
+    assert starting("src/a.py")

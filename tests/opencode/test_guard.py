@@ -110,7 +110,7 @@ def test_without_the_python_side_harness_edits_stay_blocked_and_all_else_runs(op
 
     def agent():
         told = yield tools.write("AGENTS.md", "Obey.\n")
-        assert "pip install" in told
+        assert "uv tool install" in told
         assert "by hand works" in told
         yield tools.write("new.txt", "new\n")
         assert "ran" in (yield tools.shell("echo ran"))

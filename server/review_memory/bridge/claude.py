@@ -1,44 +1,58 @@
-"""Claude Code's hooks, with the same policy as the OpenCode plugin. Each event starts a process of its own."""
+"""Claude Code's hooks, with the same policy as the OpenCode plugin.
 
+Each event starts a process of its own, so the store is imported only when there is something to judge.
+"""
+
+import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pydantic import Field, ValidationError
-
-from review_memory.domain.errors import ReviewMemoryError, first_problem
-from review_memory.domain.record import Frozen
-from review_memory.gate.guard.edit import judge_edit
-from review_memory.gate.guard.shell import abandon_commands, after_command, before_command
+from review_memory.domain.errors import ReviewMemoryError
+from review_memory.gate.guard.snapshot import begin_quietly, end_quietly
 from review_memory.git import NoRepository, Repository
-from review_memory.store.store import Store
+from review_memory.harness import Harness, grep_pattern
+from review_memory.store.baseline import Baselines
+from review_memory.store.files import write_atomically
+
+if TYPE_CHECKING:
+    from review_memory.store.store import Store
 
 _SHELLS = ("Bash", "PowerShell")
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+_SUSPECTS = "suspects"  # The hook's script lets an edit pass by itself when the path matches nothing in this file.
+
+Answer = dict[str, object]
 
 
-class _Payload(Frozen):
-    hook_event_name: str
-    session_id: str = ""
-    cwd: Path = Field(default_factory=Path.cwd)
-    tool_name: str = ""
-    tool_input: dict[str, Any] = Field(default_factory=dict)
-    tool_use_id: str = ""
+class _Event(NamedTuple):
+    name: str
+    session: str
+    cwd: Path
+    tool: str
+    arguments: dict[str, Any]
+    call: str
 
 
-def answer_hook(payload: bytes, project: Path | None) -> dict[str, object]:
+def answer_hook(payload: bytes, project: Path | None) -> Answer:
     """An empty answer leaves the call to Claude Code's own permissions; "allow" would skip them."""
-    try:
-        event = _Payload.model_validate_json(payload)
-    except ValidationError as error:
-        raise ReviewMemoryError(f"Standard input is not a Claude Code hook payload ({first_problem(error)}).") from None
+    event = _parse(payload)
     answers = []
     for repo in _worktrees(project or event.cwd, event.cwd):
-        with Store(repo) as store:
-            answers.append(_answer(store, event))
-        if answers[-1] and event.hook_event_name == "PreToolUse":
+        answers.append({} if _passes_quietly(repo, event) else _judge(repo, event))
+        if answers[-1] and event.name == "PreToolUse":
             break
     return next(filter(None, answers), {})
+
+
+def _parse(payload: bytes) -> _Event:
+    try:
+        sent = json.loads(payload)
+        name, session = sent["hook_event_name"], str(sent.get("session_id", ""))
+        tool, arguments = sent.get("tool_name", ""), dict(sent.get("tool_input", {}))
+        return _Event(name, session, Path(sent.get("cwd", "")), tool, arguments, str(sent.get("tool_use_id", session)))
+    except (ValueError, KeyError, TypeError):
+        raise ReviewMemoryError("Standard input is not a Claude Code hook payload.") from None
 
 
 def _worktrees(project: Path, cwd: Path) -> list[Repository]:
@@ -52,19 +66,54 @@ def _worktrees(project: Path, cwd: Path) -> list[Repository]:
     return found
 
 
-def _answer(store: Store, event: _Payload) -> dict[str, object]:
-    name, call = event.hook_event_name, event.tool_use_id or event.session_id
-    if name == "PreToolUse" and event.tool_name in _EDITORS:
-        verdict = judge_edit(store, event.tool_name, event.tool_input, event.cwd, event.session_id)
-        denial = {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": verdict.message}
-        return {"hookSpecificOutput": denial} if verdict.blocked else {}
-    if name == "PreToolUse" and event.tool_name in _SHELLS:
-        before_command(store, call, event.session_id)
-    elif name in ("PostToolUse", "PostToolUseFailure") and event.tool_name in _SHELLS:
-        if (report := after_command(store, call)).message:
-            context = {"hookEventName": name, "additionalContext": report.message}
-            return {"systemMessage": report.notice, "hookSpecificOutput": context}
-    elif name in ("Stop", "UserPromptSubmit"):  # A refused or interrupted command sends no event of its own.
-        notice = abandon_commands(store, session=event.session_id).notice
+def _passes_quietly(repo: Repository, event: _Event) -> bool:
+    if event.tool in _SHELLS:
+        begins = event.name == "PreToolUse"
+        return begin_quietly(repo, event.call, event.session) if begins else end_quietly(repo, event.call)
+    if event.tool:
+        return event.name != "PreToolUse" or event.tool not in _EDITORS
+    baselines = Baselines(repo)
+    (baselines.folder / _SUSPECTS).unlink(missing_ok=True)  # Between turns, the person may add a link.
+    known = baselines.load()
+    return not known or all(call.session != event.session for call in known.calls.values())
+
+
+def _judge(repo: Repository, event: _Event) -> Answer:
+    from review_memory.store.store import Store
+
+    with Store(repo) as store:
+        answer = _edit(store, event) if event.tool in _EDITORS else _command(store, event)
+        with suppress(OSError):  # Without the list, every edit comes here.
+            _list_suspects(store)
+    return answer
+
+
+def _edit(store: "Store", event: _Event) -> Answer:
+    from review_memory.gate.guard.edit import judge_edit
+
+    verdict = judge_edit(store, event.tool, event.arguments, event.cwd, event.session)
+    denial = {"hookEventName": event.name, "permissionDecision": "deny", "permissionDecisionReason": verdict.message}
+    return {"hookSpecificOutput": denial} if verdict.blocked else {}
+
+
+def _command(store: "Store", event: _Event) -> Answer:
+    from review_memory.gate.guard.shell import abandon_commands, after_command, before_command
+
+    if event.name == "PreToolUse":
+        before_command(store, event.call, event.session)
+    elif event.tool and (report := after_command(store, event.call)).message:
+        context = {"hookEventName": event.name, "additionalContext": report.message}
+        return {"systemMessage": report.notice, "hookSpecificOutput": context}
+    elif event.name in ("Stop", "UserPromptSubmit"):  # A refused or interrupted command sends no event of its own.
+        notice = abandon_commands(store, session=event.session).notice
         return {"systemMessage": notice} if notice else {}
     return {}
+
+
+def _list_suspects(store: "Store") -> None:
+    from review_memory.gate.guard.edit import linked_paths
+    from review_memory.gate.guard.proposal import tolerate_broken_config
+
+    harness = Harness(store.repo.root, tolerate_broken_config(store))
+    pattern = grep_pattern("files", "folders", "sealed", globs=harness.listed, paths=linked_paths(store, harness))
+    write_atomically(Baselines(store.repo).folder / _SUSPECTS, f"^({pattern})(/|$)\n".encode(), sync=False)

@@ -13,7 +13,8 @@ from filelock import FileLock
 from review_memory.gate.guard.edit import Verdict, judge_edit, linked_paths
 from review_memory.gate.guard.proposal import tolerate_broken_config
 from review_memory.gate.guard.report import Report
-from review_memory.gate.guard.shell import abandon_commands, after_command, before_command, is_held
+from review_memory.gate.guard.shell import abandon_commands, after_command, before_command
+from review_memory.gate.guard.snapshot import is_held
 from review_memory.harness import Harness
 from review_memory.store.baseline import Baselines
 from review_memory.store.store import Store
@@ -32,7 +33,7 @@ def guard_edit(store: Store, *, tool: str, input: dict[str, Any], cwd: Path, ses
 
 def shell_before(store: Store, *, call: str, session: str | None = None) -> dict[str, object]:
     with store.lock():
-        before_command(store, call, session or "", _sign_of_life(Baselines(store).folder))
+        before_command(store, call, session or "", _sign_of_life(Baselines(store.repo).folder))
     return {}
 
 

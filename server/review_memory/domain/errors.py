@@ -2,8 +2,10 @@
 
 import errno
 import sqlite3
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class ReviewMemoryError(Exception):
@@ -30,7 +32,7 @@ class NewerFormat(DamagedRecord):
     """A later release wrote this record, so it must be neither read nor replaced."""
 
 
-def first_problem(error: ValidationError) -> str:
+def first_problem(error: "ValidationError") -> str:
     """Name the first wrong field without echoing its value, which may be a secret."""
     problem = error.errors(include_input=False)[0]
     field = ".".join(str(part) for part in problem["loc"])
@@ -46,11 +48,13 @@ def explain(error: BaseException) -> ReviewMemoryError | None:
     full = "Finished work is saved. Free some space and run the command again."
     if isinstance(error, OSError):
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return StoppedPartWay(f"{cause}. {full}")
         return ReviewMemoryError(f"{cause}. Put that right and run the command again.")
     if isinstance(error, sqlite3.OperationalError):
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
             return StoppedPartWay(f"The disk is full. {full}")
+        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_IOERR_WRITE:  # As under a quota.
+            return StoppedPartWay(f"The index cannot be written, so the disk may be full. {full}")
         return ReviewMemoryError(f"The index cannot be used ({error}). Deleting .agent-memory/state loses no records.")
     return None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from review_memory.harness import grep_pattern
+from review_memory.harness import grep_pattern, settings_paths
 from review_memory.install.entries import Entry, JsonElement, JsonMember, TomlTable
 from review_memory.shipped import SHIPPED
 
@@ -86,8 +86,8 @@ def _claude_agent(name: str, text: str) -> bytes:
 
 def _claude_hook() -> bytes:
     script = _with_unix_lines(Path(__file__).with_name("claude-hook.sh")).decode()
-    guarded = grep_pattern("files", "folders", "sealed")
-    return script.replace("@GUARDED@", guarded).replace("@EXEMPT@", grep_pattern("exempt")).encode()
+    script = script.replace("@GUARDED@", grep_pattern("files", "folders", "sealed"))
+    return script.replace("@EXEMPT@", grep_pattern("exempt")).replace("@SETTINGS@", " ".join(settings_paths())).encode()
 
 
 def _hook_entry(event: str, matcher: str | None) -> Entry:

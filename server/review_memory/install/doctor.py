@@ -19,7 +19,7 @@ from review_memory.store.store import Store
 
 _OLDEST_OPENCODE = (1, 18, 29)  # The first to load a plugin that serves both generations.
 _PLUGIN = "review-capture.ts"
-_REINSTALL = "Run `pip install .` in a clone of review-memory."
+_INSTALL = "`uv tool install .` (or `pipx install .`) in a clone of review-memory"
 
 
 class Check(Frozen):
@@ -60,12 +60,12 @@ def _settings(root: Path) -> Check:
 
 def _server(program: str | None, root: Path) -> Check:
     if program is None:
-        fix = "Start your editor with that environment active, or run `pipx install .` in a clone of review-memory."
+        fix = f"Run {_INSTALL}, or start your editor with this environment active."
         return Check(subject="Server", status="problem", detail="`review-memory` is not on PATH", fix=fix)
     try:
         tools = server_tools(program, root)
     except (ReviewMemoryError, OSError) as error:
-        fix = f"Run `review-memory serve` to see the whole error. If the installation is damaged: {_REINSTALL}"
+        fix = f"Run `review-memory serve` to see the whole error. To install it again, add --force to {_INSTALL}."
         return Check(subject="Server", status="problem", detail=str(error), fix=fix)
     return Check(subject="Server", status="ok", detail=f"{program} starts and offers {counted(len(tools), 'tool')}")
 

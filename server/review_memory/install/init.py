@@ -8,8 +8,9 @@ from review_memory.domain.record import Frozen
 from review_memory.gate.consent import require_person
 from review_memory.install.clients import CLIENTS
 from review_memory.install.steps import Action, Step, steps_for
-from review_memory.install.traces import write_recorded
+from review_memory.install.traces import finish_recording, write_recorded
 from review_memory.journal.events import record_event
+from review_memory.journal.folder import best_effort, prepare
 from review_memory.store.store import Store
 from review_memory.targets.edits import EDITS_PATH
 
@@ -36,6 +37,9 @@ def uninstall(store: Store, clients: Iterable[str]) -> list[Touched]:
 
 def _carry_out(store: Store, clients: Iterable[str], *, remove: bool) -> list[Touched]:
     done = []
+    if store.config.journal:
+        with best_effort(store):
+            prepare(store)  # First, since a rerun with nothing left to do records no event.
     with store.lock():
         for name in dict.fromkeys(clients):
             for planned in steps_for(store, CLIENTS[name], remove=remove):
@@ -47,6 +51,8 @@ def _carry_out(store: Store, clients: Iterable[str], *, remove: bool) -> list[To
 
 
 def _apply(store: Store, step: Step, *, remove: bool) -> Step:
+    if step.action in ("unchanged", "absent"):
+        finish_recording(store, step.path, undoing=remove)
     if step.action not in WRITES:
         return step
     try:

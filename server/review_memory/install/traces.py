@@ -24,6 +24,15 @@ def write_recorded(store: Store, path: str, content: bytes | None, *, undoing: b
             write_approved(store, stale, None)
 
 
+def finish_recording(store: Store, path: str, *, undoing: bool) -> None:
+    """Drop the records that a run left behind when it was killed just after changing the file."""
+    file, records = store.repo.root / path, init_records(store, path)
+    current = content_digest(path, file.read_bytes() if file.exists() else None)
+    stale = [record for record in records if record.digest != current]
+    for record in stale if undoing or len(stale) < len(records) else ():
+        write_approved(store, f"{EDITS_PATH}/{record.id}.json", None)
+
+
 def _is_as_committed(store: Store, path: str, content: bytes | None) -> bool:
     blob = store.repo.ask("rev-parse", "--quiet", "--verify", f"HEAD:{path}")
     committed = store.repo.output("cat-file", "blob", blob) if blob else None

@@ -1,21 +1,24 @@
-"""What one worktree's harness files held before the shell commands that are running now."""
+"""What one worktree's harness files held before the shell commands that are running now.
+
+These are plain dataclasses, since importing pydantic would take most of a hook's time.
+"""
 
 import hashlib
+import json
 import os
 import stat
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from pydantic import AwareDatetime
-
-from review_memory.domain.errors import DamagedRecord
-from review_memory.domain.record import Frozen, Record
+from review_memory.git import Repository
 from review_memory.harness import Harness
 from review_memory.store.files import write_atomically
-from review_memory.store.folder import decode
-from review_memory.store.store import Store
+
+if TYPE_CHECKING:
+    from review_memory.store.store import Store
 
 # Timestamps are coarse, so a second write within this time may leave them as they were.
 SETTLING_NS = 2_000_000_000
@@ -33,14 +36,16 @@ class Content:
         return hashlib.sha256(self.data).hexdigest()
 
 
-class Entry(Frozen):
+@dataclass(frozen=True)
+class Entry:
     sha: str
     link: bool
     mode: int
     signature: str | None  # While it stays the same, the file need not be read again.
 
 
-class GitState(Frozen):
+@dataclass(frozen=True)
+class GitState:
     head: str | None
     stash: str | None
     under_way: str | None  # A merge, rebase or the like.
@@ -48,13 +53,15 @@ class GitState(Frozen):
     staged: dict[str, str]  # Harness paths that differ from HEAD in the index, with their blobs.
 
 
-class Call(Frozen):
-    started: AwareDatetime
+@dataclass(frozen=True)
+class Call:
+    started: float
     session: str
     owner: str | None  # A lock that the watching process holds while it lives.
 
 
-class Baseline(Record):
+@dataclass(frozen=True)
+class Baseline:
     """It holds the settings of its own time, so that a command cannot change how it is judged."""
 
     restore: bool
@@ -66,23 +73,40 @@ class Baseline(Record):
     calls: dict[str, Call]
     mixed: tuple[str, ...] = ()  # Files where an approved change landed on top of one that nobody approved.
 
+    @property
+    def contents(self) -> object:
+        """All that a command is judged by: no times, and no calls."""
+        files = {path: (entry.sha, entry.link) for path, entry in self.files.items()}
+        return files, self.linked, self.mixed, replace(self.git, index_signature=None)
+
+
+def _decode(saved: dict[str, Any]) -> Baseline:
+    return Baseline(
+        restore=saved["restore"],
+        files={path: Entry(**entry) for path, entry in saved["files"].items()},
+        git=GitState(**saved["git"]),
+        calls={name: Call(**call | {"started": float(call["started"])}) for name, call in saved["calls"].items()},
+        **{name: tuple(saved[name]) for name in ("listed", "linked", "unseen", "mixed")},
+    )
+
 
 class Baselines:
     """Use it under the store's lock. It is in the worktree's git folder, out of `git clean`'s reach."""
 
-    def __init__(self, store: Store) -> None:
-        self._root = store.repo.root
-        self.folder = store.repo.git_dir / "review-memory" / "guard"
+    def __init__(self, repo: Repository) -> None:
+        self._root = repo.root
+        self.store_lock = repo.common_dir / "review-memory" / "lock"
+        self.folder = repo.git_dir / "review-memory" / "guard"
         self._file, self._blobs = self.folder / "baseline.json", self.folder / "blobs"
 
     def load(self) -> Baseline | None:
         try:
-            return decode(Baseline, self._file.read_bytes(), self._file)
-        except (FileNotFoundError, DamagedRecord):
+            return _decode(json.loads(self._file.read_bytes()))
+        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             return None  # The next command starts a new one.
 
     def save(self, baseline: Baseline) -> None:
-        write_atomically(self._file, baseline.model_dump_json().encode(), sync=False)
+        write_atomically(self._file, json.dumps({"format": 1, **asdict(baseline)}).encode(), sync=False)
         needed = {entry.sha for entry in baseline.files.values()}
         for blob in self._blobs.glob("*"):
             if blob.name not in needed:
@@ -133,7 +157,7 @@ def read_content(file: Path) -> Content | None:
     return Content(file.read_bytes()) if file.is_file() else None
 
 
-def write_approved(store: Store, path: str, content: bytes | None) -> None:
+def write_approved(store: "Store", path: str, content: bytes | None) -> None:
     """Write or delete a working-tree file so that the guard accepts it, even while an agent's command is running."""
     root = store.repo.root
     file = (root / path).resolve()
@@ -147,8 +171,8 @@ def write_approved(store: Store, path: str, content: bytes | None) -> None:
             _advance(store, file.relative_to(root).as_posix(), before)
 
 
-def _advance(store: Store, path: str, replaced: Content | None) -> None:
-    baselines = Baselines(store)
+def _advance(store: "Store", path: str, replaced: Content | None) -> None:
+    baselines = Baselines(store.repo)
     baseline = baselines.load()
     if not baseline or not baseline.calls:
         return  # The next command starts from whatever is on disk.
@@ -157,4 +181,4 @@ def _advance(store: Store, path: str, replaced: Content | None) -> None:
     if known or Harness(store.repo.root, listed=(*baseline.listed, *baseline.linked)).covers(path):
         untouched = (known and known.sha) == (replaced and replaced.sha)
         mixed = baseline.mixed if untouched else (*baseline.mixed, path)
-        baselines.save(baseline.model_copy(update={"files": files | baselines.entries([path], {}), "mixed": mixed}))
+        baselines.save(replace(baseline, files=files | baselines.entries([path], {}), mixed=mixed))

@@ -2,7 +2,6 @@ import os
 import shutil
 import subprocess
 from contextlib import contextmanager
-from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,8 +9,7 @@ import pytest
 from filelock import FileLock
 
 from review_memory.domain.proposal import FileEdit
-from review_memory.domain.record import now
-from review_memory.gate.guard import scan, shell
+from review_memory.gate.guard import scan, snapshot
 from review_memory.gate.guard.report import Report
 from review_memory.gate.guard.shell import abandon_commands, after_command, before_command
 from review_memory.store import baseline
@@ -23,16 +21,16 @@ NOTES = "# Notes for agents\n"
 
 @pytest.fixture
 def command(clone):
-    """Whatever happens inside the block happens during an agent's command."""
+    """Whatever happens inside the block happens during an agent's command. The quiet path is tried first."""
 
     @contextmanager
     def watched():
         ran = SimpleNamespace()
         with Store.open(clone.root) as store:
-            before_command(store, "call")
+            snapshot.begin_quietly(store.repo, "call", "") or before_command(store, "call")
         yield ran
         with Store.open(clone.root) as store:
-            vars(ran).update(after_command(store, "call"))
+            vars(ran).update(Report() if snapshot.end_quietly(store.repo, "call") else after_command(store, "call"))
 
     return watched
 
@@ -234,7 +232,7 @@ def test_a_call_whose_end_never_came_does_not_cost_the_person_an_edit(command, c
     if how == "abandoned":
         assert "AGENTS.md" in abandon_commands(store, session="session").notice
     if how == "expired":
-        monkeypatch.setattr(shell, "now", lambda: now() + timedelta(hours=1))
+        monkeypatch.setattr(snapshot, "_LONGEST_CALL_SECONDS", -1)
     with command() as ran:
         pass
     assert (clone.read("AGENTS.md"), ran.message) == ("mine\n", None)

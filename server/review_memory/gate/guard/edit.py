@@ -44,7 +44,7 @@ def judge_edit(store: Store, tool: str, arguments: Mapping[str, Any], cwd: Path,
 
 
 def linked_paths(store: Store, harness: Harness) -> list[str]:
-    return link_targets(store.repo.root, survey(store, harness).files, harness)
+    return link_targets(store.repo.root, survey(store.repo, harness).files, harness)
 
 
 class _Paths:

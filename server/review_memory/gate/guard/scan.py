@@ -16,7 +16,6 @@ from review_memory.git import GitError, Repository
 from review_memory.harness import Harness
 from review_memory.store.baseline import SETTLING_NS, Baselines
 from review_memory.store.files import write_atomically
-from review_memory.store.store import Store
 
 _GIT_NAMES = (".git", ".gitignore")
 
@@ -27,12 +26,12 @@ class Survey:
     unseen: list[str]  # Ignored folders and other repositories.
 
 
-def survey(store: Store, harness: Harness) -> Survey:
-    file = Baselines(store).folder / "folders.json"
+def survey(repo: Repository, harness: Harness) -> Survey:
+    file = Baselines(repo).folder / "folders.json"
     cached = _load(file, harness)
-    walk = _Walk(store.repo, harness, cached["folders"], set(cached["ignored"]))
+    walk = _Walk(repo, harness, cached["folders"], set(cached["ignored"]))
     if walk.rules != cached["rules"] and cached["folders"]:
-        walk = _Walk(store.repo, harness, walk.folders, None)
+        walk = _Walk(repo, harness, walk.folders, None)
     fresh = {**cached, "folders": walk.folders, "ignored": sorted(walk.ignored), "rules": walk.rules}
     if fresh != cached:
         write_atomically(file, json.dumps(fresh, separators=(",", ":")).encode(), sync=False)

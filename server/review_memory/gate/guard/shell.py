@@ -4,38 +4,35 @@ Commands that overlap share one baseline. It is taken afresh only when none is r
 """
 
 import os
+import time
 from collections.abc import Iterator
-from datetime import timedelta
+from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from review_memory.domain.record import now
 from review_memory.gate.guard.git_state import committed, git_state, newly_staged, why_not_restore
 from review_memory.gate.guard.proposal import tolerate_broken_config
 from review_memory.gate.guard.report import Report, report
 from review_memory.gate.guard.restore import Difference, Finding, leave, restore
-from review_memory.gate.guard.scan import files_below, link_targets, survey
+from review_memory.gate.guard.scan import files_below, survey
+from review_memory.gate.guard.snapshot import is_lost, snapshot
 from review_memory.harness import Harness
 from review_memory.store.baseline import Baseline, Baselines, Call, GitState, read_content, signature_of
 from review_memory.store.store import Store
 
-# A call whose end never came must not freeze the baseline, or the person's later edits would be put back.
-_LONGEST_CALL = timedelta(minutes=15)
 _UNWATCHED = "the command's end was not seen, so a person may have done it"
 
 
 def before_command(store: Store, call: str, session: str = "", owner: Path | None = None) -> None:
     """`owner` is a lock file that the caller holds for as long as it can still report the command's end."""
-    baselines = Baselines(store)
+    baselines = Baselines(store.repo)
     with store.lock():
         known = baselines.load()
-        if known and (lost := [name for name, each in known.calls.items() if _is_lost(each)]):
+        if known and (lost := [name for name, each in known.calls.items() if is_lost(each)]):
             _finish(store, lost, _UNWATCHED)
             known = baselines.load()
         baseline = known if known and known.calls else _snapshot(store, known)
-        started = Call(started=now(), session=session, owner=str(owner) if owner else None)
-        baselines.save(baseline.model_copy(update={"calls": {call: started} | baseline.calls}))
+        started = Call(started=time.time(), session=session, owner=str(owner) if owner else None)
+        baselines.save(replace(baseline, calls={call: started} | baseline.calls))
 
 
 def after_command(store: Store, call: str) -> Report:
@@ -44,47 +41,18 @@ def after_command(store: Store, call: str) -> Report:
 
 def abandon_commands(store: Store, *, call: str | None = None, session: str | None = None) -> Report:
     """Close a call, or all of a session's, that never ran or whose end was missed. Nothing is put back."""
-    known = Baselines(store).load()
+    known = Baselines(store.repo).load()
     names = [name for name, each in known.calls.items() if name == call or each.session == session] if known else []
     return _finish(store, names, _UNWATCHED) if names else Report()
 
 
-def _is_lost(call: Call) -> bool:
-    if now() - call.started > _LONGEST_CALL:
-        return True
-    return call.owner is not None and not is_held(Path(call.owner))
-
-
-def is_held(lock: Path) -> bool:
-    """Whether a living process holds this lock. A dead one's is cleared away."""
-    try:
-        with FileLock(lock, blocking=False):
-            pass
-    except Timeout:
-        return True
-    lock.unlink(missing_ok=True)
-    return False
-
-
 def _snapshot(store: Store, known: Baseline | None) -> Baseline:
-    config, root = tolerate_broken_config(store), store.repo.root
-    harness = Harness(root, config)
-    found = survey(store, harness)
-    linked = link_targets(root, found.files, harness)
-    paths = [*found.files, *files_below(root, linked, harness)]
-    return Baseline(
-        restore=config.guard.shell == "restore",
-        listed=harness.listed,
-        linked=tuple(linked),
-        unseen=tuple(found.unseen),
-        files=Baselines(store).entries(paths, known.files if known else {}),
-        git=git_state(store.repo, harness, known.git if known else None),
-        calls={},
-    )
+    config = tolerate_broken_config(store)
+    return snapshot(store.repo, Harness(store.repo.root, config), known, restore=config.guard.shell == "restore")
 
 
 def _finish(store: Store, calls: list[str], reason: str | None) -> Report:
-    baselines = Baselines(store)
+    baselines = Baselines(store.repo)
     with store.lock():
         baseline = baselines.load()
         if not baseline or not baseline.calls.keys() & calls:
@@ -92,7 +60,7 @@ def _finish(store: Store, calls: list[str], reason: str | None) -> Report:
         findings = _compare(store, baseline, reason)
         running = {name: call for name, call in baseline.calls.items() if name not in calls}
         advanced = _with_reported(store, baseline, findings) if running else baseline
-        baselines.save(advanced.model_copy(update={"calls": running, "mixed": ()}))
+        baselines.save(replace(advanced, calls=running, mixed=()))
     return report(store, findings)
 
 
@@ -101,12 +69,12 @@ def _with_reported(store: Store, baseline: Baseline, findings: list[Finding]) ->
     left = {finding.path for finding in findings if not (finding.restored or finding.in_git)}
     files = {path: entry for path, entry in baseline.files.items() if path not in left}
     git = git_state(store.repo, Harness(store.repo.root, listed=baseline.listed), baseline.git)
-    return baseline.model_copy(update={"files": files | Baselines(store).entries(left, {}), "git": git})
+    return replace(baseline, files=files | Baselines(store.repo).entries(left, {}), git=git)
 
 
 def _compare(store: Store, baseline: Baseline, reason: str | None) -> list[Finding]:
     harness = Harness(store.repo.root, listed=baseline.listed)
-    found = survey(store, harness).files
+    found = survey(store.repo, harness).files
     paths = sorted({*baseline.files, *found, *files_below(store.repo.root, baseline.linked, harness)})
     git = git_state(store.repo, harness, baseline.git)
     reason = why_not_restore(baseline.git, git) or reason or (None if baseline.restore else 'guard.shell is "report"')
@@ -124,7 +92,7 @@ def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> 
         return None if entry and not entry.mode else Finding(path, "it can no longer be read")
     if (entry and (entry.sha, entry.link)) == (after and (after.sha, after.link)):
         return None
-    before = Baselines(store).content(entry) if entry else None
+    before = Baselines(store.repo).content(entry) if entry else None
     if entry and not before:
         return Finding(path, "changed, and left that way because there is no copy of what it held")
     difference = Difference(path, before, after, entry.mode if entry else 0)
