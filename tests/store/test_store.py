@@ -1,6 +1,8 @@
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -97,3 +99,17 @@ def test_32_writers_leave_32_records(clone, store, pytestconfig):
     ]
     assert [writer.wait() for writer in writers] == [0] * 32
     assert len(list(store.items.select())) == 32
+
+
+def test_an_index_with_other_columns_is_built_again(store):
+    store.items.put_many([records.item(1), records.item(2)])
+    with closing(sqlite3.connect(store.state_dir / "index.sqlite")) as database:
+        database.executescript("DROP TABLE items; CREATE TABLE items (id); UPDATE stamps SET columns = 'id'")
+    assert store.index.count("items WHERE set_aside IS NULL") == 2
+
+
+def test_finding_unlabelled_items_takes_one_pass_and_no_second_lookup(store):
+    query = "SELECT id FROM items LEFT JOIN labels USING (id, revision) WHERE set_aside IS NULL AND engine IS NULL"
+    items, labels = (step[-1] for step in store.index.query(f"EXPLAIN QUERY PLAN {query}"))
+    assert "COVERING INDEX" in items
+    assert "PRIMARY KEY" in labels

@@ -1,4 +1,4 @@
-"""A disposable SQLite index over record folders, so that a query costs the same in a store of any size."""
+"""A disposable SQLite index over record folders, so that a query opens only the records that it returns."""
 
 import os
 import sqlite3
@@ -65,13 +65,27 @@ class Index:
 
 
 class IndexedFolder(Folder[R]):
-    """A folder with a table of the same name: `id` and the given columns, one row a record."""
+    """A folder with a table of the same name: `id` and the given columns, one row a record.
+
+    Rows lie in order of id, so joining two tables is one pass over each. A table of wide rows names the columns that
+    such a pass needs in `scanned`: those are then kept in order, and the rows as they arrive.
+    """
 
     def __init__(
-        self, path: Path, kind: type[R], warnings: list[str], index: Index, table: str, columns: Columns[R]
+        self,
+        path: Path,
+        kind: type[R],
+        warnings: list[str],
+        index: Index,
+        table: str,
+        columns: Columns[R],
+        scanned: str = "",
     ) -> None:
         super().__init__(path, kind, warnings)
         self._index, self._table, self._columns = index, table, columns
+        self._schema = f"CREATE TABLE {table} (id TEXT PRIMARY KEY, signature, {', '.join(columns)})" + (
+            f"; CREATE INDEX {table}_scanned ON {table} ({scanned})" if scanned else " WITHOUT ROWID"
+        )
         index.folders.append(self)
 
     def select(self, clause: str = "", parameters: Sequence[object] = ()) -> Iterator[R]:
@@ -99,15 +113,13 @@ class IndexedFolder(Folder[R]):
 
     def catch_up(self, database: sqlite3.Connection) -> None:
         stamp = database.execute("SELECT columns, mtime FROM stamps WHERE name = ?", (self._table,)).fetchone()
-        columns = ", ".join(self._columns)
         damaged = database.execute("SELECT 1 FROM damaged WHERE name = ?", (self._table,)).fetchone()
         # Repairing a file in place leaves the folder's time alone, so look again while any is damaged.
-        if stamp == (columns, self._mtime()) and not damaged:
+        if stamp == (self._schema, self._mtime()) and not damaged:
             return
         with database:
-            if stamp is None or stamp[0] != columns:
-                database.execute(f"DROP TABLE IF EXISTS {self._table}")
-                database.execute(f"CREATE TABLE {self._table} (id TEXT PRIMARY KEY, signature, {columns})")
+            if stamp is None or stamp[0] != self._schema:
+                database.executescript(f"DROP TABLE IF EXISTS {self._table}; {self._schema}")
             self._rescan(database)
             self._stamp(database, self._mtime())
 
@@ -148,9 +160,7 @@ class IndexedFolder(Folder[R]):
         database.execute(f"INSERT OR REPLACE INTO {self._table} VALUES ({', '.join('?' * len(row))})", row)
 
     def _stamp(self, database: sqlite3.Connection, mtime: int) -> None:
-        database.execute(
-            "INSERT OR REPLACE INTO stamps VALUES (?, ?, ?)", (self._table, ", ".join(self._columns), mtime)
-        )
+        database.execute("INSERT OR REPLACE INTO stamps VALUES (?, ?, ?)", (self._table, self._schema, mtime))
 
     def _mtime(self) -> int:
         return self.path.stat().st_mtime_ns if self.path.exists() else 0

@@ -37,6 +37,7 @@ _ITEM_COLUMNS: Columns[Item] = {
     "set_aside": lambda item: item.set_aside,
     "promise": promise,
 }
+_QUEUE_COLUMNS = "set_aside, id, revision, promise, said_at"
 _LABEL_COLUMNS: Columns[Labeling] = {
     "revision": lambda labeling: labeling.revision,
     "engine": lambda labeling: labeling.engine,
@@ -59,7 +60,7 @@ class Store:
 
         self.index = Index(self._home / "state" / "index.sqlite", self.lock)
         shared = (self.warnings, self.index)
-        self.items = IndexedFolder(self.reviews_dir / "inbox", Item, *shared, "items", _ITEM_COLUMNS)
+        self.items = IndexedFolder(self.reviews_dir / "inbox", Item, *shared, "items", _ITEM_COLUMNS, _QUEUE_COLUMNS)
         self.labels = IndexedFolder(self.reviews_dir / "labeled", Labeling, *shared, "labels", _LABEL_COLUMNS)
         self.proposals = Proposals(self.reviews_dir / "proposals", self.ledger_dir / "decisions", *shared)
 
