@@ -45,6 +45,23 @@ def test_asking_twice_gives_the_same_packet(store):
     assert ask(store) == ask(store)
 
 
+def test_workers_never_share_a_task_and_each_keeps_its_own_packet(store):
+    fill_inbox(store, 200)
+    first, second, again = (next_packet(LabelStage(store), worker=name).model_dump() for name in "aba")
+    third = answer(store, label_all(second))
+    assert again["packet"] == first["packet"]
+    assert len({*ids(first), *ids(second), *ids(third)}) == 200
+    assert answer(store, label_all(first))["packet"] is None
+
+
+def test_a_limit_repeated_with_every_answer_still_ends_the_chain(store):
+    fill_inbox(store, 300)
+    packet = ask(store, limit=100)
+    for _ in range(2):
+        packet = submit_answers(LabelStage(store), label_all(packet), 100).model_dump()
+    assert (packet["packet"], packet["remaining"]) == (None, 200)
+
+
 def test_a_limit_given_once_ends_the_chain_of_packets(store):
     fill_inbox(store, 130)
     packet = answer(store, label_all(ask(store, limit=100)))

@@ -237,3 +237,13 @@ def test_a_second_process_pays_for_nothing_twice_and_an_ended_one_loses_only_its
     assert (process.returncode, "Interrupted" in problems) == ((3, True) if ending == "SIGINT" else (-9, False))
     assert run(store).accepted == 80
     assert len(asked(model)) == 280
+
+
+@pytest.mark.parametrize("limit", [None, 500])
+def test_an_estimate_from_a_sample_is_close_to_the_full_one(store, monkeypatch, limit):
+    fill_inbox(store, 640)
+    full = estimate(LabelStage(store), "agent", limit)
+    monkeypatch.setattr("review_memory.engines.run._SAMPLE", 240)
+    sampled = estimate(LabelStage(store), "agent", limit)
+    assert sampled.tasks == full.tasks == (limit or 640)
+    assert sampled.tokens == pytest.approx(full.tokens, rel=0.1)

@@ -61,19 +61,19 @@ class _Asked:
 @click.option("--try", "trial", metavar="PROPOSAL", help="Run a proposed rule over recently merged changes.")
 @click.option("--sarif-in", type=_SARIF_FILE, multiple=True, help="A linter's findings, which are not repeated.")
 @click.option("--format", "layout", type=click.Choice(["sarif", "github"]), help="SARIF 2.1.0, or annotations.")
-@judging_options
-def command(options: Judging, **values: Any) -> int:
+@judging_options(without=("worker",))
+def command(judging: Judging, **values: Any) -> int:
     """Review a change against the approved rules that apply to it.
 
     The change is the working tree with its untracked files, unless an option or a PATCH (- reads stdin) names another.
     Exits 0 if it is clean, 1 for findings, and 3 if some of it could not be judged.
     """
     asked = _Asked(**values)
-    if asked.layout and options.as_json:
+    if asked.layout and judging.as_json:
         raise UsageError("Choose one of --format and --json.")
     with Store.open() as store:  # Not `open_store`: the checkout's config may be part of the change.
         try:
-            return _campaign(store, asked, options) if asked.all_open else _check(store, asked, options)
+            return _campaign(store, asked, judging) if asked.all_open else _check(store, asked, judging)
         finally:
             for warning in store.warnings:
                 note(f"warning: {warning}", "yellow")

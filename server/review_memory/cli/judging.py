@@ -2,8 +2,8 @@
 
 import shutil
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Container
+from dataclasses import dataclass
 from functools import wraps
 from typing import IO, Any
 
@@ -24,23 +24,31 @@ from review_memory.store.store import Store
 _LONG_RUN_TOKENS = 250_000
 _POSITIVE = click.IntRange(min=1)
 _DEFAULT = Budget()
-_OPTIONS = (
-    click.option("--engine", metavar="NAME", help="agent, offline, opencode, or PROVIDER:MODEL such as ollama:qwen3."),
-    click.option("--answers", type=click.File("rb"), help="Submit one packet's answers (- reads stdin)."),
-    click.option("--dry-run", is_flag=True, help="Estimate calls and tokens, and spend nothing."),
-    click.option("--limit", type=_POSITIVE, metavar="N", help="Judge only the N most promising."),
-    click.option("--max-calls", type=_POSITIVE, metavar="N", help=f"Cap on model calls [{_DEFAULT.calls}]."),
-    click.option("--max-tokens", type=_POSITIVE, metavar="N", help=f"Cap on tokens [{_DEFAULT.tokens:,}]."),
-    click.option("--concurrency", type=click.IntRange(1, 64), metavar="N", help="Calls at once."),
-    click.option("--retry-parked", is_flag=True, help="Ask again about what got no usable answer before."),
-    json_option,
-)
+_OPTIONS = {
+    "engine": click.option(
+        "--engine", metavar="NAME", help="agent, offline, opencode, or PROVIDER:MODEL such as ollama:qwen3."
+    ),
+    "answers": click.option("--answers", type=click.File("rb"), help="Submit one packet's answers (- reads stdin)."),
+    "worker": click.option("--worker", default="", metavar="NAME", help="Your own name, if agents work at once."),
+    "dry_run": click.option("--dry-run", is_flag=True, help="Estimate calls and tokens, and spend nothing."),
+    "limit": click.option("--limit", type=_POSITIVE, metavar="N", help="Judge only the N most promising."),
+    "max_calls": click.option("--max-calls", type=_POSITIVE, metavar="N", help=f"Cap on calls [{_DEFAULT.calls}]."),
+    "max_tokens": click.option(
+        "--max-tokens", type=_POSITIVE, metavar="N", help=f"Cap on tokens [{_DEFAULT.tokens:,}]."
+    ),
+    "concurrency": click.option("--concurrency", type=click.IntRange(1, 64), metavar="N", help="Calls at once."),
+    "retry_parked": click.option("--retry-parked", is_flag=True, help="Ask again about what got no usable answer."),
+    "as_json": json_option,
+}
+
+_Command = Callable[..., Any]
 
 
 @dataclass(frozen=True)
 class Judging:
     engine: str | None = None
     answers: IO[bytes] | None = None
+    worker: str = ""
     dry_run: bool = False
     limit: int | None = None
     max_calls: int | None = None
@@ -55,17 +63,21 @@ class Judging:
         return Budget(calls=calls, tokens=tokens, tasks=self.limit)
 
 
-def judging_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the shared options, and pass them to the command as one `options` argument."""
+def judging_options(*, without: Container[str] = ()) -> Callable[[_Command], _Command]:
+    """Add the shared options, and pass them to the command as one `judging` argument."""
+    names = [name for name in _OPTIONS if name not in without]
 
-    @wraps(command)
-    def gathered(**values: Any) -> Any:
-        return command(options=Judging(**{field.name: values.pop(field.name) for field in fields(Judging)}), **values)
+    def decorate(command: _Command) -> _Command:
+        @wraps(command)
+        def gathered(**values: Any) -> Any:
+            return command(judging=Judging(**{name: values.pop(name) for name in names}), **values)
 
-    decorated: Callable[..., Any] = gathered
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+        decorated: _Command = gathered
+        for name in reversed(names):
+            decorated = _OPTIONS[name](decorated)
+        return decorated
+
+    return decorate
 
 
 def run_stage(make_stage: Callable[[Store], Stage], options: Judging, then: str = "") -> int:
@@ -110,7 +122,7 @@ def choose_engine(options: Judging, stage: Stage) -> Engine:
 
 def exchange_packet(stage: Stage, options: Judging) -> Handout:
     if options.answers is None:
-        return next_packet(stage, options.limit)
+        return next_packet(stage, options.limit, options.worker)
     return submit_answers(stage, answers_text(options.answers), options.limit)
 
 

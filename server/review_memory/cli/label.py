@@ -7,11 +7,11 @@ from review_memory.pipeline.label import LabelStage
 
 
 @click.command()
-@judging_options
-def command(options: Judging) -> int:
+@judging_options()
+def command(judging: Judging) -> int:
     """Judge which threads teach something lasting, the most promising first.
 
     Without --engine, REVIEW_MEMORY_ENGINE or your user config decides. With neither, OpenCode is offered when it is
     installed; otherwise no model is used.
     """
-    return run_stage(LabelStage, options, then="distill")
+    return run_stage(LabelStage, judging, then="distill")

@@ -1,10 +1,20 @@
 """`review-memory learn`."""
 
+from dataclasses import replace
+
 import click
 
 from review_memory.cli.collect import collect_options, show_collected
-from review_memory.cli.judging import Judging, choose_engine, describe_estimate, judge_with_progress, show_judged
-from review_memory.cli.output import json_option, note, open_store, print_json, progress_bar, say
+from review_memory.cli.distill import telling_matches
+from review_memory.cli.judging import (
+    Judging,
+    choose_engine,
+    describe_estimate,
+    judge_with_progress,
+    judging_options,
+    show_judged,
+)
+from review_memory.cli.output import note, open_store, print_json, progress_bar, say
 from review_memory.cli.proposals import show_proposals
 from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay, UsageError
 from review_memory.engines.choice import Engine
@@ -22,17 +32,13 @@ from review_memory.workflows.listing import PAGE, count_proposals, listed
 @click.command()
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1)
 @collect_options
-@click.option("--engine", metavar="NAME", help="offline, opencode, or PROVIDER:MODEL such as ollama:qwen3.")
-@click.option("--dry-run", is_flag=True, help="Collect, estimate calls and tokens, and spend nothing.")
-@click.option("--max-calls", type=click.IntRange(1), metavar="N")
-@click.option("--max-tokens", type=click.IntRange(1), metavar="N")
-@json_option
-def command(sources: tuple[str, ...], options: CollectOptions, **choices: object) -> None:
+@judging_options(without=("answers", "worker", "limit"))
+def command(sources: tuple[str, ...], options: CollectOptions, judging: Judging) -> None:
     """Collect, label and distill, then show the best proposals.
 
     A SOURCE is anything that `collect` takes. With none, the inbox is used as it stands.
     """
-    judging = Judging(limit=options.limit, **choices)  # type: ignore[arg-type]
+    judging = replace(judging, limit=options.limit)
     with open_store() as store:
         collected, problem = _collect(store, sources, options, judging.as_json)
         result = {"collect": collected} | (_estimate if judging.dry_run else _learn)(store, judging)
@@ -84,7 +90,8 @@ def _learn(store: Store, judging: Judging) -> dict[str, object]:
     engine = choose_engine(judging, LabelStage(store))
     if engine.name == AGENT_ENGINE:
         raise UsageError("The agent engine works a packet at a time. Use `label` and `distill` with --engine agent.")
-    labelled, distilled = label_and_distill(store, engine, judging.budget, run)
+    with telling_matches(store):
+        labelled, distilled = label_and_distill(store, engine, judging.budget, run)
     best, total = store.proposals.ranked("pending", limit=PAGE), count_proposals(store, "pending")
     if not judging.as_json:
         say()

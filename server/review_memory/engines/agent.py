@@ -12,18 +12,21 @@ from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
 
 
-def next_packet(stage: Stage, limit: int | None = None) -> Handout:
-    """Hand out the best waiting tasks. With `limit`, the chain of packets that starts here ends after that many."""
+def next_packet(stage: Stage, limit: int | None = None, worker: str = "") -> Handout:
+    """Hand out the best waiting tasks. With `limit`, the chain of packets that starts here ends after that many.
+
+    Callers that work at once each give their own `worker` name, and their chains never share a task.
+    """
     with stage.store.lock():
-        return _hand_out(Queue(stage, AGENT_ENGINE), limit)
+        return _hand_out(Queue(stage, AGENT_ENGINE, worker), limit)
 
 
 def submit_answers(stage: Stage, answers: object, limit: int | None = None) -> Handout:
     """Save the valid answers to one packet, given as an object or as JSON text, and hand out the next."""
     given = read_answers(stage.form, answers)
     with stage.store.lock():
-        queue = Queue(stage, AGENT_ENGINE)
         packet = _require_open(stage, given.get("packet"))
+        queue = Queue(stage, AGENT_ENGINE, packet.worker)
         result = queue.validator.sort(packet.tasks, given)
         queue.settle(packet.tasks, result)
         left_out = result.left_out(packet.tasks)
@@ -33,8 +36,8 @@ def submit_answers(stage: Stage, answers: object, limit: int | None = None) -> H
         record_event(
             stage.store, stage.form.name, engine=AGENT_ENGINE, accepted=queue.accepted, refused=len(result.refused)
         )
-        if limit is None and packet.limit is not None:
-            limit = packet.limit - queue.accepted
+        if packet.limit is not None:  # Repeating the limit with each answer must not start the count again.
+            limit = min(limit or packet.limit, packet.limit - queue.accepted)
         handout = _hand_out(queue, limit)
     if handout.packet is None:
         refresh(stage.store)
@@ -61,5 +64,5 @@ def _hand_out(queue: Queue, limit: int | None) -> Handout:
     fields = queue.tally(len(tasks)) | packet_lists(form, tasks, queue.problems)
     if not tasks:
         return Handout(**fields)
-    packet = open_packet(stage.store, form, AGENT_ENGINE, tasks, limit)
+    packet = open_packet(stage.store, form, AGENT_ENGINE, tasks, limit, queue.worker)
     return Handout(packet=packet.id, instructions=form.instructions, answer_schema=form.answer_schema, **fields)

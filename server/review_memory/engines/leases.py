@@ -1,4 +1,4 @@
-"""Open packets. Each is a lease on its tasks for as long as the process that took it lives."""
+"""Open packets. Each is a lease on its tasks while its process lives, or its named worker may still answer."""
 
 import os
 from collections.abc import Sequence
@@ -27,13 +27,16 @@ class Packet(Identified):
     opened_at: AwareDatetime
     tasks: tuple[Task, ...]
     limit: int | None = None  # How many tasks the agent asked for in all, from this packet on.
+    worker: str = ""
 
 
 def open_packets(store: Store) -> Folder[Packet]:
     return store.state("packets", Packet)
 
 
-def open_packet(store: Store, form: Form, engine: str, tasks: Sequence[Task], limit: int | None = None) -> Packet:
+def open_packet(
+    store: Store, form: Form, engine: str, tasks: Sequence[Task], limit: int | None = None, worker: str = ""
+) -> Packet:
     """Lease these tasks. The same tasks make the same packet, so asking twice is harmless."""
     packet = Packet(
         id="p" + digest(form.name, *(task.model_dump_json() for task in tasks))[:7],
@@ -43,21 +46,23 @@ def open_packet(store: Store, form: Form, engine: str, tasks: Sequence[Task], li
         opened_at=now(),
         tasks=tuple(tasks),
         limit=limit,
+        worker=worker,
     )
     open_packets(store).put_many([packet])
     return packet
 
 
-def leased_elsewhere(store: Store, form: Form) -> set[str]:
-    """The ids that another living process is paying for. Packets that nobody can answer any more are swept."""
+def leased_elsewhere(store: Store, form: Form, worker: str) -> set[str]:
+    """The ids that another worker or living process is paying for. Packets that nobody can answer are swept."""
     others = {file.name for file in _holders(store).glob("*.lock") if file.stem != str(os.getpid()) and _held(file)}
     folder, leased = open_packets(store), set[str]()
     for packet in folder.all():
         age, by_agent = now() - packet.opened_at, packet.engine == AGENT_ENGINE
         if age > _ANSWERABLE or not (by_agent or packet.holder in others or packet.holder == f"{os.getpid()}.lock"):
             folder.delete(packet.id)
-        elif packet.stage == form.name and packet.holder in others and not (by_agent and age > _AGENT_LEASE):
-            leased.update(task.id for task in packet.tasks)
+        elif packet.stage == form.name and not (by_agent and age > _AGENT_LEASE):
+            theirs = packet.holder in others or packet.worker != worker
+            leased.update(task.id for task in packet.tasks if theirs)
     return leased
 
 

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
+from zlib import crc32
 
 from review_memory.domain.labeling import OFFLINE_ENGINE
 from review_memory.engines import cache
@@ -17,9 +19,20 @@ _BATCH = 1000
 _MOST_REFUSALS = 80
 
 
+@dataclass(frozen=True)
+class _Skipped:
+    """These ids, and all but an even sample of the others."""
+
+    ids: set[str]
+    one_in: int
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.ids or crc32(str(name).encode()) % self.one_in > 0
+
+
 class Queue:
-    def __init__(self, stage: Stage, engine: str) -> None:
-        self.stage, self.engine = stage, engine
+    def __init__(self, stage: Stage, engine: str, worker: str = "") -> None:
+        self.stage, self.engine, self.worker = stage, engine, worker
         self.validator = Validator(stage)
         self.accepted = self.cached = 0
         self.problems: dict[str, str] = {}  # Why each task's last answer was refused.
@@ -43,10 +56,10 @@ class Queue:
             if packer.tasks or not found:  # Saving may have made more tasks due.
                 return packer.tasks
 
-    def unpaid(self, found: list[Verdict]) -> Iterator[Task]:
+    def unpaid(self, found: list[Verdict], one_in: int = 1) -> Iterator[Task]:
         """Yield what is due and free to take, and add the answers that the cache already holds to `found`."""
-        skip = self.busy | self.given_up | self.parked
-        for task in self.stage.due(self.engine, skip | leased_elsewhere(self.stage.store, self.stage.form)):
+        leased = leased_elsewhere(self.stage.store, self.stage.form, self.worker)
+        for task in self.stage.due(self.engine, _Skipped(self.busy | self.given_up | self.parked | leased, one_in)):
             if task.id in self._settled and self._settled[task.id] == _fingerprint(task):
                 continue
             if verdict := self._cached(task):

@@ -1,6 +1,6 @@
 """Running a stage to its end with a model or the offline engine, and saying beforehand what that would cost."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from review_memory.domain.labeling import OFFLINE_ENGINE
@@ -10,13 +10,14 @@ from review_memory.engines.model import Connection
 from review_memory.engines.packing import Packer, compact, packet_lists, system_prompt
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Budget, Estimate, Judged
-from review_memory.engines.stage import Stage, Task, Verdict
+from review_memory.engines.stage import Form, Stage, Task, Verdict
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
 
 Progress = Callable[[int, int | None], None]
 
 _OFFLINE_BATCH = 2000
+_SAMPLE = 2000
 
 
 def judge(stage: Stage, engine: Engine, budget: Budget | None = None, progress: Progress | None = None) -> Judged:
@@ -49,26 +50,35 @@ def judge(stage: Stage, engine: Engine, budget: Budget | None = None, progress: 
 
 
 def estimate(stage: Stage, engine: str, limit: int | None = None) -> Estimate:
-    """Pack everything that is due, as a run would, and send nothing."""
+    """Pack what is due as a run would, and send nothing. A long queue is judged by an even sample of it."""
     form, queue = stage.form, Queue(stage, engine)
     cached: list[Verdict] = []
-    packers: list[Packer] = []
     with stage.store.lock():
-        for task in islice(queue.unpaid(cached), limit):
-            if not packers or not packers[-1].add(task):
-                packers.append(Packer(form))
-                packers[-1].add(task)
-    tasks = sum(len(packer.tasks) for packer in packers)
-    if engine == OFFLINE_ENGINE:
-        return Estimate(tasks=tasks, cached=len(cached), calls=0, input_tokens=0, output_tokens=0)
-    prompts = (system_prompt(form) + compact(packet_lists(form, packer.tasks, {})) for packer in packers)
+        waiting = stage.remaining(engine)
+        one_in = max(min(waiting, limit or waiting) // _SAMPLE, 1)
+        sample = list(islice(queue.unpaid(cached, one_in), limit and limit // one_in))
+    tasks = len(sample)
+    if one_in > 1 and sample:
+        unpaid = waiting * len(sample) // (len(sample) + len(cached) + len(queue.parked))
+        tasks = limit if limit and len(sample) == limit // one_in else min(unpaid, limit or unpaid)
+    prompts = [] if engine == OFFLINE_ENGINE else list(_prompts(form, sample))
+    scale = tasks / len(sample) if prompts else 0
     return Estimate(
         tasks=tasks,
-        cached=len(cached),
-        calls=len(packers),
-        input_tokens=sum(map(estimate_tokens, prompts)),
-        output_tokens=tasks * form.answer_tokens,
+        cached=min(len(cached) * one_in, waiting),
+        calls=round(len(prompts) * scale),
+        input_tokens=round(sum(map(estimate_tokens, prompts)) * scale),
+        output_tokens=tasks * form.answer_tokens if prompts else 0,
     )
+
+
+def _prompts(form: Form, tasks: Sequence[Task]) -> Iterator[str]:
+    packers: list[Packer] = []
+    for task in tasks:
+        if not packers or not packers[-1].add(task):
+            packers.append(Packer(form))
+            packers[-1].add(task)
+    return (system_prompt(form) + compact(packet_lists(form, packer.tasks, {})) for packer in packers)
 
 
 def _judge_offline(queue: Queue, budget: Budget, report: Callable[[], None]) -> None:
