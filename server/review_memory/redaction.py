@@ -71,7 +71,10 @@ class Redactor:
         markers = [found.span() for found in _MARKER.finditer(text)]
         pieces, done = [], 0
         for start, end, kind in sorted(spans, key=lambda span: (span.start, -span.end)):
-            if any(opens <= start and end <= closes for opens, closes in markers):
+            for opens, closes in markers:  # A pattern may take a marker's colon for its own.
+                if opens < start < closes or (opens == start and end <= closes):
+                    start = closes
+            if start >= end:
                 continue
             if start >= done:
                 pieces += [text[done:start], f"[redacted:{kind}]"]

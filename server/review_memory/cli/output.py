@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 from pydantic_core import to_jsonable_python
 
+from review_memory.domain.errors import DamagedRecord
 from review_memory.domain.text import strip_hidden
 from review_memory.store.store import Store
 
@@ -72,6 +73,9 @@ def open_store() -> Iterator[Store]:
         _ = store.config  # A bad setting stops the command before it has done anything.
         try:
             yield store
+        except DamagedRecord as error:
+            store.warnings[:] = [each for each in store.warnings if each != str(error)]  # It is said as the error.
+            raise
         finally:
             for warning in store.warnings:
                 note(f"warning: {warning}", "yellow")

@@ -9,6 +9,7 @@ from review_memory.domain.errors import UsageError
 from review_memory.report.contents import contents
 from review_memory.report.page import render
 from review_memory.store.files import write_atomically
+from review_memory.store.outputs import write_output
 
 
 @click.command()
@@ -21,7 +22,10 @@ def command(output: Path | None, as_json: bool) -> None:
     with open_store() as store:
         page = render(contents(store)).encode()
         path = (output or store.state_dir / "report.html").absolute()
-        write_atomically(path, page)
+        if output:
+            write_output(store, output, page)
+        else:
+            write_atomically(path, page)
     if as_json:
         print_json({"path": path, "bytes": len(page)})
     else:

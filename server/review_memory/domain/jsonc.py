@@ -57,7 +57,7 @@ def remove(text: str, keys: Keys) -> str:
     end = node.end
     if node.comma is not None:
         text = text[: node.comma] + text[node.comma + 1 :]
-    start = len(text[: node.start].rstrip())
+    start = _end_of_content(text[: node.start])
     if "//" in text[text.rfind("\n", 0, start) + 1 : start] and not re.match(r"[ \t]*\r?\n", text[end:]):
         start = node.start  # What follows must not join a line comment.
     text = text[:start] + text[end:]
@@ -76,13 +76,18 @@ def _add_last(text: str, parent: _Node, label: str, value: object) -> str:
     margin = line[: len(line) - len(line.lstrip(" \t"))]
     entry = f"\n{label}{_dumps(value, step)}".replace("\n", newline + margin + step)
     last = parent.children[-1][1] if parent.children else None
-    at = len(text[: parent.end - 1].rstrip())
+    at = _end_of_content(text[: parent.end - 1])
     if last and last.comma is not None:
         entry += ","
     if not last and "\n" not in text[at : parent.end]:
         entry += newline + margin
     text = text[:at] + entry + text[at:]
     return text[: last.end] + "," + text[last.end :] if last and last.comma is None else text
+
+
+def _end_of_content(text: str) -> int:
+    """Blanks at the end of a line comment belong to the comment."""
+    return max(token.end() for token in _TOKEN.finditer(text) if token.lastgroup != "space")
 
 
 def _dumps(value: object, step: str) -> str:

@@ -59,7 +59,7 @@ def _apply(store: Store, step: Step, *, remove: bool) -> Step:
         write_recorded(store, step.path, step.content, undoing=remove)
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
         return Step(step.path, "failed", f"it cannot be written ({error.strerror})")
-    if remove:
+    if remove or step.action == "removed":
         _drop_empty(store, PurePosixPath(step.path).parent)
         _drop_empty(store, PurePosixPath(EDITS_PATH))
     return step

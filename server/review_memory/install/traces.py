@@ -9,9 +9,9 @@ from review_memory.targets.edits import EDITS_PATH, content_digest, record_edit
 _BY = "init"
 
 
-def init_records(store: Store, path: str) -> list[RecordedEdit]:
+def init_records(store: Store, path: str | None = None) -> list[RecordedEdit]:
     records = Folder(store.repo.root / EDITS_PATH, RecordedEdit, store.warnings).all()
-    return [record for record in records if record.by == _BY and record.path == path]
+    return [record for record in records if record.by == _BY and path in (None, record.path)]
 
 
 def write_recorded(store: Store, path: str, content: bytes | None, *, undoing: bool) -> None:

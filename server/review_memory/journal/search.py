@@ -109,7 +109,7 @@ def _catch_up(store: Store, database: sqlite3.Connection) -> None:
             else:
                 database.execute("DELETE FROM documents WHERE number = ?", (number,))
                 database.execute("DELETE FROM texts WHERE rowid = ?", (number,))
-        for key, signature in current.items():
+        for key, signature in sorted(current.items()):  # So that ties rank alike after a rebuild.
             added = database.execute("INSERT INTO documents VALUES (NULL, ?, ?, ?)", (source, key, signature))
             for *facts, body in read(store, key):
                 database.execute(

@@ -2,18 +2,16 @@
 
 import gzip
 import json
-import os
 from pathlib import Path
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Proposal
 from review_memory.domain.record import Frozen
-from review_memory.harness import Harness
 from review_memory.journal.events import record_event
 from review_memory.pipeline.distilling.lessons import Lessons
 from review_memory.pipeline.distilling.records import considered
 from review_memory.sources.team import FORGE_TYPES, Distilled, recognises, shared_line
-from review_memory.store.files import write_atomically
+from review_memory.store.outputs import check_output, write_output
 from review_memory.store.store import Store
 
 
@@ -45,20 +43,15 @@ def export(store: Store, file: Path) -> Exported:
     lines += map(shared_line, labels)
     lines += (shared_line(_undecided(each, revisions)) for each in proposals)
     content = b"".join([*lines, shared_line(distilled)])
-    write_atomically(file, gzip.compress(content, 6, mtime=0) if file.suffix == ".gz" else content)
+    write_output(store, file, gzip.compress(content, 6, mtime=0) if file.suffix == ".gz" else content)
     counts = {"items": len(revisions), "labels": len(labels), "proposals": len(proposals), "withheld": withheld}
     record_event(store, "exported", **counts)
     return Exported(file=str(file), **counts)
 
 
 def _check_destination(store: Store, file: Path) -> None:
-    """An export replaces only an earlier export, and is no way round the gate into a harness file."""
-    harness = Harness(store.repo.root, store.config)
-    # Any folder above it may be the root of another worktree, and a link is replaced under its own name.
-    places = (file.resolve(), file.parent.resolve() / file.name, Path(os.path.normpath(file.absolute())))
-    names = {place.relative_to(folder).as_posix() for place in places for folder in place.parents}
-    if any(harness.covers(name) or harness.seals(name) for name in names):
-        raise ReviewMemoryError(f"{file} steers agents, so nothing is exported into it. Choose another name.")
+    """An export replaces only an earlier export."""
+    check_output(store, file)
     if file.exists() and not _is_export(file):
         raise ReviewMemoryError(f"{file} exists and is not an earlier export. Choose another name, or delete it.")
 

@@ -49,6 +49,7 @@ def free_id(store: Store, *asked: str) -> str:
 def file_once(store: Store, proposal: Proposal) -> Proposal:
     with store.lock():
         if earlier := store.proposals.get(proposal.key):
+            store.proposals.put(earlier)  # A killed run may have written the ledger's copy alone.
             return earlier
         store.proposals.put(proposal)
     record_event(store, "proposed", proposal=proposal.key, change=proposal.kind, origin=proposal.origin)

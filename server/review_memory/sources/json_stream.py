@@ -21,6 +21,7 @@ _START = re.compile(
 )
 _BETWEEN = re.compile(r"(?:[\s,\ufeff\x1e\x1a]+|null|\)\]\}'|```\w*)*")
 _HTTP_HEAD = re.compile(r"HTTP/[\d.]+ (\d{3})[^\n]*(?:\n[\w-]+:[^\n]*)*")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 # Data frames write a column of ids with gaps as 42.0 and NaN.
 _DECODER = json.JSONDecoder(
     parse_float=lambda text: int(text[:-2]) if text.endswith(".0") else float(text), parse_constant=lambda _: None
@@ -90,7 +91,10 @@ class JsonStream:
     def _record(self) -> Payload | None:
         while True:
             try:
-                record, self._at = _DECODER.raw_decode(self._text, self._at)
+                record, end = _DECODER.raw_decode(self._text, self._at)
+                if _SURROGATE.search(self._text, self._at, end):  # Half of a pair, in any field, could not be stored.
+                    record = json.loads(json.dumps(record, ensure_ascii=False).encode(errors="ignore"))
+                self._at = end
             except RecursionError:
                 raise too_deep() from None
             except json.JSONDecodeError as error:

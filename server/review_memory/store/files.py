@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves either the old bytes or the new."""
 
+import glob
 import os
 import secrets
 import shutil
@@ -29,6 +30,13 @@ def write_atomically(path: Path | str, content: bytes, *, sync: bool = True) -> 
         raise
     if sync:
         sync_folder(folder)
+
+
+def write_in_sight(path: Path, content: bytes) -> None:
+    """Write where people look, first removing what a killed write left there. Hold the store's lock."""
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
+        leftover.unlink(missing_ok=True)
+    write_atomically(path, content)
 
 
 def _create(path: str, content: bytes, *, sync: bool) -> None:

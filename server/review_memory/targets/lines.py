@@ -23,7 +23,7 @@ _RAW_HTML = [  # CommonMark's kinds of HTML block that a blank line does not end
         (r"(?i:script|pre|style|textarea)(?=\s|>|$)", "</(script|pre|style|textarea)>"),
         ("!--", "-->"),
         (r"\?", r"\?>"),
-        ("![A-Z]", ">"),
+        ("![A-Za-z]", ">"),
         (r"!\[CDATA\[", r"\]\]>"),
     )
 ]

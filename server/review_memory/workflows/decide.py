@@ -158,7 +158,7 @@ def _apply(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> Pro
         creates=given.decision == "accept" and _unchanged_plan(store, proposal, shown).creates,
     )
     decided = advance(proposal, event)
-    store.proposals.put_many([decided, *_overruled(store, decided)])
+    store.proposals.put_many([*_overruled(store, decided), decided])  # Last, so that a crash brings the card back.
     record_event(store, "decided", proposal=proposal.key, decision=event.decision, channel=event.channel, by=event.by)
     return decided
 

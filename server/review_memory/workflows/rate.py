@@ -28,9 +28,8 @@ def rate(store: Store, rating: int, reason: str = "", session_id: str | None = N
     at, session_id = now(), session_id or _latest_conversation(store)
     reason = Redactor(store.config.collect.redact).clean(reason).strip()
     # A call that is retried, or made by a plugin that is loaded twice, counts once. So do the same words on one day.
-    key = digest(
-        "rating", f"{at:%Y-%m-%d}" if reason else f"{at:%Y-%m-%d %H:%M}", session_id or "", str(rating), reason
-    )[:10]
+    period = f"{at:%Y-%m-%d}" if reason else f"{at:%Y-%m-%d %H:%M}"
+    key = digest("rating", period, session_id or "", str(rating), reason)[:10]
     given = Rating(id=key, at=at, rating=rating, reason=reason, author=store.repo.person, session_id=session_id)
     with store.lock():
         record_event(store, "rated", id=key, rating=rating, session_id=session_id)

@@ -1,9 +1,7 @@
 """Deliveries that stay in this checkout: the working tree, a patch file, and an exact edit."""
 
 import base64
-import glob
 from contextlib import suppress
-from pathlib import Path
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Delivered, FileEdit, Proposal
@@ -17,7 +15,7 @@ from review_memory.store.baseline import write_approved
 from review_memory.store.files import write_atomically
 from review_memory.store.store import Store
 from review_memory.targets.choice import normal_path
-from review_memory.targets.edits import EDITS_PATH, record_edit
+from review_memory.targets.edits import record_edit
 from review_memory.targets.tree import Changes, CommitTree, Tree, WorkingTree
 
 # A person's format.* and diff.* settings must not bend the patch.
@@ -81,7 +79,6 @@ def _may_be_edited(store: Store, proposal: Proposal, name: str, real: str) -> bo
 def _apply_edit(store: Store, proposal: Proposal) -> str:
     real, _, after = edit_change(store, proposal)
     _write(store, {real: after})
-    _sweep(store.repo.root / EDITS_PATH, "*.json")
     record_edit(store, real, after, by=proposal.approval.by if proposal.approval else store.repo.person)
     return real
 
@@ -98,14 +95,7 @@ def _decoded(edit: FileEdit, content: str | None) -> bytes | None:
 def _write(store: Store, changes: Changes) -> None:
     for path, content in changes.items():
         file = store.repo.root / path
-        _sweep(file.parent, glob.escape(file.name))
         write_approved(store, path, content)
         if content is None:
             with suppress(OSError):
                 file.parent.rmdir()  # A skill's folder goes with its last file.
-
-
-def _sweep(folder: Path, name: str) -> None:
-    """Remove what a killed `write_atomically` left, which would show in `git status`."""
-    for leftover in folder.glob(f".{name}.{'[0-9a-f]' * 8}.tmp"):
-        leftover.unlink(missing_ok=True)

@@ -33,7 +33,7 @@ class Waiting:
 
     def reset(self) -> None:
         """For a change that the stamp does not show."""
-        self._backlogs.delete(self._name)
+        self._backlogs.put(Backlog(id=self._name, stamp="", waiting=()))  # Stale until its groups are written.
 
     def _saved(self) -> Backlog | None:
         return next(self._backlogs.many([self._name]), None)
