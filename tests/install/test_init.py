@@ -16,6 +16,7 @@ from review_memory.install import clients, init
 from review_memory.install.clients import CLIENTS, HOOK_PATH
 from review_memory.install.init import install, uninstall
 from review_memory.shipped import SHIPPED
+from tests.support.clone import Clone
 from tests.test_harness import GUARDED, ORDINARY
 
 RULES = ".opencode/commands/rules.md"
@@ -96,15 +97,25 @@ def test_a_persons_edits_survive_init_and_removal(store, clone, person):
         assert {path: clone.read(path) for path in mine} == mine
 
 
-def test_an_earlier_releases_file_is_updated(store, clone, tmp_path, monkeypatch):
-    earlier = tmp_path / "earlier"
-    shutil.copytree(SHIPPED / ".opencode/commands", earlier / ".opencode/commands")
-    (earlier / RULES).write_bytes(b"Older words.\n")
+def test_an_earlier_releases_files_are_updated_or_removed_unless_edited(store, clone, tmp_path, monkeypatch):
+    earlier, dropped, edited = tmp_path / "earlier", ".opencode/commands/old/a.md", ".opencode/commands/b.md"
+    Clone(earlier).write({RULES: "Older words.\n", dropped: "A.\n", edited: "B.\n"})
+    clone.write({".opencode/opencode.json": "{}"})
     with monkeypatch.context() as patched:
         patched.setattr(clients, "SHIPPED", earlier)
         install(store, ["opencode"])
-    assert actions(install(store, ["opencode"]))[RULES] == "updated"
+    clone.write({edited: "Mine.\n"})
+    assert dropped not in actions(install(store, ["cursor"]))
+    done = actions(install(store, ["opencode"]))
+    assert {path: action for path, action in done.items() if action != "created"} == {
+        RULES: "updated",
+        dropped: "removed",
+        ".opencode/opencode.json": "unchanged",
+    }
     assert "Older words" not in clone.read(RULES)
+    assert clone.read(edited) == "Mine.\n"
+    assert not (clone.root / dropped).parent.exists()
+    assert set(actions(install(store, ["opencode"])).values()) == {"unchanged"}
 
 
 def test_nothing_is_written_through_a_link_that_leaves_the_repository(store, clone, home):

@@ -47,6 +47,9 @@ class Client:
     next_step: str
     caveat: str | None = None
 
+    def paths(self) -> list[str]:
+        return [*self.files(), *(path for settings in self.settings for path in settings.paths)]
+
 
 def _shipped(folder: str, to: str) -> dict[str, bytes]:
     source = SHIPPED / folder

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from review_memory.install.clients import Client, Settings
+from review_memory.install.clients import CLIENTS, Client, Settings
 from review_memory.install.traces import init_records
 from review_memory.store.store import Store
 from review_memory.targets.edits import content_digest
@@ -27,7 +27,16 @@ def steps_for(store: Store, client: Client, *, remove: bool = False) -> list[Ste
     on_file, on_settings = (_remove_file, _remove_entries) if remove else (_install_file, _add_entries)
     files = [_step(store, path, partial(on_file, store, shipped)) for path, shipped in client.files().items()]
     settings = [_step(store, settings_path(store, each), partial(on_settings, each)) for each in client.settings]
-    return files + settings
+    dropped = (_step(store, path, partial(_remove_dropped, store)) for path in _no_longer_shipped(store, client))
+    return files + [step for step in dropped if step.action == "removed"] + settings
+
+
+def _no_longer_shipped(store: Store, client: Client) -> list[str]:
+    """What an earlier `init` wrote in this client's folder. A link can make one file serve two clients."""
+    folders = {path.partition("/")[0] for path in client.files()}
+    current = {os.path.realpath(store.repo.root / path) for each in CLIENTS.values() for path in each.paths()}
+    written = {record.path for record in init_records(store) if record.path.partition("/")[0] in folders}
+    return sorted(path for path in written if os.path.realpath(store.repo.root / path) not in current)
 
 
 def settings_path(store: Store, settings: Settings) -> str:
@@ -73,6 +82,11 @@ def _remove_file(store: Store, shipped: bytes, path: str, found: bytes | None) -
     if found.replace(b"\r\n", b"\n") == shipped or _is_as_init_left_it(store, path, found):
         return Step(path, "removed")
     return Step(path, "kept", "it differs from ours, so delete it yourself")
+
+
+def _remove_dropped(store: Store, path: str, found: bytes | None) -> Step:
+    is_ours = found is not None and _is_as_init_left_it(store, path, found)
+    return Step(path, "removed", "this release no longer has it") if is_ours else Step(path, "kept")
 
 
 def _is_as_init_left_it(store: Store, path: str, found: bytes) -> bool:
