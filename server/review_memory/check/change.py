@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from review_memory.check.generated import generated_files
-from review_memory.check.patch import Block, FileDiff, Line
+from review_memory.check.patch import Block, FileDiff, Line, Whole
 from review_memory.check.pieces import LineRedactor, pieces
 from review_memory.check.results import Coverage
 from review_memory.check.risk import RISKS, Risk, risk_of
@@ -58,7 +58,13 @@ class Hunk:
     lines: tuple[Line, ...]
     text: str  # One row for each of `lines`, after the heading if there is one.
     rules: tuple[Criterion, ...]
+    whole: Whole | None
     commit: str | None = None
+
+    @property
+    def shown(self) -> dict[str, str]:
+        """A piece of a long new file has context lines, and would pass for an edit."""
+        return {"path": self.path, "text": self.text} | ({"file": self.whole} if self.whole else {})
 
     @cached_property
     def changed(self) -> list[Line]:
@@ -89,14 +95,14 @@ class Change:
                 self.left_out.append(Coverage(id=self._id(file.path), path=file.path, reason=reason))
             else:
                 blocks = self.redactor.clean_file(file).blocks
-                self.hunks += [self._hunk(file.path, part, rules, commit) for each in blocks for part in pieces(each)]
+                self.hunks += [self._hunk(file, part, rules, commit) for each in blocks for part in pieces(each)]
         self.hunks.sort(key=lambda hunk: (RISKS.index(hunk.risk), hunk.path))
         return self
 
-    def _hunk(self, path: str, block: Block, rules: tuple[Criterion, ...], commit: str | None) -> Hunk:
+    def _hunk(self, file: FileDiff, block: Block, rules: tuple[Criterion, ...], commit: str | None) -> Hunk:
         heading = [f"@@ {block.heading}"] if block.heading else []
         text = "\n".join([*heading, *(line.sign + line.text for line in block.lines)])
-        return Hunk(self._id(path, text), path, block.lines, text, rules, commit)
+        return Hunk(self._id(file.path, text), file.path, block.lines, text, rules, file.whole, commit)
 
     def _skipped(self, file: FileDiff, reason: str) -> Iterator[Coverage]:
         starts = [next((line.number for line in block.lines if line.sign != " "), None) for block in file.blocks]

@@ -1,6 +1,7 @@
 """Asking git what changed, in a way that no setting or attribute can bend."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,8 @@ _DIFF = (
     *("--unified=3", "--inter-hunk-context=0", "--src-prefix=a/", "--dst-prefix=b/"),
     *("--submodule=short", "--ignore-submodules=dirty"),
 )
+# A script that saves each packet in the working tree would otherwise be asked about the last one for ever.
+_SAVED_PACKET = re.compile(r'(?s)\s*\{.*?"packet":\s*(?:"p[0-9a-f]{7}"|null,\s*"outcome")')
 
 
 def git_diff(repo: Repository, *revisions: str) -> list[FileDiff]:
@@ -47,21 +50,27 @@ def _untracked(repo: Repository) -> Iterator[FileDiff]:
     for name in filter(None, repo.output("ls-files", "-z", "--others", "--exclude-standard").split(b"\0")):
         path = name.decode(errors="replace")
         try:
-            yield _added(path, repo.root / os.fsdecode(name))
+            if not _SAVED_PACKET.match(text := _read(repo.root / os.fsdecode(name))):
+                yield _added(path, text)
         except OSError:
             yield FileDiff(path, unread="withheld")
 
 
-def _added(path: str, file: Path) -> FileDiff:
-    if file.is_symlink():  # What it points to may lie outside the repository.
-        text = os.fsencode(file.readlink()).decode(errors="replace")
-    elif not file.is_file():
-        return FileDiff(path)
-    else:
-        with file.open("rb") as opened:
-            if is_binary((start := opened.read(SNIFFED)).decode(errors="replace")):
-                return FileDiff(path, unread="binary")
-            text = (start + opened.read()).decode(errors="replace")
+def _added(path: str, text: str) -> FileDiff:
+    if is_binary(text):
+        return FileDiff(path, unread="binary")
     rows = text.removesuffix("\n").split("\n")
     lines = tuple(Line("+", number, row.removesuffix("\r")) for number, row in enumerate(rows, 1))
-    return FileDiff(path, (Block("", lines),) if text else ())
+    return FileDiff(path, (Block("", lines),) if text else (), whole="new")
+
+
+def _read(file: Path) -> str:
+    """Of a binary file, only the start."""
+    if file.is_symlink():  # What it points to may lie outside the repository.
+        return os.fsencode(file.readlink()).decode(errors="replace")
+    if not file.is_file():
+        return ""
+    with file.open("rb") as opened:
+        start = opened.read(SNIFFED)
+        rest = b"" if is_binary(start.decode(errors="replace")) else opened.read()
+    return (start + rest).decode(errors="replace")

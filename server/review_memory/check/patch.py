@@ -22,6 +22,8 @@ _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 _NO_FILE = "/dev/null"
 SNIFFED = 8000
 
+Whole = Literal["new", "deleted"]
+
 
 class Line(NamedTuple):
     sign: str  # "+", "-" or " ".
@@ -40,6 +42,7 @@ class FileDiff(NamedTuple):
     path: str
     blocks: tuple[Block, ...] = ()
     unread: Literal["binary", "withheld"] | None = None
+    whole: Whole | None = None  # None if the file is edited.
 
 
 def read_patch(content: bytes) -> list[FileDiff]:
@@ -105,7 +108,8 @@ def _unified(text: str) -> Iterator[FileDiff]:
             raise _damaged(f"{_path(file)} has no hunk header like `@@ -1,2 +1,3 @@`")
         for hunk in file:
             _require_end(hunk, rows)
-        yield FileDiff(_path(file), tuple(map(_block, file)), "binary" if file.is_binary_file else None)
+        whole: Whole | None = "new" if file.is_added_file else "deleted" if file.is_removed_file else None
+        yield FileDiff(_path(file), tuple(map(_block, file)), "binary" if file.is_binary_file else None, whole)
 
 
 def _require_end(hunk: Hunk, rows: list[str]) -> None:

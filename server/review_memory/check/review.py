@@ -91,7 +91,7 @@ class Review:
         batches = {rules: _batches(rules) for rules in {hunk.rules for hunk in self._asked}}
         for hunk in self._asked:
             linted = self._linted_in(hunk)
-            shown = {"path": hunk.path, "text": hunk.text} | ({"linted": linted} if linted else {})
+            shown = hunk.shown | ({"linted": linted} if linted else {})
             for number, rules in enumerate(batches[hunk.rules]):
                 name = f"{hunk.id}.{number}" if number else hunk.id
                 questions.append((number, Task(id=name, shown=shown, shared=rules), hunk))
@@ -186,7 +186,7 @@ def _ballots(name: str, suspects: Sequence[Suspect]) -> list[Task]:
     """The first reading's argument is left out, so that it cannot lead the second. High risk starts with two votes."""
     hunk = suspects[0].hunk
     listed = [{"rule": each.rule.id, "quote": hunk.lines[each.row].text.strip()} for each in suspects]
-    shown = {"path": hunk.path, "text": hunk.text, "suspects": listed}
+    shown = hunk.shown | {"suspects": listed}
     rules = tuple(map(_shown, dict.fromkeys(each.rule for each in suspects)))
     if hunk.risk != "high" or suspects[0].votes:
         return [Task(id=name, shown=shown, shared=rules)]
