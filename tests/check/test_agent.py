@@ -82,6 +82,31 @@ def test_the_answers_file_is_no_part_of_the_change(clone, store, check):
     assert (result["outcome"], result["accepted"], result["cached"], len(result["hunks"])) == ("clean", 1, 0, 1)
 
 
+def test_packets_saved_in_the_working_tree_do_not_make_a_check_endless(clone, store, check):
+    admit(store, NO_PRINT)
+    clone.commit({})
+    clone.write({"cart.py": "print(1)\n"})
+    result = check(*AGENT)
+    for turn, code in enumerate((0, 1)):
+        clone.write({f"packet{turn}.json": json.dumps(result), f"answers{turn}.json": json.dumps(reviewed(result))})
+        result = check(*AGENT, "--answers", f"answers{turn}.json", code=code)
+    clone.write({"result.json": json.dumps(result)})
+
+    assert [hunk["path"] for hunk in check(*AGENT, code=1)["hunks"]] == ["cart.py"]
+
+
+def test_a_packet_says_which_files_are_new_or_deleted(clone, rule, check):
+    clone.commit({"edited.py": "a = 1\n", "gone.py": "b = 2\n"})
+    clone.write({"edited.py": "a = 2\n", "staged.py": "c = 3\n"})
+    (clone.root / "gone.py").unlink()
+    clone.git("add", "-A")
+    clone.write({"untracked.py": "d = 4\n"})
+
+    files = {hunk["path"]: hunk.get("file") for hunk in check(*AGENT)["hunks"]}
+
+    assert files == {"edited.py": None, "gone.py": "deleted", "staged.py": "new", "untracked.py": "new"}
+
+
 @pytest.mark.parametrize("answers", [{"packet": "../../x", "clean": []}, {"clean": []}])
 def test_answers_to_no_packet_name_the_next_step(rule, check, answers):
     with pytest.raises(ReviewMemoryError, match="Call check without answers"):
@@ -103,3 +128,19 @@ async def test_the_tool_drives_a_large_change_in_replies_that_no_client_cuts(clo
 
     assert (result["outcome"], result["coverage"]["covered"]) == ("findings", 130)
     assert "There are 130 findings" in result["notes"][-1]
+
+
+@pytest.mark.anyio
+async def test_the_tool_reads_only_the_bases_config_and_asks_again_after_giving_up(clone, rule):
+    clone.write({"cart.py": "print(1)\n", ".agent-memory/config.toml": "broken"})
+    async with Client(build_server(clone.root)) as client:
+        refusal = await client.call_tool("check", {"base": ""})
+        first = result = (await client.call_tool("check", {"base": "main"})).structured_content
+        while result["packet"]:
+            answers = reviewed(result)
+            answers["findings"][0]["quote"] = "invented"
+            result = (await client.call_tool("check", {"answers": answers})).structured_content
+        again = (await client.call_tool("check", {"base": "main"})).structured_content
+
+    assert refusal.is_error and "config.toml" in refusal.content[0].text
+    assert (result["outcome"], again["hunks"]) == ("incomplete", first["hunks"])

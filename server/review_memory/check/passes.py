@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from review_memory.check.anchors import anchors
 from review_memory.domain.text import shorten
+from review_memory.engines.cache import unpark
 from review_memory.engines.stage import Form, Json, Refusal, Task, Verdict
 from review_memory.store.store import Store
 
@@ -27,6 +28,11 @@ FINDING = Form(
     cache_per_engine=True,
 )
 VERIFYING = replace(FINDING, name="check-verify", most_tasks=20, answer_tokens=120)
+
+
+def unpark_all(store: Store) -> None:
+    for form in (FINDING, VERIFYING):
+        unpark(store, form)
 
 
 @dataclass

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from review_memory.check.passes import unpark_all
 from review_memory.check.results import Checked
 from review_memory.engines.packing import PACKET_BYTES, printed_size
 from review_memory.mcp_server.learning import Answers
@@ -13,6 +14,7 @@ from review_memory.store.store import Store
 from review_memory.workflows.checking.request import Request, resume
 from review_memory.workflows.checking.subject import open_subject
 
+_AGAIN = "A new call, without answers, asks again about the unavailable hunks."
 _MOST_HUNKS = 40
 _ORDER = ("unavailable", "covered", "skipped")
 
@@ -36,12 +38,18 @@ class Checking:
         """
 
         def work(store: Store) -> dict[str, Any]:
-            request, given = resume(store, answers) if answers else (Request(staged=staged, base=base, pr=pr), None)
+            asked = Request(staged=staged, base=base or None, pr=pr)  # Some models fill in every argument.
+            request, given = resume(store, answers) if answers else (asked, None)
             with open_subject(store, request.model_copy(update={"publish": False})) as subject:
                 result = subject.exchange(given)
-            return _fitted(result) if isinstance(result, Checked) else result.model_dump(mode="json")
+            if not isinstance(result, Checked):
+                return result.model_dump(mode="json")
+            if result.outcome == "incomplete":  # The tool has no --retry-parked, so its next check starts afresh.
+                unpark_all(store)
+                result = result.model_copy(update={"notes": (*result.notes, _AGAIN)})
+            return _fitted(result)
 
-        return await self.session.run(call, work)
+        return await self.session.run(call, work, load_config=False)  # The checkout's may be part of the change.
 
 
 def _fitted(checked: Checked) -> dict[str, Any]:

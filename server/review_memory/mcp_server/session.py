@@ -49,18 +49,21 @@ class Session:
     folder: Path
     allowed: tuple[Path, ...] = ()  # Folders outside the repository that the person let `collect` read.
 
-    async def run(self, call: Call, work: Callable[[Store], T], tally: Tally | None = None) -> T:
+    async def run(
+        self, call: Call, work: Callable[[Store], T], tally: Tally | None = None, *, load_config: bool = True
+    ) -> T:
         try:
             async with heartbeat(call, tally):
-                return await anyio.to_thread.run_sync(self._with_store, work)
+                return await anyio.to_thread.run_sync(self._with_store, work, load_config)
         except Exception as error:
             if expected := explain(error):
                 raise ToolError(str(expected)) from None  # The SDK hides any other exception's text from the model.
             raise
 
-    def _with_store(self, work: Callable[[Store], T]) -> T:
+    def _with_store(self, work: Callable[[Store], T], load_config: bool) -> T:
         with Store.open(self.folder) as store:
-            _ = store.config
+            if load_config:
+                _ = store.config
             try:
                 return work(store)
             finally:

@@ -12,14 +12,13 @@ from pydantic import AwareDatetime, Field
 
 from review_memory.check.change import Standard, standard_at
 from review_memory.check.judging import Judge
-from review_memory.check.passes import FINDING, VERIFYING
+from review_memory.check.passes import unpark_all
 from review_memory.check.pull import base_commit
 from review_memory.check.results import Finding
 from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay, UsageError, explain
 from review_memory.domain.labeling import OFFLINE_ENGINE
 from review_memory.domain.record import Frozen, Identified, Record, now
 from review_memory.domain.text import digest
-from review_memory.engines.cache import unpark
 from review_memory.engines.choice import Engine
 from review_memory.engines.results import Budget, Usage
 from review_memory.engines.stage import AGENT_ENGINE
@@ -122,8 +121,7 @@ class _Campaign:
         if self._publish:
             forge.reviews.account()
         due = self._triage(forge)
-        for form in (FINDING, VERIFYING):  # Nobody is here to say --retry-parked after an outage.
-            unpark(self._store, form)
+        unpark_all(self._store)  # Nobody is here to say --retry-parked after an outage.
         short = [pull for place, pull in enumerate(due) if self._check(forge, engine, pull, len(due) - place)]
         for place, pull in enumerate(short):  # What the small ones left over goes to the large.
             if self._left.calls and self._left.tokens >= _LEAST_SHARE.tokens:
