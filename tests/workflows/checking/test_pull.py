@@ -7,6 +7,7 @@ import pytest
 from review_memory.forges.failures import HeadMoved, Refused
 from review_memory.pipeline.collect import collect
 from tests.support.checking import MODEL, added, all_clean, places, reviewer, states
+from tests.support.clone import Clone
 from tests.support.fake_forge import CUT, Reply
 
 PUBLISH = ("--pr", 1, "--publish", *MODEL)
@@ -83,6 +84,19 @@ def test_later_runs_record_each_outcome_and_rejections_flag_the_rule(clone, forg
     assert "People rejected 3 of its 5 findings" in clone.run("rules", "--json").stdout
 
 
+@pytest.mark.parametrize(("files", "outcome"), [({"other.py": "x = 1"}, "fixed"), ({"new.py": "print(1)"}, "obsolete")])
+def test_a_file_that_leaves_the_change_is_fixed_or_renamed(clone, rule, github, store, model, check, files, outcome):
+    clone.commit({"cart.py": "x = 1\n"})
+    clone.git("push", "-q", "origin", "main")
+    pull = github.add_pull(files={"cart.py": "@@ -1 +1,2 @@\n x = 1\n+print(1)"})
+    check(*PUBLISH, code=1)
+    github.change(pull, head="d" * 40, files={path: added(row) for path, row in files.items()})
+
+    check("--pr", 1, *MODEL, code=int(outcome == "obsolete"))
+
+    assert [entry.outcome for entry in store.feedback.all()] == [outcome]
+
+
 def test_a_model_that_changes_its_mind_has_fixed_nothing(forge, pull, store, model, check):
     check(*PUBLISH, code=1)
     forge.change(pull, head="d" * 40, files={"cart.py": pull.files["cart.py"].replace("x = 1", "x = 2")})
@@ -97,7 +111,11 @@ def test_a_diff_that_the_forge_withholds_comes_from_git_by_the_bases_rules(clone
     pull.files = {"big.py": None}
     assert states(check("--pr", 1, *MODEL, code=3)) == {"big.py": "unavailable"}
 
-    clone.git("checkout", "-q", "-b", "hiding")
-    pull.head = clone.commit({"big.py": "print(1)\n", ".gitattributes": "*.py -diff\n", "AGENTS.md": ""})
+    fork = Clone.create(clone.root.with_name("fork"))
+    fork.git("pull", "-q", forge.bare, "main")
+    pull.head = fork.commit({"big.py": "print(1)\n", ".gitattributes": "*.py -diff\n", "AGENTS.md": ""})
+    fork.git("push", "-q", forge.bare, f"HEAD:refs/{'pull' if forge.kind == 'github' else 'merge-requests'}/1/head")
+    refs = clone.git("for-each-ref")
 
     assert places(check("--pr", 1, *MODEL, code=1)) == [("big.py", 1)]
+    assert (clone.git("for-each-ref"), clone.git("status", "--porcelain")) == (refs, "")

@@ -16,6 +16,7 @@ from review_memory.forges.authority import Authorities
 from review_memory.forges.forge import Forge, PullRequest
 from review_memory.forges.posting import PostedRemark, posted_remarks
 from review_memory.store.store import Store
+from review_memory.targets.scope import applies
 
 _REJECTION = re.compile(r"(?i)\W*(?:false positive|not applicable|does(?: not|n.t) apply|won.?t ?fix|reject(?:ed)?)\b")
 
@@ -70,12 +71,18 @@ def _fate(remark: PostedRemark, remarks: Sequence[PostedRemark], change: Change,
     if any(hunk.path == path and hunk.status == "unavailable" for hunk in checked.hunks):
         return None
     hunks = [hunk for hunk in change.hunks if hunk.path == path and any(each.id == rule for each in hunk.rules)]
-    if not hunks:  # The rule is gone or narrower, or the file has left the change.
+    if not hunks and not _is_restored(change, path or "", rule):
         return "obsolete"
     key, _, nth = remark.id.partition("-")
     left = sum(finding_key(rule, hunk.path, line.text) == key for hunk in hunks for line in hunk.changed)
     if left >= (int(nth) if nth.isdecimal() else 1):  # Whatever the model says now, the line is still there.
         return "unresolved"
-    found = {finding.id for finding in checked.findings if (finding.path, finding.rule) == (path, rule)}
+    found = {each.id for each in checked.findings if each.rule == rule and (each.path == path or not hunks)}  # Renamed?
     reworded = found - {each.id for each in remarks if each.head == remark.head}
     return "obsolete" if reworded else "fixed"
+
+
+def _is_restored(change: Change, path: str, rule_id: str) -> bool:
+    """Taking a stray line out again takes its file out of the change, though the file and the rule remain."""
+    in_force = any(rule.id == rule_id and applies(rule.scope, path) for rule in change.standard.rules)
+    return in_force and all(each.path != path for each in change.left_out) and bool(change.standard.tree.read(path))
