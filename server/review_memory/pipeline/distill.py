@@ -89,7 +89,11 @@ class DistillStage:
             )
         counts = desk.write()
         considered(self.store).put_many(
-            Considered(id=verdict.task.id, lessons={each.id: each.key for each in desk.lessons.current(group.lessons)})
+            Considered(
+                id=verdict.task.id,
+                lessons={each.id: each.key for each in desk.lessons.current(group.lessons)},
+                checked=group.doubtful,
+            )
             for verdict, group in zip(verdicts, groups, strict=True)
             if verdict.engine != OFFLINE_ENGINE
         )

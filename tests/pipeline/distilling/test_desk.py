@@ -146,7 +146,7 @@ def test_the_distiller_can_name_a_contradiction_that_words_do_not_show(store):
 def test_a_repeat_of_an_active_rule_is_counted_against_it_without_a_model(store):
     rule = admit(store, MONEY)
     teach(store, MONEY, 1, 2)  # The rule's own evidence.
-    repeats = [*teach(store, MONEY, 11, 12), *teach(store, "Keep money in `Decimal` columns.", 13)]
+    repeats = teach(store, MONEY, 11, 12, 13)
     teach(store, "Sort the imports.", 14)
     assert waiting_groups(store) == pending(store) == []
     assert matches(store) == dict.fromkeys(repeats, (rule, False))
@@ -163,11 +163,15 @@ def test_a_paraphrase_that_the_distiller_recognises_is_a_match(store):
 
 
 @pytest.mark.parametrize("confirmed", [True, False])
-def test_the_distiller_settles_a_lone_lesson_that_may_repeat_a_rule(store, confirmed):
+@pytest.mark.parametrize(
+    ("lesson", "counts_at_once"),
+    [("Never let a `float` touch money on an invoice line or refund.", False), ("Round `Decimal` money.", True)],
+)
+def test_the_distiller_settles_a_lone_lesson_that_may_repeat_a_rule(store, lesson, counts_at_once, confirmed):
     rule = admit(store, MONEY)
-    ids = teach(store, "Never let a `float` touch money on an invoice line or refund.", 11)
+    ids = teach(store, lesson, 11)
     assert [group["nearby_rules"][0]["id"] for group in waiting_groups(store)] == [rule]
-    assert matches(store).keys() == set(ids)
+    assert list(matches(store)) == ids * counts_at_once
     distill(store, lambda group: [whole_group(group, same_as=rule)] * confirmed)
     teach(store, "Sort the imports.", 12)
     assert (waiting_groups(store), list(matches(store))) == ([], ids * confirmed)

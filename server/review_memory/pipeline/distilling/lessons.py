@@ -31,7 +31,6 @@ class Lesson:
     decision: bool  # A standing decision, which needs no second occasion.
     vouched: bool  # Somebody other than an outsider stands behind it.
     path: str | None
-    evidence: str  # The labeller's few words; the citation has their whole sentence.
     discussion: str
 
     @property
@@ -144,7 +143,6 @@ class Lessons:
             decision=bool(deciding),
             vouched=any(_vouches(each) for each in item.comments if each is speaker or each.role != "author"),
             path=item.path,
-            evidence=evidence,
             discussion="" if labeling.draft else " ".join(each.text for each in item.comments)[:_DISCUSSION],
         )
 

@@ -66,7 +66,7 @@ def _items(lessons: Sequence[Lesson]) -> list[Json]:
 
 
 def _item(lesson: Lesson, occasion: int) -> Json:
-    item: Json = {"id": lesson.id, "lesson": shorten(lesson.text, 400), "evidence": shorten(lesson.evidence, 100)}
+    item: Json = {"id": lesson.id, "lesson": shorten(lesson.text, 400), "evidence": lesson.citation.quote}
     marks = {
         "occasion": occasion,
         "path": shorten(one_line(lesson.path or ""), 100),
@@ -81,5 +81,5 @@ def _nearby(lessons: Sequence[Lesson], knowledge: Knowledge, suspected: Sequence
     near = knowledge.near([lesson.text for lesson in lessons[:3]], lessons[0].repository)
     return [
         {"id": known.id, "text": shorten(known.text, 240), "status": known.standing}
-        for known in list(dict.fromkeys([*suspected[:2], *sharing[:2], *near]))[:_MOST_NEARBY]
+        for known in list(dict.fromkeys([*suspected[:3], *sharing[:2], *near]))[:_MOST_NEARBY]
     ]

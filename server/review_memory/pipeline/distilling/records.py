@@ -30,6 +30,7 @@ class Considered(Identified):
     """Lessons that a model has seen in a group. A group with no other lesson is not asked about."""
 
     lessons: dict[str, str]
+    checked: tuple[str, ...] = ()  # Those that it compared with an active rule. Words do not overrule its answer.
 
 
 class Group(Frozen):

@@ -14,10 +14,9 @@ from review_memory.pipeline.distilling.questions import question
 from review_memory.pipeline.distilling.records import Queued, considered
 from review_memory.store.store import Store
 
-# How like an active rule a lesson must be. Words alone are right about half the time in the middle of this range.
-_WORTH_ASKING = 0.17
-_COUNTS_UNTIL_ASKED = 0.25
-_COUNTS = 0.4
+# How like an active rule a lesson must be. Between the two, words alone are wrong more often than right.
+_WORTH_ASKING = 0.13
+_COUNTS_UNTIL_ASKED = 0.4
 
 _MOST_DRAFTS = 200  # Below these, unread groups are mostly coincidences of wording.
 
@@ -25,7 +24,9 @@ _MOST_DRAFTS = 200  # Below these, unread groups are mostly coincidences of word
 class Survey:
     def __init__(self, store: Store) -> None:
         self._store, self._desk = store, Desk(store)
-        self._seen = {pair for record in considered(store).all() for pair in record.lessons.items()}
+        records = list(considered(store).all())
+        self._seen = {pair for record in records for pair in record.lessons.items()}
+        self._checked = {(item, record.lessons.get(item)) for record in records for item in record.checked}
         self._suspected: dict[str, Known] = {}  # The rule that an item may repeat, for the distiller to say.
 
     def run(self, *, offline: bool) -> list[Queued]:
@@ -49,7 +50,7 @@ class Survey:
     def _topics(self, lessons: Sequence[Lesson]) -> list[Topic]:
         """Group what is neither an active rule's own evidence nor plainly that rule again.
 
-        A looser repeat is counted and still grouped, so that the distiller can say that it is really a contradiction.
+        A looser repeat is still grouped, for the distiller to say whether it is that rule, its opposite or another.
         """
         desk = self._desk
         rules = [known for known in desk.knowledge.by_id.values() if desk.counts_for(known, lessons[0].repository)]
@@ -64,13 +65,20 @@ class Survey:
     def _count(self, lesson: Lesson, rule: Known, likeness: float) -> bool:
         """Returns whether the lesson is that rule in so many words."""
         relation = compare(lesson.text, rule.text)
-        if relation != "unrelated" or likeness >= _COUNTS:
+        if relation != "unrelated":
             self._desk.matches.add(lesson, rule, contradicts=relation == "opposite")
-        elif not lesson.draft and self._is_new(lesson):
-            self._suspected[lesson.id] = rule
-            if likeness >= _COUNTS_UNTIL_ASKED:
+        elif not self._was_judged(lesson, rule):
+            if close := likeness >= _COUNTS_UNTIL_ASKED:
                 self._desk.matches.add(lesson, rule)
+            if not lesson.draft and (close or self._is_new(lesson)):
+                self._suspected[lesson.id] = rule
         return relation == "same"
+
+    def _was_judged(self, lesson: Lesson, rule: Known) -> bool:
+        """Whether a model has filed it under this rule, or has been asked and did not."""
+        idea = self._desk.ideas.get(rule.id)
+        filed = idea is not None and not idea.draft and idea.support.get(lesson.id) == lesson.key
+        return filed or (lesson.id, lesson.key) in self._checked
 
     def _update_proposals(self, topics: Sequence[Topic]) -> None:
         desk = self._desk
