@@ -7,6 +7,7 @@ from review_memory.domain.labeling import PERSON
 from review_memory.domain.rule import Declined
 from review_memory.pipeline.collect import PartlyCollected, collect
 from review_memory.pipeline.distill import DistillStage
+from review_memory.pipeline.distilling.records import considered, considered_lessons
 from review_memory.pipeline.export import export
 from review_memory.pipeline.label import LabelStage
 from review_memory.store.store import Store
@@ -74,6 +75,18 @@ def test_a_teammate_pays_for_no_group_that_was_accepted_or_declined(store, two_t
 
     assert DistillStage(teammate).remaining("agent") == DistillStage(teammate).remaining("offline") == 0
     assert [each.rule_text for each in teammate.proposals.ranked("pending")] == ["Keep money in integer cents."]
+
+
+def test_what_a_model_compared_with_an_active_rule_is_shared_too(store, two_topics, teammate, tmp_path):
+    distill(store, accept_money)
+    considered(store).put_many(
+        [each.model_copy(update={"checked": (min(each.lessons),)}) for each in considered(store).all()]
+    )
+
+    collect(teammate, [export(store, tmp_path / "team.jsonl").file])
+
+    assert considered_lessons(teammate) == considered_lessons(store)
+    assert list(map(len, considered_lessons(teammate))) == [4, 2]
 
 
 def test_a_group_whose_proposal_was_turned_away_is_distilled_here(store, two_topics, teammate, tmp_path):

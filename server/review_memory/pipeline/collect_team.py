@@ -17,7 +17,7 @@ from review_memory.pipeline.distilling.backlog import Waiting
 from review_memory.pipeline.distilling.desk import Desk
 from review_memory.pipeline.distilling.drafting import is_touched, with_evidence
 from review_memory.pipeline.distilling.lessons import Lessons
-from review_memory.pipeline.distilling.records import Considered, considered
+from review_memory.pipeline.distilling.records import Considered, considered, considered_lessons
 from review_memory.pipeline.ingest import Collected
 from review_memory.redaction import Redactor
 from review_memory.sources.team import FORGE_TYPES, Distilled, Judgment, is_item_id
@@ -45,17 +45,20 @@ def _spare_distilling(store: Store, distilled: Sequence[Distilled], offered: Seq
     """What the teammate's model weighed is not asked about again, unless its proposal did not get in."""
     placed = {ref for proposal in store.proposals.all() if not proposal.draft for ref in proposal.evidence_refs}
     unplaced = {ref for proposal in offered for ref in proposal.evidence_refs} - placed
-    seen = {pair for record in considered(store).all() for pair in record.lessons.items()}
+    seen, checked_here = considered_lessons(store)
+    checked = {item for each in distilled for item in each.checked}
     claimed = {
         item: key
         for each in distilled
         for item, key in each.lessons.items()
-        if is_item_id(item) and item not in unplaced and (item, key) not in seen
+        if is_item_id(item) and item not in unplaced and (item, key) not in (checked_here if item in checked else seen)
     }
     if lessons := {each.id: each.key for each in Lessons(store).current(claimed)}:
         for engine in (AGENT_ENGINE, OFFLINE_ENGINE):
             Waiting(store, engine).reset()
-        considered(store).put(Considered(id=f"team-{digest(*lessons.values())[:12]}", lessons=lessons))
+        compared = tuple(sorted(checked & lessons.keys()))
+        name = f"team-{digest(*lessons, *lessons.values(), *compared)[:12]}"
+        considered(store).put(Considered(id=name, lessons=lessons, checked=compared))
 
 
 class _Importer:

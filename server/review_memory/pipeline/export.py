@@ -9,7 +9,7 @@ from review_memory.domain.proposal import Proposal
 from review_memory.domain.record import Frozen
 from review_memory.journal.events import record_event
 from review_memory.pipeline.distilling.lessons import Lessons
-from review_memory.pipeline.distilling.records import considered
+from review_memory.pipeline.distilling.records import considered_lessons
 from review_memory.sources.team import FORGE_TYPES, Distilled, recognises, shared_line
 from review_memory.store.outputs import check_output, write_output
 from review_memory.store.store import Store
@@ -67,9 +67,12 @@ def _is_export(file: Path) -> bool:
 
 
 def _distilled(store: Store, items: set[str]) -> Distilled:
-    seen = {pair for record in considered(store).all() for pair in record.lessons.items()}
+    seen, checked = considered_lessons(store)
     lessons = Lessons(store).many(sorted(items & {item for item, _ in seen}))
-    return Distilled(lessons={each.id: each.key for each in lessons if (each.id, each.key) in seen})
+    return Distilled(
+        lessons={each.id: each.key for each in lessons if (each.id, each.key) in seen},
+        checked=tuple(each.id for each in lessons if (each.id, each.key) in checked),
+    )
 
 
 def _is_shareable(proposal: Proposal, shared: dict[str, str]) -> bool:

@@ -15,6 +15,7 @@ class Distilled(Frozen):
     """The lessons that a model has already weighed, as item id to lesson key."""
 
     lessons: dict[str, str]
+    checked: tuple[str, ...] = ()  # The items that it compared with an active rule.
 
 
 Judgment = Labeling | Proposal | Distilled

@@ -69,3 +69,10 @@ def ideas(store: Store) -> Folder[Idea]:
 
 def considered(store: Store) -> Folder[Considered]:
     return store.cache("considered", Considered)
+
+
+def considered_lessons(store: Store) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
+    """Each (item id, lesson key) that a model has seen, and those of them that it checked against an active rule."""
+    records = list(considered(store).all())
+    seen = {pair for record in records for pair in record.lessons.items()}
+    return seen, {pair for record in records for pair in record.lessons.items() if pair[0] in record.checked}

@@ -11,7 +11,7 @@ from review_memory.pipeline.distilling.grouping import Pool, Topic
 from review_memory.pipeline.distilling.known import Known
 from review_memory.pipeline.distilling.lessons import Lesson, shortfall, weight
 from review_memory.pipeline.distilling.questions import question
-from review_memory.pipeline.distilling.records import Queued, considered
+from review_memory.pipeline.distilling.records import Queued, considered_lessons
 from review_memory.store.store import Store
 
 # How like an active rule a lesson must be. Between the two, words alone are wrong more often than right.
@@ -24,9 +24,7 @@ _MOST_DRAFTS = 200  # Below these, unread groups are mostly coincidences of word
 class Survey:
     def __init__(self, store: Store) -> None:
         self._store, self._desk = store, Desk(store)
-        records = list(considered(store).all())
-        self._seen = {pair for record in records for pair in record.lessons.items()}
-        self._checked = {(item, record.lessons.get(item)) for record in records for item in record.checked}
+        self._seen, self._checked = considered_lessons(store)
         self._suspected: dict[str, Known] = {}  # The rule that an item may repeat, for the distiller to say.
 
     def run(self, *, offline: bool) -> list[Queued]:
