@@ -96,6 +96,13 @@ def test_a_20000_line_hunk_is_split_and_one_more_line_asks_one_packet(clone, rul
     assert len(model.requests) == 1
 
 
+def test_a_long_line_is_cut_between_words(clone, rule, model, check):
+    clone.write({"cart.py": (row := "x = 1; " * 142 + "y; print(x); " + "z" * 2500)})
+
+    assert places(check(*MODEL, code=1)) == [("cart.py", 1)]
+    assert model.requests[0].packet["hunks"][0]["text"].replace("\n+", "") == f"+{row}"
+
+
 def test_another_model_or_a_new_rule_is_asked_afresh(clone, store, rule, model, check):
     clone.write({"cart.py": "x = 1\n"})
     check(*MODEL)
@@ -249,7 +256,7 @@ def test_sarif_and_annotations_keep_outside_text_as_text(clone, rule, model, che
 
     lines = check(*MODEL, "--format", "github", code=1, as_json=False).splitlines()
     (run,) = json.loads(check(*MODEL, "--format", "sarif", code=1, as_json=False))["runs"]
-    (unjudged,) = json.loads(check("--format", "sarif", code=3, as_json=False))["runs"]
+    (unjudged,) = check("--format", "sarif", code=3)["runs"]
 
     assert [line.partition("::")[2].partition(",")[0].split("::")[0] for line in lines] == [
         "error file=a%2Cb %25.py",

@@ -11,7 +11,7 @@ from review_memory.redaction import Redactor
 
 _LEAST_BYTES, _MOST_BYTES = 2000, 8000
 _LINES_A_CUT = 64
-_LONGEST_LINE = 1000
+_PART = re.compile(r".{1,1000}\Z|.{500,999}[\s;,]|.{1000}")  # A name that is cut in two cannot be seen or quoted.
 _CONTEXT = 3
 
 
@@ -43,9 +43,8 @@ def pieces(block: Block) -> Iterator[Block]:
 
 
 def _parts(line: Line) -> list[Line]:
-    if len(line.text) <= _LONGEST_LINE:
-        return [line]
-    return [line._replace(text=line.text[at : at + _LONGEST_LINE]) for at in range(0, len(line.text), _LONGEST_LINE)]
+    parts = _PART.findall(line.text)
+    return [line._replace(text=part) for part in parts] if len(parts) > 1 else [line]
 
 
 def _cut(lines: list[Line]) -> Iterator[list[Line]]:
