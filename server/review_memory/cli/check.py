@@ -69,8 +69,8 @@ def command(judging: Judging, **values: Any) -> int:
     Exits 0 if it is clean, 1 for findings, and 3 if some of it could not be judged.
     """
     asked = _Asked(**values)
-    if asked.layout and judging.as_json:
-        raise UsageError("Choose one of --format and --json.")
+    if asked.layout == "github" and judging.as_json:
+        raise UsageError("Choose one of --format github and --json.")
     with Store.open() as store:  # Not `open_store`: the checkout's config may be part of the change.
         try:
             return _campaign(store, asked, judging) if asked.all_open else _check(store, asked, judging)
