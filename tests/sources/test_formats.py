@@ -5,7 +5,7 @@ import pytest
 
 from review_memory.domain.item import Skip
 from review_memory.pipeline.collect import collect
-from review_memory.pipeline.ingest import Collected, ingest
+from review_memory.pipeline.collecting.ingest import Collected, ingest
 from review_memory.sources.decoding import Unreadable
 from tests.support.payloads import comment, only_item, read, take
 from tests.support.records import PROJECT

@@ -3,7 +3,7 @@ import json
 from review_memory.domain.journal import RATINGS_PATH
 from review_memory.journal.folder import journal_dir
 from review_memory.journal.pages import refresh
-from review_memory.pipeline.ingest import ingest
+from review_memory.pipeline.collecting.ingest import ingest
 from review_memory.sources.pai import is_pai_folder, read_pai
 from review_memory.workflows.rate import rate
 from tests.support import records

@@ -3,7 +3,7 @@
 import io
 import json
 
-from review_memory.pipeline.ingest import ingest
+from review_memory.pipeline.collecting.ingest import ingest
 from review_memory.sources.formats import read_export
 from tests.support.records import PROJECT
 

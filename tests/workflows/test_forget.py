@@ -14,10 +14,10 @@ from review_memory.journal.capture import record_idle
 from review_memory.journal.folder import journal_dir
 from review_memory.journal.pages import rebuild, refresh
 from review_memory.journal.search import search
-from review_memory.pipeline.collect_conversations import collect_conversations
+from review_memory.pipeline.collecting.conversations import collect_conversations
+from review_memory.pipeline.collecting.export import export
+from review_memory.pipeline.collecting.ingest import ingest
 from review_memory.pipeline.distill import DistillStage
-from review_memory.pipeline.export import export
-from review_memory.pipeline.ingest import ingest
 from review_memory.pipeline.label import LabelStage
 from review_memory.pipeline.relabel import relabel
 from review_memory.report.contents import contents

@@ -6,7 +6,7 @@ import click
 
 from review_memory.cli.output import json_option, note, open_store, print_json, say
 from review_memory.domain.text import counted
-from review_memory.pipeline.export import export
+from review_memory.pipeline.collecting.export import export
 
 
 @click.command()

@@ -9,9 +9,9 @@ from review_memory.domain.item import Authority
 from review_memory.domain.record import Frozen
 from review_memory.forges.site import names_forge
 from review_memory.journal.pages import refresh
-from review_memory.pipeline.collect_conversations import CLIENTS, collect_conversations
-from review_memory.pipeline.collect_files import NamedFiles
-from review_memory.pipeline.ingest import Collected, PartlyCollected, Progress, ingest
+from review_memory.pipeline.collecting.conversations import CLIENTS, collect_conversations
+from review_memory.pipeline.collecting.files import NamedFiles
+from review_memory.pipeline.collecting.ingest import Collected, PartlyCollected, Progress, ingest
 from review_memory.sources.notes import note
 from review_memory.store.store import Store
 
@@ -78,6 +78,6 @@ def _check_usage(sources: Sequence[str], text: str | None, options: CollectOptio
 def _collect_live(store: Store, source: str, options: CollectOptions, progress: Progress | None) -> Collected:
     if source in CLIENTS:
         return collect_conversations(store, source, progress=progress)
-    from review_memory.pipeline.collect_forge import collect_forge
+    from review_memory.pipeline.collecting.forge import collect_forge
 
     return collect_forge(store, source, since=options.since, prs=options.prs, limit=options.limit, progress=progress)

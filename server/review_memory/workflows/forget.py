@@ -19,8 +19,8 @@ from review_memory.journal.layout import key_of
 from review_memory.journal.pages import remove_pages
 from review_memory.journal.ratings import ratings, remove_ratings
 from review_memory.journal.search import discard_search_index
-from review_memory.pipeline.collect_conversations import CLIENTS
-from review_memory.pipeline.ingest import held_comments
+from review_memory.pipeline.collecting.conversations import CLIENTS
+from review_memory.pipeline.collecting.ingest import held_comments
 from review_memory.store.store import Store
 from review_memory.workflows.traces import citing, copies_naming, pages_naming, sweep, uncite
 

@@ -8,7 +8,7 @@ from review_memory.journal.capture import waiting_conversations
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
 from review_memory.journal.ratings import ratings
-from review_memory.pipeline.ingest import ingest
+from review_memory.pipeline.collecting.ingest import ingest
 from review_memory.redaction import Redactor
 from review_memory.store.store import Store
 

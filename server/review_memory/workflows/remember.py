@@ -7,7 +7,7 @@ from review_memory.domain.item import Item
 from review_memory.domain.proposal import Citation, Conflict, Proposal
 from review_memory.domain.record import now
 from review_memory.matching.similarity import KnownRules
-from review_memory.pipeline.ingest import ingest
+from review_memory.pipeline.collecting.ingest import ingest
 from review_memory.rules.revision import ASKED_FOR, file_once, free_id, persons_words, require_rule
 from review_memory.sources.notes import note
 from review_memory.store.store import Store

@@ -10,7 +10,7 @@ from review_memory.domain.errors import StoppedPartWay
 from review_memory.domain.feedback import Forgotten
 from review_memory.domain.item import Comment, author_key
 from review_memory.journal.events import event_logs, read_events
-from review_memory.pipeline.ingest import Collected, ingest
+from review_memory.pipeline.collecting.ingest import Collected, ingest
 from review_memory.store.store import Store
 from tests.support.clone import Clone
 from tests.support.payloads import comment, everything_written, only_item, pull, read, take

@@ -16,7 +16,7 @@ from review_memory.journal.capture import mark_collected, waiting_conversations
 from review_memory.journal.events import record_event
 from review_memory.journal.handoffs import handoffs
 from review_memory.journal.pages import refresh
-from review_memory.pipeline.ingest import Collected, Progress, ingest
+from review_memory.pipeline.collecting.ingest import Collected, Progress, ingest
 from review_memory.redaction import Redactor
 from review_memory.sources.transcripts import files, opencode_database
 from review_memory.sources.transcripts.evidence import Evidence

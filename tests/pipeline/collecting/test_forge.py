@@ -10,7 +10,7 @@ import pytest
 from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay
 from review_memory.domain.rule import Rule
 from review_memory.pipeline.collect import collect
-from review_memory.pipeline.collect_forge import collect_forge
+from review_memory.pipeline.collecting.forge import collect_forge
 from review_memory.store.store import Store
 from tests.support.clone import COMMAND
 from tests.support.fake_forge import CUT, TOKEN, Reply, threads_of
@@ -115,7 +115,7 @@ def test_the_limit_takes_the_newest_and_a_higher_one_goes_on_from_there(forge, s
 
 
 def test_the_first_run_stops_at_its_default_whatever_the_age(forge, store, monkeypatch):
-    monkeypatch.setattr("review_memory.pipeline.collect_forge.FIRST_RUN_THREADS", 4)
+    monkeypatch.setattr("review_memory.pipeline.collecting.forge.FIRST_RUN_THREADS", 4)
     forge.tick(days=-4000)
     history(forge, 3)
 

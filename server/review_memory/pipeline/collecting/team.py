@@ -13,12 +13,12 @@ from review_memory.domain.labeling import OFFLINE_ENGINE, PERSON, LabelEvidence,
 from review_memory.domain.proposal import Proposal
 from review_memory.domain.text import counted, digest, one_line
 from review_memory.engines.stage import AGENT_ENGINE
+from review_memory.pipeline.collecting.ingest import Collected
 from review_memory.pipeline.distilling.backlog import Waiting
 from review_memory.pipeline.distilling.desk import Desk
 from review_memory.pipeline.distilling.drafting import is_touched, with_evidence
 from review_memory.pipeline.distilling.lessons import Lessons
 from review_memory.pipeline.distilling.records import Considered, considered, considered_lessons
-from review_memory.pipeline.ingest import Collected
 from review_memory.redaction import Redactor
 from review_memory.sources.team import FORGE_TYPES, Distilled, Judgment, is_item_id
 from review_memory.store.store import Store

@@ -13,8 +13,8 @@ from review_memory.forges.credentials import how_to_sign_in
 from review_memory.forges.failures import RateLimited, Unanswered
 from review_memory.forges.forge import Forge
 from review_memory.forges.walk import Batch, Cursor, Walk
-from review_memory.pipeline.ingest import Collected, CollectStopped, Progress, held_comments, ingest
-from review_memory.pipeline.open_rules import mark_open_rules_stale, refresh_open_rules
+from review_memory.pipeline.collecting.ingest import Collected, CollectStopped, Progress, held_comments, ingest
+from review_memory.pipeline.collecting.open_rules import mark_open_rules_stale, refresh_open_rules
 from review_memory.store.store import Store
 
 FIRST_RUN_THREADS = 2000

@@ -6,9 +6,9 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.labeling import PERSON
 from review_memory.domain.rule import Declined
 from review_memory.pipeline.collect import PartlyCollected, collect
+from review_memory.pipeline.collecting.export import export
 from review_memory.pipeline.distill import DistillStage
 from review_memory.pipeline.distilling.records import considered, considered_lessons
-from review_memory.pipeline.export import export
 from review_memory.pipeline.label import LabelStage
 from review_memory.store.store import Store
 from tests.support import records

@@ -9,7 +9,7 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.journal.capture import record_idle, waiting_conversations
 from review_memory.journal.folder import journal_dir
 from review_memory.journal.handoffs import handoffs
-from review_memory.pipeline.collect_conversations import collect_conversations, collect_transcripts
+from review_memory.pipeline.collecting.conversations import collect_conversations, collect_transcripts
 from review_memory.sources.transcripts import opencode_database
 from review_memory.store.store import Store
 from tests.support.clone import Clone

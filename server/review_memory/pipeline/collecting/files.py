@@ -8,8 +8,8 @@ from pathlib import Path
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.item import Found, Skip
 from review_memory.domain.text import shorten
-from review_memory.pipeline.collect_conversations import collect_transcripts
-from review_memory.pipeline.ingest import Collected, Progress, ingest
+from review_memory.pipeline.collecting.conversations import collect_transcripts
+from review_memory.pipeline.collecting.ingest import Collected, Progress, ingest
 from review_memory.sources.decoding import MAX_BYTES, Foreign, Unreadable, too_large
 from review_memory.sources.formats import Entry, read_export
 from review_memory.sources.pai import is_pai_folder, read_pai
@@ -39,7 +39,7 @@ class NamedFiles:
             return Collected()
         collected = ingest(self._store, self._found(), progress)
         if self._judgments:
-            from review_memory.pipeline.collect_team import import_judgments  # It brings in the distiller.
+            from review_memory.pipeline.collecting.team import import_judgments  # It brings in the distiller.
 
             collected += import_judgments(self._store, self._judgments)
         if self._transcripts:
