@@ -78,7 +78,7 @@ def plan(store: Store, proposal: Proposal) -> Plan:
 def default_delivery(store: Store) -> Delivery:
     if not store.repo.remotes:
         return "branch"
-    from review_memory.pipeline.pull_request import can_open
+    from review_memory.pipeline.delivering.pull_request import can_open
 
     return "pull-request" if can_open(store) else "branch"
 

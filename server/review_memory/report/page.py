@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from review_memory.domain.record import now
 from review_memory.domain.support import one_per_occasion, scope_words, support
 from review_memory.domain.text import counted, shorten, strip_hidden
-from review_memory.pipeline.citing import private_evidence, rationale
+from review_memory.pipeline.delivering.citing import private_evidence, rationale
 from review_memory.report.contents import Contents
 
 

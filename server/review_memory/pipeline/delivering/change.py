@@ -7,7 +7,7 @@ the remainder.
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Decided, Proposal
 from review_memory.domain.rule import Declined, EvidenceLink, Rule
-from review_memory.pipeline.citing import public_url, rationale
+from review_memory.pipeline.delivering.citing import public_url, rationale
 from review_memory.store.folder import encode
 from review_memory.store.store import DECLINED_PATH, RULES_PATH
 from review_memory.targets.active import find_rule

@@ -7,8 +7,8 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Delivered, FileEdit, Proposal
 from review_memory.domain.record import now
 from review_memory.harness import Harness
-from review_memory.pipeline.citing import commit_message
 from review_memory.pipeline.delivering.change import NeedsNewCard, changed_file
+from review_memory.pipeline.delivering.citing import commit_message
 from review_memory.pipeline.delivering.commits import commit_changes, merged_text
 from review_memory.pipeline.delivering.upkeep import delivery_changes
 from review_memory.store.baseline import write_approved

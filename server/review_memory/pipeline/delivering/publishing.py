@@ -14,7 +14,7 @@ def follow_pull_requests(store: Store, *, expecting: bool) -> list[str]:
     """Fetch, and withdraw the approvals of a pull request that was closed unmerged. Returns notes for the person."""
     if not expecting and not _in_review(store):
         return []
-    from review_memory.pipeline import pull_request
+    from review_memory.pipeline.delivering import pull_request
 
     notes = list(filter(None, [pull_request.fetch(store)]))
     for name, proposals in _in_review(store).items():
@@ -31,7 +31,7 @@ def follow_pull_requests(store: Store, *, expecting: bool) -> list[str]:
 
 def publish_branch(store: Store, base: Base, branch: RuleBranch) -> str:
     """Push, open or update the pull request, and return its address."""
-    from review_memory.pipeline import pull_request
+    from review_memory.pipeline.delivering import pull_request
 
     published = pull_request.publish(store, branch.name, base.branch, branch.proposals, supersedes=branch.supersedes)
     if published.url is None:

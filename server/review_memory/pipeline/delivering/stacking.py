@@ -8,7 +8,6 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.item import RULE_BRANCH_PREFIX
 from review_memory.domain.proposal import Delivered, Proposal
 from review_memory.git import Repository
-from review_memory.pipeline.citing import commit_message
 from review_memory.pipeline.delivering.branch import (
     Base,
     RuleBranch,
@@ -19,6 +18,7 @@ from review_memory.pipeline.delivering.branch import (
     rule_commits,
 )
 from review_memory.pipeline.delivering.change import NeedsNewCard, rule_id_of
+from review_memory.pipeline.delivering.citing import commit_message
 from review_memory.pipeline.delivering.commits import commit_changes, is_ancestor, move_branch, would_conflict
 from review_memory.pipeline.delivering.outcomes import reopen
 from review_memory.pipeline.delivering.upkeep import delivery_changes

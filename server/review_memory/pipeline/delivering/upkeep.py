@@ -6,8 +6,8 @@ from review_memory.domain.item import RULE_BRANCH_PREFIX
 from review_memory.domain.proposal import Decided, Proposal
 from review_memory.domain.rule import Declined, Rule
 from review_memory.domain.text import one_line
-from review_memory.pipeline.citing import private_evidence
 from review_memory.pipeline.delivering.change import NeedsNewCard, record_path, retirement, rule_change
+from review_memory.pipeline.delivering.citing import private_evidence
 from review_memory.store.folder import encode
 from review_memory.store.store import DECLINED_PATH, RULES_PATH, Store
 from review_memory.targets.active import ActiveRule, locate_rules

@@ -14,7 +14,7 @@ from review_memory.forges.quoting import link, marker, read_marker
 from review_memory.forges.remote import RETRY, contains, fetch_branches, push_command, push_rule_branch
 from review_memory.forges.site import fork_of
 from review_memory.git import Repository
-from review_memory.pipeline.pull_text import is_our_title, pull_body, pull_title, with_our_part
+from review_memory.pipeline.delivering.pull_text import is_our_title, pull_body, pull_title, with_our_part
 from review_memory.store.store import Store
 
 

@@ -8,9 +8,9 @@ import pytest
 from review_memory.domain.rule import Rule
 from review_memory.git import Repository
 from review_memory.pipeline.collecting.forge import collect_forge
+from review_memory.pipeline.delivering.pull_request import can_open
+from review_memory.pipeline.delivering.pull_text import pull_body
 from review_memory.pipeline.integrate import integrate
-from review_memory.pipeline.pull_request import can_open
-from review_memory.pipeline.pull_text import pull_body
 from review_memory.store.store import Store
 from tests.support.clone import COMMAND, Clone
 from tests.support.delivery import approve, deliver, status

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from review_memory.domain.proposal import Citation, Proposal
 from review_memory.domain.text import counted, shorten
 from review_memory.forges.quoting import code, link, marker, prose
-from review_memory.pipeline.citing import cite, headline, public_url, rationale
+from review_memory.pipeline.delivering.citing import cite, headline, public_url, rationale
 
 _START, _END = marker("rules"), marker("end")
 _OUR_TITLE = re.compile(r"[A-Z][a-z]+ rule: .*|Change \d+ rules for coding agents")
