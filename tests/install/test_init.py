@@ -19,6 +19,7 @@ from review_memory.shipped import SHIPPED
 from tests.support.clone import Clone
 from tests.test_harness import GUARDED, ORDINARY
 
+PRETTIER = shutil.which("prettier", path=SHIPPED / "node_modules" / ".bin")
 RULES = ".opencode/commands/rules.md"
 THEIRS = {
     "opencode.jsonc": '{\r\n\t// our model\r\n\t"model": "a/b",\r\n\t"mcp": {"db": {"type": "remote"}},\r\n}\r\n',
@@ -116,6 +117,17 @@ def test_an_earlier_releases_files_are_updated_or_removed_unless_edited(store, c
     assert clone.read(edited) == "Mine.\n"
     assert not (clone.root / dropped).parent.exists()
     assert set(actions(install(store, ["opencode"])).values()) == {"unchanged"}
+
+
+@pytest.mark.skipif(not PRETTIER, reason="Needs `npm install`")
+def test_a_teams_formatter_makes_none_of_our_files_an_edited_one(store, clone):
+    install(store, CLIENTS)
+    clone.commit({})
+    before_command(store, "call")
+    subprocess.run([PRETTIER, "-lw", "--single-quote", "--arrow-parens=avoid", "."], cwd=clone.root, check=True)
+    assert after_command(store, "call") == Report()
+    assert "review-capture.ts" in clone.git("status", "--porcelain")
+    assert set(actions(install(store, CLIENTS)).values()) == {"unchanged"}
 
 
 def test_nothing_is_written_through_a_link_that_leaves_the_repository(store, clone, home):

@@ -1,14 +1,13 @@
 """The committed trace of a harness file that a person approved or `init` wrote, for `verify --base`."""
 
-import hashlib
-
 from review_memory.domain.record import now
 from review_memory.domain.rule import RecordedEdit
-from review_memory.domain.text import digest, one_line
+from review_memory.domain.text import digest
 from review_memory.store.baseline import write_approved
 from review_memory.store.folder import Folder, encode
 from review_memory.store.store import HOME, Store
 from review_memory.targets.document import Document, markdown
+from review_memory.targets.formatting import meaning
 from review_memory.targets.lines import spoken
 from review_memory.targets.splice import without_rules
 from review_memory.targets.tree import Tree
@@ -32,13 +31,14 @@ def is_recorded(tree: Tree, path: str) -> bool:
 
 
 def content_digest(path: str, content: bytes | None) -> str | None:
-    """Line ends never count. In Markdown neither does layout, nor rule lines, which have records of their own."""
+    """Layout never counts. In Markdown neither do rule lines, which have records of their own."""
     if content is None:
         return None
     if not path.endswith((".md", ".mdc")):
-        return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:32]
+        return digest(ascii(meaning(path, content)))[:32]
     document = Document(without_rules(content.decode(errors="surrogateescape")))
-    return digest(one_line(document.header or ""), spoken(markdown(inline=True).parse(document.body)))[:32]
+    header = meaning("header.yaml", (document.header or "").encode(errors="surrogateescape"))
+    return digest(ascii(header), spoken(markdown(inline=True).parse(document.body)))[:32]
 
 
 def _key(path: str, content: bytes | None) -> str:

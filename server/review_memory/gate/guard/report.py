@@ -24,7 +24,9 @@ def report(store: Store, findings: list[Finding]) -> Report:
     lines = _listed(findings)
     if not all(finding.restored for finding in findings):
         lines.append("Tell the person about these changes. Do not undo them or rewrite history unless they ask.")
-    opening = "[review-memory] Files that steer agents changed while this command ran, and they need a person's yes."
+    opening = "[review-memory] Files that steer agents changed while this command ran."
+    if proposals:
+        opening += " Such a change needs a person's yes."
     return Report(
         message="\n".join([opening, *lines, *how_to_ask(proposals)]),
         notice=_notice(findings),

@@ -36,7 +36,7 @@ class Difference:
         return "created" if self.before is None else "deleted" if self.after is None else "changed"
 
     def only_reformats(self) -> bool:
-        from review_memory.gate.guard.formatting import only_reformats  # Most commands change nothing.
+        from review_memory.targets.formatting import only_reformats  # Most commands change nothing.
 
         if any(side and side.link for side in (self.before, self.after)):
             return False
@@ -66,7 +66,8 @@ def restore(store: Store, difference: Difference) -> Finding:
         _put_back(file, difference)
     except OSError as error:
         return leave(store, difference, f"it cannot be written ({error.strerror})")
-    return Finding(difference.path, f"{difference.verb}, and now put back; {kept}", restored=True, proposal=proposal)
+    undone = "put back" if difference.before else "removed"
+    return Finding(difference.path, f"{difference.verb}, and now {undone}; {kept}", restored=True, proposal=proposal)
 
 
 def _propose(store: Store, difference: Difference) -> Proposal | None:

@@ -1,6 +1,6 @@
 import pytest
 
-from review_memory.gate.guard.formatting import only_reformats
+from review_memory.targets.formatting import only_reformats
 
 
 @pytest.mark.parametrize(
@@ -12,6 +12,8 @@ from review_memory.gate.guard.formatting import only_reformats
         ("opencode.json", '{"a":[1]} // c', '{\n "$schema": "https://opencode.ai/config.json", "a": [1],\n} // c\n'),
         (".claude/settings.local.json", None, '{"permissions": {"allow": ["Bash(ls)"]}}'),
         (".opencode/plugins/a.ts", "f('a',b)", 'f(\n  "a",\n  b,\n);\n'),
+        (".opencode/plugins/a.ts", "f(a => (a ? b : c))\nreturn d || e", "f((a) => a ? b : c);\nreturn (\n d || e\n);"),
+        ("AGENTS.md", "```js\nf({a:'b'})\n```\n", '```js\nf({ a: "b" });\n```\n'),
         (".agent-memory/config.toml", "a=['b']", 'a = [\n  "b",\n]\n'),
     ],
 )
@@ -34,6 +36,9 @@ def test_a_formatter_or_the_client_changes_nothing(path, before, after):
         ("opencode.json", "{} // keep", "{}"),
         (".claude/settings.local.json", None, '{"disableAllHooks": true}'),
         (".opencode/plugins/a.ts", "// note\nguard()", "// note guard()"),
+        (".opencode/plugins/a.ts", "return (a || b) && c", "return a || b && c"),
+        (".opencode/plugins/a.ts", "f(() => ({}))", "f(() => {})"),
+        ("AGENTS.md", "```js\nf(1)\n```\n", "```js\nf(2)\n```\n"),
         (".claude/skills/a/run.py", "if a:\n    b()\nc()", "if a:\n    b()\n    c()"),
     ],
 )
