@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 import time
+import traceback
 
 from benchmarks import checking, conversations, forges, guard, labelling, quick, scale, scores
 from benchmarks.table import Table
@@ -52,6 +53,9 @@ def main():
                 table.add(name, SECTIONS[name](space))
             except Skipped as reason:
                 table.skip(name, str(reason))
+            except Exception:  # noqa: BLE001 - the other sections' figures are still worth having
+                traceback.print_exc()
+                table.missed.append(f"all that `{name}` had left to measure, by the error above")
     print(f"\n{table.summary()}\nIt took {time.monotonic() - started:.0f} s.")
     return 1 if table.missed else 0
 

@@ -69,4 +69,4 @@ def typical(runs):
 def require(condition, problem):
     """A figure counts only if the work was really done."""
     if not condition:
-        sys.exit(f"The measurement is void: {problem}")
+        raise RuntimeError(f"The measurement is void: {problem}")
