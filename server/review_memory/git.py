@@ -84,6 +84,13 @@ class Repository:
         done = _git(self.root, args)
         return None if done.returncode else _text(done.stdout)
 
+    def commit(self, name: str) -> str | None:
+        """The commit that a ref or a hash names, if it is here."""
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.ask("merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
+
     def files(self, *pathspecs: str) -> list[str]:
         """Tracked and untracked paths, without ignored ones. A tracked one may be deleted on disk."""
         listed = self.run("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *pathspecs)
@@ -98,17 +105,18 @@ class Repository:
 
     @cached_property
     def remotes(self) -> dict[str, str]:
+        """Their URLs, in the order in which reviews are likeliest to happen there: upstream, origin, the others."""
         lines = (self.ask("config", "--get-regexp", r"^remote\..*\.url$") or "").splitlines()
         pairs = (line.partition(" ") for line in lines)
-        return {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in pairs}
+        urls = {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in pairs}
+        return {name: urls[name] for name in ("upstream", "origin", *urls) if name in urls}
 
     @cached_property
     def project(self) -> str:
         """Where this clone's reviews happen: a fork's upstream, else its origin."""
         from review_memory.domain.item import LOCAL_PROJECT  # The guard's hook has no time to import records.
 
-        urls = (self.remotes.get("upstream", ""), self.remotes.get("origin", ""), *self.remotes.values())
-        return next(filter(None, map(project_of, urls)), LOCAL_PROJECT)
+        return next(filter(None, map(project_of, self.remotes.values())), LOCAL_PROJECT)
 
     @cached_property
     def person(self) -> str:

@@ -43,7 +43,7 @@ def _hooks_index(repo: Repository) -> dict[str, str]:
 
 def _head(repo: Repository) -> str:
     """Before the first commit, the empty tree."""
-    return repo.ask("rev-parse", "--verify", "--quiet", "HEAD") or repo.run("hash-object", "-t", "tree", "--stdin")
+    return repo.commit("HEAD") or repo.run("hash-object", "-t", "tree", "--stdin")
 
 
 def _untracked(repo: Repository) -> Iterator[FileDiff]:

@@ -21,7 +21,7 @@ def base_commit(store: Store, pull: PullRequest) -> str:
     repo, branch = store.repo, pull.base_branch
     tracking = f"refs/remotes/{base_remote(repo)}/{branch}"
     fetched = fetch_ref(repo, f"+refs/heads/{branch}:{tracking}")
-    if not (commit := _commit(repo, tracking) or _commit(repo, pull.base)):
+    if not (commit := repo.commit(tracking) or repo.commit(pull.base)):
         raise ReviewMemoryError(f"The rules come from the branch {branch}, which is not here. Fetch it first.")
     if not fetched:
         store.warnings.append(f"The branch {branch} could not be fetched, so its last known rules are used.")
@@ -58,13 +58,9 @@ def _file(change: FileChange) -> FileDiff:
 
 
 def _from_git(repo: Repository, forge: Forge, pull: PullRequest, base: str) -> list[FileDiff]:
-    if not _commit(repo, pull.head):
+    if not repo.commit(pull.head):
         fetch_ref(repo, _HEAD_REFS[forge.site.kind].format(pull.number))
     with suppress(ReviewMemoryError):
-        if head := _commit(repo, pull.head):
+        if head := repo.commit(pull.head):
             return git_diff(repo, fork_point(repo, base, head), head)
     return []
-
-
-def _commit(repo: Repository, name: str) -> str | None:
-    return repo.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")

@@ -44,7 +44,7 @@ def push_rule_branch(repo: Repository, branch: str) -> None:
     """Push this one branch, and never by force."""
     remote, ref = push_remote(repo) or "origin", f"refs/heads/{branch}"
     tracking = f"refs/remotes/{remote}/{branch}"
-    if contains(repo, tracking, ref) and not contains(repo, ref, tracking):
+    if repo.is_ancestor(ref, tracking) and not repo.is_ancestor(tracking, ref):
         return  # Reviewers have built on it, and there is nothing of ours to add.
     alone = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
     try:
@@ -56,10 +56,6 @@ def push_rule_branch(repo: Repository, branch: str) -> None:
             f"{_git_said(error)} Once `{push_command(repo, branch)}` works, run {RETRY}. "
             "Without the right to push, make your fork `origin` and the project `upstream`."
         ) from None
-
-
-def contains(repo: Repository, outer: str, inner: str) -> bool:
-    return repo.ask("merge-base", "--is-ancestor", "--end-of-options", inner, outer) is not None
 
 
 def push_command(repo: Repository, branch: str) -> str:

@@ -75,11 +75,11 @@ def names_forge(source: str) -> bool:
 
 def base_remote(repo: Repository) -> str | None:
     """Where reviews happen: a fork's upstream, else origin."""
-    return _first_remote(repo, "upstream", "origin")
+    return next(iter(repo.remotes), None)
 
 
 def push_remote(repo: Repository) -> str | None:
-    return _first_remote(repo, "origin", "upstream")
+    return "origin" if "origin" in repo.remotes else base_remote(repo)
 
 
 def locate(repo: Repository, kind_or_url: str | None = None) -> Site:
@@ -167,13 +167,8 @@ def _split(url: str) -> SplitResult:
     return parts
 
 
-def _first_remote(repo: Repository, *preferred: str) -> str | None:
-    return next((name for name in (*preferred, *repo.remotes) if name in repo.remotes), None)
-
-
 def _remote_addresses(repo: Repository) -> list[Address]:
-    names = dict.fromkeys(name for name in ("upstream", "origin", *repo.remotes) if name in repo.remotes)
-    return [address for name in names if (address := parse_address(repo.remotes[name]))]
+    return list(filter(None, map(parse_address, repo.remotes.values())))
 
 
 def _behind_ssh_alias(host: str) -> str:

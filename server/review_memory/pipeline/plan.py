@@ -116,7 +116,7 @@ def _repeats(store: Store, tree: Tree, proposal: Proposal) -> list[str]:
 
 
 def _destination(store: Store, proposal: Proposal, delivery: Delivery) -> tuple[Tree, str | None, str | None]:
-    if delivery == "patch" and store.repo.ask("rev-parse", "--verify", "--quiet", "HEAD"):
+    if delivery == "patch" and store.repo.commit("HEAD"):
         return CommitTree(store.repo, "HEAD"), "HEAD", None
     base: Base | None = find_base(store.repo) if delivery in ("branch", "pull-request") else None
     if base is None:

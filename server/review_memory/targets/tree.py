@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Changes = dict[str, bytes | None]  # New content by real path. None deletes.
 
-FOLDER, LINK, SUBMODULE = "040000", "120000", "160000"
+FOLDER, LINK = "040000", "120000"
 _GIT_FOLDER = re.compile(r"(^|/)(\.git[. ]*|git~1)(/|$)", re.IGNORECASE)
 _MOST_LINKS = 16
 
@@ -137,7 +137,7 @@ class Entry(NamedTuple):
 
 class CommitTree(Tree):
     def __init__(self, repo: Repository, ref: str) -> None:
-        commit = repo.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        commit = repo.commit(ref)
         if not commit:
             raise ReviewMemoryError(f"{ref!r} names no commit here. Check the name, or fetch it first.")
         self.repo, self.commit = repo, commit

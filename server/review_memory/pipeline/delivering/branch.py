@@ -12,7 +12,7 @@ from review_memory.domain.proposal import Delivery, Proposal
 from review_memory.domain.text import digest
 from review_memory.git import Repository
 from review_memory.pipeline.delivering.change import is_applied, record_path, rule_id_of
-from review_memory.pipeline.delivering.commits import is_ancestor, would_conflict
+from review_memory.pipeline.delivering.commits import would_conflict
 from review_memory.store.store import Store
 from review_memory.targets.tree import CommitTree
 
@@ -60,7 +60,7 @@ def find_base(repo: Repository) -> Base | None:
 
 def _base_candidates(repo: Repository) -> list[str]:
     refs = []
-    for remote in (name for name in dict.fromkeys(["upstream", "origin", *repo.remotes]) if name in repo.remotes):
+    for remote in repo.remotes:
         home = f"refs/remotes/{remote}"
         refs += [repo.ask("symbolic-ref", "--quiet", f"{home}/HEAD"), f"{home}/main", f"{home}/master"]
     tracked = repo.ask("rev-parse", "--symbolic-full-name", "@{upstream}")
@@ -125,7 +125,7 @@ def needs_rebuild(base: Base, branch: RuleBranch) -> bool:
     """It conflicts, holds a change that was squash-merged or lost its consent, or stands on rewritten history."""
     return (
         len(branch.proposals) < len({commit.approval for commit in branch.commits})
-        or not is_ancestor(base.tree.repo, f"{branch.commits[0].commit}^", base.tree.commit)
+        or not base.tree.repo.is_ancestor(f"{branch.commits[0].commit}^", base.tree.commit)
         or would_conflict(base.tree, branch.tree, {})
     )
 
@@ -133,7 +133,7 @@ def needs_rebuild(base: Base, branch: RuleBranch) -> bool:
 def pushed_tip(repo: Repository, name: str) -> str | None:
     """The branch as a remote last showed it."""
     remotes = sorted(repo.remotes, key=lambda remote: remote != "origin")
-    tips = (repo.ask("rev-parse", "--verify", "--quiet", f"refs/remotes/{remote}/{name}") for remote in remotes)
+    tips = (repo.commit(f"refs/remotes/{remote}/{name}") for remote in remotes)
     return next(filter(None, tips), None)
 
 

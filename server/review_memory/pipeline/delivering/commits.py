@@ -50,10 +50,6 @@ def checked_out_in(repo: Repository, name: str) -> str | None:
     return None
 
 
-def is_ancestor(repo: Repository, older: str, newer: str) -> bool:
-    return repo.ask("merge-base", "--is-ancestor", older, newer) is not None
-
-
 def would_conflict(base: CommitTree, branch: Tree, extra: Changes) -> bool:
     """Whether merging a commit, with `extra` on top, into the base would stop. It writes no git object."""
     repo = base.repo

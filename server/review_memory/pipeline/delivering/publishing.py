@@ -5,7 +5,7 @@ from review_memory.domain.proposal import Proposal
 from review_memory.git import Repository
 from review_memory.pipeline.delivering.branch import Base, RuleBranch, find_base, open_branches, pushed_tip
 from review_memory.pipeline.delivering.change import is_applied
-from review_memory.pipeline.delivering.commits import is_ancestor, move_branch
+from review_memory.pipeline.delivering.commits import move_branch
 from review_memory.pipeline.delivering.outcomes import reopen
 from review_memory.store.store import Store
 
@@ -67,7 +67,7 @@ def _was_pushed(branch: RuleBranch, proposal: Proposal) -> bool:
         return True
     repo = branch.tree.repo
     remote, commit = pushed_tip(repo, branch.name), branch.commit_of(proposal)
-    return bool(remote and commit and is_ancestor(repo, commit, remote))
+    return bool(remote and commit and repo.is_ancestor(commit, remote))
 
 
 def _restore_if_deleted(repo: Repository, name: str) -> None:

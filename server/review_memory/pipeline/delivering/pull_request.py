@@ -11,7 +11,7 @@ from review_memory.forges.credentials import how_to_sign_in, sign_in
 from review_memory.forges.forge import Forge, PullRequest
 from review_memory.forges.posting import open_pull
 from review_memory.forges.quoting import link, marker, read_marker
-from review_memory.forges.remote import RETRY, contains, fetch_branches, push_command, push_rule_branch
+from review_memory.forges.remote import RETRY, fetch_branches, push_command, push_rule_branch
 from review_memory.forges.site import fork_of
 from review_memory.git import Repository
 from review_memory.pipeline.delivering.pull_text import is_our_title, pull_body, pull_title, with_our_part
@@ -75,7 +75,7 @@ def _publish(
 ) -> Published:
     fork = fork_of(repo, forge.site)
     pull = _find(forge, branch, fork)
-    if pull and pull.state != "open" and contains(repo, pull.head, f"refs/heads/{branch}"):
+    if pull and pull.state != "open" and repo.is_ancestor(f"refs/heads/{branch}", pull.head):
         return Published(url=pull.url, message=f"{pull.url} held these rules and is {pull.state}.")
     push_rule_branch(repo, branch)
     title, body = pull_title(proposals), pull_body(proposals, forge.pulls.body_limit)

@@ -19,7 +19,7 @@ from review_memory.pipeline.delivering.branch import (
 )
 from review_memory.pipeline.delivering.change import NeedsNewCard, rule_id_of
 from review_memory.pipeline.delivering.citing import commit_message
-from review_memory.pipeline.delivering.commits import commit_changes, is_ancestor, move_branch, would_conflict
+from review_memory.pipeline.delivering.commits import commit_changes, move_branch, would_conflict
 from review_memory.pipeline.delivering.outcomes import reopen
 from review_memory.pipeline.delivering.upkeep import delivery_changes
 from review_memory.store.store import Store
@@ -71,10 +71,10 @@ def rebuild(store: Store, base: Base, branch: RuleBranch, more: Sequence[Proposa
 def catch_up(store: Store, base: Base, branch: RuleBranch) -> list[str]:
     """Build on what reviewers pushed, so that the next push needs no force."""
     repo, local = store.repo, branch.tree.commit
-    if not (remote := pushed_tip(repo, branch.name)) or is_ancestor(repo, remote, local):
+    if not (remote := pushed_tip(repo, branch.name)) or repo.is_ancestor(remote, local):
         return []
     there = {commit.approval for commit in rule_commits(base, remote)}
-    if not there & {commit.approval for commit in branch.commits} and not is_ancestor(repo, local, remote):
+    if not there & {commit.approval for commit in branch.commits} and not repo.is_ancestor(local, remote):
         return rebuild(store, base, branch)  # A teammate's branch has the same name.
     if _others_commits(repo, branch, "--cherry-pick", "--right-only", f"{remote}...{local}"):
         raise ReviewMemoryError(f"{branch.name} and its remote each have commits of their own. Merge them by hand.")
@@ -87,7 +87,7 @@ def catch_up(store: Store, base: Base, branch: RuleBranch) -> list[str]:
 def _takes(store: Store, base: Base, branch: RuleBranch, proposal: Proposal) -> bool:
     if needs_rebuild(base, branch):
         return False
-    if is_ancestor(store.repo, base.tree.commit, branch.tree.commit):
+    if store.repo.is_ancestor(base.tree.commit, branch.tree.commit):
         return True
     try:
         return not would_conflict(base.tree, branch.tree, delivery_changes(store, branch.tree, proposal))
