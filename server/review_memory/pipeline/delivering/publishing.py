@@ -2,6 +2,7 @@
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Proposal
+from review_memory.forges.remote import fetch_branches
 from review_memory.git import Repository
 from review_memory.pipeline.delivering.branch import Base, RuleBranch, find_base, open_branches, pushed_tip
 from review_memory.pipeline.delivering.change import is_applied
@@ -16,7 +17,7 @@ def follow_pull_requests(store: Store, *, expecting: bool) -> list[str]:
         return []
     from review_memory.pipeline.delivering import pull_request
 
-    notes = list(filter(None, [pull_request.fetch(store)]))
+    notes = list(filter(None, [fetch_branches(store.repo)]))
     for name, proposals in _in_review(store).items():
         try:
             found = pull_request.find(store, name)
@@ -33,10 +34,7 @@ def publish_branch(store: Store, base: Base, branch: RuleBranch) -> str:
     """Push, open or update the pull request, and return its address."""
     from review_memory.pipeline.delivering import pull_request
 
-    published = pull_request.publish(store, branch.name, base.branch, branch.proposals, supersedes=branch.supersedes)
-    if published.url is None:
-        raise ReviewMemoryError(published.message)
-    return published.url
+    return pull_request.publish(store, branch.name, base.branch, branch.proposals, supersedes=branch.supersedes)
 
 
 def _in_review(store: Store) -> dict[str, list[Proposal]]:

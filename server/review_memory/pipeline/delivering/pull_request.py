@@ -6,21 +6,15 @@ from contextlib import closing
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.item import RULE_BRANCH_PREFIX
 from review_memory.domain.proposal import Proposal
-from review_memory.domain.record import Frozen
 from review_memory.forges.credentials import how_to_sign_in, sign_in
 from review_memory.forges.forge import Forge, PullRequest
 from review_memory.forges.posting import open_pull
 from review_memory.forges.quoting import link, marker, read_marker
-from review_memory.forges.remote import RETRY, fetch_branches, push_command, push_rule_branch
+from review_memory.forges.remote import RETRY, push_command, push_rule_branch
 from review_memory.forges.site import fork_of
 from review_memory.git import Repository
 from review_memory.pipeline.delivering.pull_text import is_our_title, pull_body, pull_title, with_our_part
 from review_memory.store.store import Store
-
-
-class Published(Frozen):
-    url: str | None  # None if the branch is still waiting for its pull request.
-    message: str
 
 
 def can_open(store: Store) -> bool:
@@ -31,10 +25,6 @@ def can_open(store: Store) -> bool:
         return False
 
 
-def fetch(store: Store) -> str | None:
-    return fetch_branches(store.repo)
-
-
 def find(store: Store, branch: str) -> PullRequest | None:
     """The branch's open pull request, else its latest."""
     with closing(_connect(store.repo)) as forge:
@@ -43,8 +33,8 @@ def find(store: Store, branch: str) -> PullRequest | None:
 
 def publish(
     store: Store, branch: str, base: str, proposals: Sequence[Proposal], *, supersedes: str | None = None
-) -> Published:
-    """Push a rule branch and open or update its one pull request. It is safe to repeat, and a refusal is no error."""
+) -> str:
+    """Push a rule branch, open or update its one pull request, and return the address. It is safe to repeat."""
     if not branch.startswith(RULE_BRANCH_PREFIX) or branch == base:
         raise ValueError(f"{branch} is not a rule branch")
     try:
@@ -57,7 +47,7 @@ def publish(
             return _publish(store.repo, forge, branch, base, proposals, supersedes)
     except ReviewMemoryError as error:
         retry = "" if RETRY in str(error) else f" {RETRY} tries again."
-        return Published(url=None, message=f"The branch {branch} is kept, without a pull request yet. {error}{retry}")
+        raise ReviewMemoryError(f"The branch {branch} is kept, without a pull request yet. {error}{retry}") from None
 
 
 def _connect(repo: Repository) -> Forge:
@@ -72,23 +62,20 @@ def _find(forge: Forge, branch: str, fork: str | None) -> PullRequest | None:
 
 def _publish(
     repo: Repository, forge: Forge, branch: str, base: str, proposals: Sequence[Proposal], supersedes: str | None
-) -> Published:
+) -> str:
     fork = fork_of(repo, forge.site)
     pull = _find(forge, branch, fork)
     if pull and pull.state != "open" and repo.is_ancestor(f"refs/heads/{branch}", pull.head):
-        return Published(url=pull.url, message=f"{pull.url} held these rules and is {pull.state}.")
+        return pull.url  # It held these very commits, so they get no second one.
     push_rule_branch(repo, branch)
     title, body = pull_title(proposals), pull_body(proposals, forge.pulls.body_limit)
     if pull and pull.state == "open":
         _update(forge, pull, title, body)
-        message = f"Updated {pull.url}"
     else:
         pull = open_pull(forge, branch, base, title, body, fork)
-        message = f"Opened {pull.url}"
     if supersedes and supersedes != branch and (old := _find(forge, supersedes, fork)) and old.state == "open":
         _close(forge, old, pull)
-        message += f" in place of {old.url}, which had come to conflict."
-    return Published(url=pull.url, message=message)
+    return pull.url
 
 
 def _update(forge: Forge, pull: PullRequest, title: str, body: str) -> None:
