@@ -5,7 +5,7 @@ from importlib.metadata import version
 from urllib.parse import quote
 
 from review_memory.check.results import Checked, Finding
-from review_memory.domain.text import strip_hidden
+from review_memory.domain.text import is_web_link, strip_hidden
 from review_memory.engines.stage import Json
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -36,7 +36,7 @@ def annotations(checked: Checked) -> Iterator[str]:
 
 
 def _sarif_rule(finding: Finding) -> Json:
-    is_link = (finding.taught_by or "").startswith(("https://", "http://"))
+    is_link = is_web_link(finding.taught_by)
     link = {"helpUri": quote(finding.taught_by or "", safe=":/?&=#%+,;")} if is_link else {}
     return {"id": finding.rule, "shortDescription": _message(finding.rule_text)} | link
 

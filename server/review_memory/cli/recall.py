@@ -10,6 +10,7 @@ from review_memory.domain.labeling import Label
 from review_memory.domain.text import counted
 from review_memory.rules.recall import recall
 from review_memory.rules.uses import record_use
+from review_memory.targets.lines import marker
 
 
 @click.command()
@@ -31,7 +32,7 @@ def command(
         print_json(found)
         return
     for rule in found.rules:
-        say(f"- {rule.sentence} <!-- rule:{rule.id} -->")
+        say(f"- {rule.sentence} {marker(rule.id)}")
     if found.omitted:
         note(f"{counted(found.omitted, 'more rule')} did not fit the budget. Name a path, or raise --budget.")
     elif not found.rules:

@@ -17,6 +17,7 @@ Role = Literal["reviewer", "author", "person", "agent"]
 SourceType = Literal[
     "review_thread", "review_summary", "conversation", "note", "correction", "failure", "rating", "learning"
 ]
+FROM_PULLS: tuple[SourceType, ...] = ("review_thread", "review_summary", "conversation")
 
 
 class Comment(Frozen):

@@ -163,3 +163,8 @@ class Proposal(Record):
         change = self.model_dump(include={"candidate_id", "kind", "rule_id", "rule_text", "suggested_target", "scope"})
         edit = self.edit.model_dump() if self.edit else None
         return digest(json.dumps([change, edit, delivery, self.review_by], sort_keys=True, default=str))
+
+
+def rule_id_of(proposal: Proposal) -> str:
+    """The rule that stands, or that goes, once the proposal is delivered."""
+    return proposal.rule_id if proposal.rule_id and proposal.kind != "replace" else proposal.candidate_id

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from datetime import date
 
+from review_memory.domain.item import FROM_PULLS
 from review_memory.domain.proposal import Citation, Scope
 from review_memory.domain.record import Frozen
 from review_memory.domain.text import counted
 
-FROM_PULLS = ("review_thread", "review_summary", "conversation")
 _FROM_CHATS = ("correction", "failure", "rating")
 
 

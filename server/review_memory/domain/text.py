@@ -22,6 +22,15 @@ def strip_hidden(text: str) -> str:
     return text
 
 
+def spell_hidden(text: str) -> str:
+    """Show each hidden character by its number, so that a person never accepts one unawares."""
+    return HIDDEN.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)
+
+
+def is_web_link(text: str | None) -> bool:
+    return (text or "").startswith(("https://", "http://"))
+
+
 def one_line(text: str) -> str:
     return " ".join(text.split())
 

@@ -4,7 +4,7 @@ import re
 from urllib.parse import quote, unquote
 
 from review_memory.domain.item import OWN_MARKER
-from review_memory.domain.text import one_line, strip_hidden
+from review_memory.domain.text import is_web_link, one_line, strip_hidden
 
 _MARKER = re.compile(rf"{OWN_MARKER} ([a-z-]+)((?: [a-z]+=[\w.%~-]*)*) -->")
 _CLOSING = r"(?<![a-z])(?:clos|fix|resolv|implement)(?:e|es|ed|s|ing)?[\W_]+(?:issues? )?"
@@ -62,7 +62,7 @@ def code(text: str) -> str:
 
 
 def link(label: str, url: str | None) -> str:
-    if not url or not url.startswith(("https://", "http://")):
+    if not url or not is_web_link(url):
         return prose(label)
     return f"[{prose(label)}]({quote(url, safe=':/?&=#%+,;', errors='replace')})"
 

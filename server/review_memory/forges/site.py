@@ -8,6 +8,7 @@ from typing import Literal
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from review_memory.domain.errors import ReviewMemoryError, UsageError
+from review_memory.domain.text import is_web_link
 from review_memory.git import Repository
 
 Kind = Literal["github", "gitlab"]
@@ -70,7 +71,7 @@ class Site:
 
 
 def names_forge(source: str) -> bool:
-    return source in NAMES or source.lower().startswith(("https://", "http://"))
+    return source in NAMES or is_web_link(source.lower())
 
 
 def base_remote(repo: Repository) -> str | None:

@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from review_memory.domain.text import HIDDEN, one_line, shorten
+from review_memory.domain.text import is_web_link, one_line, shorten, spell_hidden
 
 WIDTH = 70  # An 80-column terminal, less an editor's frame.
 MOST_LINES = 24
@@ -86,8 +86,7 @@ class Card:
 
 
 def _visible(text: str) -> str:
-    """Spell out what cannot be seen: a person must never accept a character unawares."""
-    return HIDDEN.sub(lambda found: f"<U+{ord(found[0]):04X}>", text).replace("\r", "<CR>").replace("\n", "<LF>")
+    return spell_hidden(text).replace("\r", "<CR>").replace("\n", "<LF>")
 
 
 def _wrapped(rows: list[Row], width: int) -> list[Row]:
@@ -95,7 +94,7 @@ def _wrapped(rows: list[Row], width: int) -> list[Row]:
 
 
 def _wrap(row: Row, width: int) -> list[Row]:
-    is_link = row.text.startswith(("https://", "http://"))
+    is_link = is_web_link(row.text)
     text = _visible(one_line(row.text))
     lines = textwrap.wrap(text, width - _INDENT, break_long_words=not is_link, break_on_hyphens=False)
     return [Row("" if number else row.heading, line, row.tone) for number, line in enumerate(lines)]

@@ -3,24 +3,16 @@
 import codecs
 import difflib
 import hashlib
-import re
 from collections.abc import Iterator
 
 from review_memory.domain.lifecycle import advance
-from review_memory.domain.proposal import Decided, Delivery, Proposal
+from review_memory.domain.proposal import Decided, Delivery, Proposal, rule_id_of
 from review_memory.domain.record import Frozen, now
 from review_memory.domain.rule import Rule
-from review_memory.domain.text import HIDDEN, digest, estimate_tokens, shorten
+from review_memory.domain.text import HIDDEN, digest, estimate_tokens, shorten, spell_hidden
 from review_memory.matching.similarity import KnownRules
 from review_memory.pipeline.delivering.branch import Base, find_base, open_branch
-from review_memory.pipeline.delivering.change import (
-    NeedsNewCard,
-    changed_file,
-    is_applied,
-    record_path,
-    rule_change,
-    rule_id_of,
-)
+from review_memory.pipeline.delivering.change import NeedsNewCard, changed_file, is_applied, record_path, rule_change
 from review_memory.pipeline.delivering.checkout import edit_change
 from review_memory.pipeline.delivering.stacking import starting_tree
 from review_memory.store.store import HOME, RULES_PATH, Store
@@ -183,8 +175,5 @@ def _diff(path: str, old: bytes | None, new: bytes | None) -> Iterator[str]:
 
 
 def _visible_lines(content: bytes | None) -> list[str]:
-    def spelled(found: re.Match[str]) -> str:
-        return f"<U+{ord(found[0]):04X}>"
-
     document = Document((content or b"").decode(errors="backslashreplace"))
-    return [HIDDEN.sub(spelled, line.rstrip("\r\n")) for line in document.lines]
+    return [spell_hidden(line.rstrip("\r\n")) for line in document.lines]

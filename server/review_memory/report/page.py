@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from review_memory.domain.record import now
 from review_memory.domain.support import one_per_occasion, scope_words, support
-from review_memory.domain.text import counted, shorten, strip_hidden
+from review_memory.domain.text import counted, is_web_link, shorten, strip_hidden
 from review_memory.pipeline.delivering.citing import private_evidence, rationale
 from review_memory.report.contents import Contents
 
@@ -28,7 +28,7 @@ def render(contents: Contents) -> str:
         "shorten": shorten,
         "support": support,
     }
-    templates.tests["web_link"] = lambda url: bool(url) and url.startswith(("https://", "http://"))
+    templates.tests["web_link"] = is_web_link
     page = templates.from_string(_asset("page.html")).render(
         vars(contents),
         today=now().date(),

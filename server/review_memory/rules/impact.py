@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime
 
+from review_memory.domain.item import FROM_PULLS
 from review_memory.domain.record import Frozen
-from review_memory.domain.support import FROM_PULLS
 from review_memory.rules.history import landings
 from review_memory.store.store import Store
 from review_memory.targets.active import ActiveRule, active_rules

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from review_memory.domain.item import Comment, Found, Pull, Skip, Thread, item_id
-from review_memory.sources.merging import root_of
+from review_memory.sources.merging import is_root, root_of
 from review_memory.sources.payload import Anchor, Payload, Place, dig, is_bot, moment, place_of, thread_at
 
 _CLOUD_EVENTS = ("update", "approval", "changes_requested")
@@ -42,7 +42,7 @@ def join(threads: list[Thread]) -> Iterator[Thread]:
         for comment in thread.comments
         if (own := item_id(thread.repository, comment.id)) != thread.id
     }
-    roots = {thread.id: thread for thread in threads if item_id(thread.repository, thread.comments[0].id) == thread.id}
+    roots = {thread.id: thread for thread in threads if is_root(thread, thread.comments[0])}
     for thread in threads:
         key = root_of(thread.id, parents)
         yield roots.get(key, thread).model_copy(update={"id": key, "comments": thread.comments})

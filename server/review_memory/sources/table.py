@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from review_memory.domain.item import Comment, Found, Skip, Thread
-from review_memory.domain.text import digest, shorten
+from review_memory.domain.text import digest, is_web_link, shorten
 from review_memory.sources.cells import Dates, plain_number
 from review_memory.sources.decoding import Unreadable
 from review_memory.sources.github import account, authority_of
@@ -149,7 +149,7 @@ def _thread(row: Row, first: Row, project: str) -> Thread:
         created_at=moment(row["date"]),
     )
     anchor = Anchor(first["path"].replace("\\", "/") or None, _number(first["line"]), first["hunk"])
-    link = first["url"] if first["url"].startswith(("https://", "http://")) else None
+    link = first["url"] if is_web_link(first["url"]) else None
     thread = thread_at(place, [comment], root=_comment_id(first, place), link=link, anchor=anchor)
     # Unlike a forge's export, a table may span any number of pull requests.
     return thread if place.number else thread.model_copy(update={"occasion": f"{project}#{UNNUMBERED}-{thread.id}"})

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from review_memory.domain.item import Found, Skip, Thread
+from review_memory.domain.item import FROM_PULLS, Found, Skip, Thread
 from review_memory.domain.labeling import Labeling
 from review_memory.domain.proposal import Proposal
 from review_memory.domain.record import FORMAT, Frozen
@@ -20,7 +20,6 @@ class Distilled(Frozen):
 
 Judgment = Labeling | Proposal | Distilled
 
-FORGE_TYPES = ("review_thread", "review_summary", "conversation")
 
 _TAG = "review_memory"
 _ITEM_ID = frozenset("0123456789abcdef")
@@ -58,5 +57,5 @@ def _thread(thread: Thread) -> Thread | Skip:
     if not (is_item_id(thread.id) and thread.comments):
         raise ValueError("not an item")
     # A file must not be able to speak as the person at this machine.
-    from_forge = thread.source_type in FORGE_TYPES and all(each.role != "person" for each in thread.comments)
+    from_forge = thread.source_type in FROM_PULLS and all(each.role != "person" for each in thread.comments)
     return thread.model_copy(update={"format": FORMAT}) if from_forge else Skip(reason="not_from_a_forge")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from review_memory.domain.item import OWN_MARKER, Comment, Skip, Thread
+from review_memory.domain.item import FROM_PULLS, OWN_MARKER, Comment, Skip, Thread
 
 # The whole comment must be one of these. Any other word, in any language, sends it on to the labeller.
 _AGREEMENT = (
@@ -18,7 +18,7 @@ _BARE = re.compile(
 )
 _AGREES = re.compile(rf"(?i)\s*(?:@\S+\s+)?(?:thanks?(?: you)?\W+)?(?:this is an? )?(?:{_AGREEMENT})(?!\w)")
 _RESERVATION = re.compile(r"(?i)\b(?:but|however|not|no|though)\b|n't|\?")
-_REVIEWS = ("review_thread", "review_summary", "conversation", "note")
+_REVIEWS = (*FROM_PULLS, "note")
 
 
 def bot_name(login: str) -> str:

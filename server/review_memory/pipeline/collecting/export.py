@@ -5,12 +5,13 @@ import json
 from pathlib import Path
 
 from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.item import FROM_PULLS
 from review_memory.domain.proposal import Proposal
 from review_memory.domain.record import Frozen
 from review_memory.journal.events import record_event
 from review_memory.pipeline.distilling.lessons import Lessons
 from review_memory.pipeline.distilling.records import considered_lessons
-from review_memory.sources.team import FORGE_TYPES, Distilled, recognises, shared_line
+from review_memory.sources.team import Distilled, recognises, shared_line
 from review_memory.store.outputs import check_output, write_output
 from review_memory.store.store import Store
 
@@ -29,7 +30,7 @@ def export(store: Store, file: Path) -> Exported:
     with store.lock():
         revisions, lines = {}, []
         for item in store.items.all():
-            if item.source_type in FORGE_TYPES and item.quotable and not item.set_aside:
+            if item.source_type in FROM_PULLS and item.quotable and not item.set_aside:
                 revisions[item.id] = item.revision
                 lines.append(shared_line(item))
         labels = [each for each in store.labels.many(revisions) if each.revision == revisions[each.id]]

@@ -5,7 +5,7 @@ from contextlib import closing
 from datetime import datetime
 
 from review_memory.domain.errors import UsageError
-from review_memory.domain.item import Pull, SourceType, Thread, author_key
+from review_memory.domain.item import FROM_PULLS, Pull, Thread, author_key
 from review_memory.domain.text import digest
 from review_memory.forges.authority import Authorities
 from review_memory.forges.connect import connect
@@ -19,7 +19,6 @@ from review_memory.store.store import Store
 
 FIRST_RUN_THREADS = 2000
 _REQUESTS_TO_SPARE = 10  # Of the sixty an hour that GitHub allows without a token.
-_KINDS: tuple[SourceType, ...] = ("review_thread", "review_summary", "conversation")
 
 
 def collect_forge(
@@ -63,7 +62,7 @@ class _Run:
         history = self._forge.history
         for number in dict.fromkeys(numbers):
             header = history.header(number)
-            threads = [thread for kind in _KINDS for thread in history.threads(number, kind)]
+            threads = [thread for kind in FROM_PULLS for thread in history.threads(number, kind)]
             recent = sorted(
                 (each for each in threads if not since or _last_said(each) >= since.timestamp()), key=_last_said
             )

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.injection import instructs_an_ai
+from review_memory.domain.item import FROM_PULLS
 from review_memory.domain.labeling import OFFLINE_ENGINE, PERSON, LabelEvidence, Labeling
 from review_memory.domain.proposal import Proposal
 from review_memory.domain.text import counted, digest, one_line
@@ -20,7 +21,7 @@ from review_memory.pipeline.distilling.drafting import is_touched, with_evidence
 from review_memory.pipeline.distilling.lessons import Lessons
 from review_memory.pipeline.distilling.records import Considered, considered, considered_lessons
 from review_memory.redaction import Redactor
-from review_memory.sources.team import FORGE_TYPES, Distilled, Judgment, is_item_id
+from review_memory.sources.team import Distilled, Judgment, is_item_id
 from review_memory.store.store import Store
 from review_memory.targets.choice import check_target
 from review_memory.targets.scope import check_scope
@@ -69,7 +70,7 @@ class _Importer:
 
     def labels(self, offered: Sequence[Labeling]) -> int:
         rows = self._store.index.query("SELECT id, revision, source_type FROM items WHERE set_aside IS NULL")
-        revisions = {key: revision for key, revision, source_type in rows if source_type in FORGE_TYPES}
+        revisions = {key: revision for key, revision, source_type in rows if source_type in FROM_PULLS}
         current = {each.id: each for each in offered if revisions.get(each.id) == each.revision}
         for ours in self._store.labels.many(list(current)):
             if ours.engine == PERSON or (

@@ -8,10 +8,10 @@ import re
 from typing import NamedTuple
 
 from review_memory.domain.item import RULE_BRANCH_PREFIX
-from review_memory.domain.proposal import Delivery, Proposal
+from review_memory.domain.proposal import Delivery, Proposal, rule_id_of
 from review_memory.domain.text import digest
 from review_memory.git import Repository
-from review_memory.pipeline.delivering.change import is_applied, record_path, rule_id_of
+from review_memory.pipeline.delivering.change import is_applied, record_path
 from review_memory.pipeline.delivering.commits import would_conflict
 from review_memory.store.store import Store
 from review_memory.targets.tree import CommitTree

@@ -5,7 +5,7 @@ the remainder.
 """
 
 from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.proposal import Decided, Proposal
+from review_memory.domain.proposal import Decided, Proposal, rule_id_of
 from review_memory.domain.rule import Declined, EvidenceLink, Rule
 from review_memory.pipeline.delivering.citing import public_url, rationale
 from review_memory.store.folder import encode
@@ -24,11 +24,6 @@ from review_memory.targets.wording import clean_rule_text
 
 class NeedsNewCard(ReviewMemoryError):
     """What the person approved can no longer be done as the card described it."""
-
-
-def rule_id_of(proposal: Proposal) -> str:
-    """The rule that stands, or that goes, once the proposal is delivered."""
-    return proposal.rule_id if proposal.rule_id and proposal.kind != "replace" else proposal.candidate_id
 
 
 def changed_file(tree: Tree, proposal: Proposal) -> str:

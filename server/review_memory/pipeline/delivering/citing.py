@@ -4,7 +4,8 @@ import re
 import textwrap
 from typing import NamedTuple
 
-from review_memory.domain.proposal import Citation, Proposal
+from review_memory.domain.proposal import Citation, Proposal, rule_id_of
+from review_memory.domain.support import scope_words
 from review_memory.domain.text import counted, one_line, shorten, strip_hidden
 from review_memory.forges.quoting import defuse
 
@@ -49,11 +50,10 @@ def headline(proposal: Proposal) -> str:
 
 
 def commit_message(proposal: Proposal) -> str:
-    scope = "the whole repository" if proposal.scope == "repository" else ", ".join(proposal.scope)
     sections = {
-        f"Rule {proposal.rule_id if proposal.kind in ('reword', 'retire') else proposal.candidate_id}": [
+        f"Rule {rule_id_of(proposal)}": [
             *_indented(proposal.rule_text),
-            *_indented(f"Applies to {scope}."),
+            *_indented(f"Applies to {scope_words(proposal.scope)}."),
             *_indented(f"Replaces rule {proposal.rule_id}." if proposal.kind == "replace" else ""),
         ],
         "Rationale": _indented(rationale(proposal)),

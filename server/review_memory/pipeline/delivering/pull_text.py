@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from review_memory.domain.proposal import Citation, Proposal
+from review_memory.domain.proposal import Citation, Proposal, rule_id_of
 from review_memory.domain.text import counted, shorten
 from review_memory.forges.quoting import code, link, marker, prose
 from review_memory.pipeline.delivering.citing import cite, headline, public_url, rationale
@@ -58,9 +58,8 @@ def _section(proposal: Proposal, quotes: int) -> str:
         facts.append(f"Replaces rule {code(proposal.rule_id or '')}.")
     if approval := proposal.approval:
         facts.append(f"Approved by {prose(approval.by)} on {approval.at:%Y-%m-%d}.")
-    name = proposal.rule_id if proposal.kind in ("reword", "retire") else proposal.candidate_id
     paragraphs = (
-        f"### {proposal.kind.capitalize()} rule {code(name or '')}",
+        f"### {proposal.kind.capitalize()} rule {code(rule_id_of(proposal))}",
         f"> {prose(shorten(proposal.rule_text, 1000))}",
         " ".join(facts),
         f"**Why:** {prose(shorten(rationale(proposal), 1000))}" if proposal.rationale else "",

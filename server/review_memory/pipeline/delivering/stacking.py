@@ -6,7 +6,7 @@ from itertools import count
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.item import RULE_BRANCH_PREFIX
-from review_memory.domain.proposal import Delivered, Proposal
+from review_memory.domain.proposal import Delivered, Proposal, rule_id_of
 from review_memory.git import Repository
 from review_memory.pipeline.delivering.branch import (
     Base,
@@ -17,7 +17,7 @@ from review_memory.pipeline.delivering.branch import (
     pushed_tip,
     rule_commits,
 )
-from review_memory.pipeline.delivering.change import NeedsNewCard, rule_id_of
+from review_memory.pipeline.delivering.change import NeedsNewCard
 from review_memory.pipeline.delivering.citing import commit_message
 from review_memory.pipeline.delivering.commits import commit_changes, move_branch, would_conflict
 from review_memory.pipeline.delivering.outcomes import reopen
