@@ -16,6 +16,7 @@ from review_memory.journal.layout import Pages, key_of
 from review_memory.journal.lessons import PHASES, proposal_pages
 from review_memory.journal.ratings import list_ratings
 from review_memory.journal.security import security_pages
+from review_memory.store.counts import count_by_status, count_unlabelled
 from review_memory.store.files import write_atomically
 from review_memory.store.folder import Folder, R
 from review_memory.store.store import Store
@@ -113,8 +114,7 @@ def _security(store: Store, log: Path) -> Pages:
 
 
 def _state(store: Store) -> dict[str, object]:
-    proposals = dict(store.index.query("SELECT status, count(*) FROM proposals GROUP BY status"))
-    unlabelled = "items LEFT JOIN labels USING (id, revision) WHERE labels.engine IS NULL AND set_aside IS NULL"
+    proposals = count_by_status(store)
     return {
         "current_work": [
             {"proposal": each.key, "status": each.status, "rule_text": each.rule_text, "target": each.suggested_target}
@@ -122,7 +122,7 @@ def _state(store: Store) -> dict[str, object]:
         ],
         "waiting": {
             "conversations": len(waiting_conversations(store)),
-            "unlabelled": store.index.count(unlabelled),
+            "unlabelled": count_unlabelled(store),
             **{status: proposals.get(status, 0) for status in ("pending", "deferred", "approved")},
         },
     }

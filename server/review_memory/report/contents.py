@@ -10,6 +10,7 @@ from review_memory.journal.events import event_logs, read_events
 from review_memory.report.chart import Chart, chart
 from review_memory.rules.ageing import Flag, flags
 from review_memory.rules.impact import RuleImpact, impact
+from review_memory.store.counts import count_lessons
 from review_memory.store.store import Store
 from review_memory.targets.active import ActiveRule, active_rules
 from review_memory.targets.tree import WorkingTree
@@ -72,7 +73,7 @@ def _funnel(store: Store, active: int) -> dict[str, int]:
     return {
         "Comments": sum(len(item.comments) for item in store.items.select()),
         "Threads": count("items"),
-        "Lessons": count("labels WHERE has_lesson AND confidence >= ?", [store.config.label.confidence_floor]),
+        "Lessons": count_lessons(store),
         "Proposals": count("proposals WHERE status != 'superseded' AND kind IN ('add', 'replace')"),
         "Active rules": active,
     }

@@ -3,13 +3,10 @@
 from review_memory.domain.labeling import OFFLINE_ENGINE
 from review_memory.domain.record import Frozen
 from review_memory.journal.capture import waiting_conversations
+from review_memory.store.counts import count_by_status, count_lessons, count_unlabelled
 from review_memory.store.store import Store
 
 _MOST_LISTED = 20
-_UNLABELLED = (
-    "items LEFT JOIN labels USING (id) "
-    "WHERE set_aside IS NULL AND (labels.id IS NULL OR labels.revision != items.revision)"
-)
 
 
 class SetAside(Frozen):
@@ -35,9 +32,9 @@ class Standing(Frozen):
 def status(store: Store) -> Standing:
     count = store.index.count
     with store.lock():
-        items, unlabelled = count("items"), count(_UNLABELLED)
-        lessons = count("labels WHERE has_lesson AND confidence >= ?", [store.config.label.confidence_floor])
-        proposals = dict(store.index.query("SELECT status, count(*) FROM proposals GROUP BY status"))
+        items, unlabelled = count("items"), count_unlabelled(store)
+        lessons = count_lessons(store)
+        proposals = count_by_status(store)
         aside = store.items.select("WHERE set_aside IS NOT NULL ORDER BY said_at DESC LIMIT ?", [_MOST_LISTED])
         conversations = len(waiting_conversations(store))
         steps = {
