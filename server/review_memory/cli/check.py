@@ -17,15 +17,9 @@ from review_memory.check.patch import FileDiff, read_patch
 from review_memory.check.pieces import LineRedactor
 from review_memory.check.results import Checked
 from review_memory.cli.check_output import show_campaign, show_checked
-from review_memory.cli.judging import (
-    Judging,
-    answers_text,
-    choose_engine,
-    describe_estimate,
-    judge_with_progress,
-    judging_options,
-)
-from review_memory.cli.output import note, print_json, say
+from review_memory.cli.judging import Judging, answers_text, choose_engine, judge_with_progress, judging_options
+from review_memory.cli.judging_output import describe_estimate
+from review_memory.cli.output import note, open_store, print_json, say
 from review_memory.domain.errors import UsageError
 from review_memory.engines.cache import unpark
 from review_memory.engines.choice import configured_engine
@@ -71,12 +65,8 @@ def command(judging: Judging, **values: Any) -> int:
     asked = _Asked(**values)
     if asked.layout == "github" and judging.as_json:
         raise UsageError("Choose one of --format github and --json.")
-    with Store.open() as store:  # Not `open_store`: the checkout's config may be part of the change.
-        try:
-            return _campaign(store, asked, judging) if asked.all_open else _check(store, asked, judging)
-        finally:
-            for warning in store.warnings:
-                note(f"warning: {warning}", "yellow")
+    with open_store(load_config=False) as store:  # The checkout's config may be part of the change.
+        return _campaign(store, asked, judging) if asked.all_open else _check(store, asked, judging)
 
 
 def _check(store: Store, asked: _Asked, options: Judging) -> int:

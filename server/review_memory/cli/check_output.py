@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from review_memory.check.results import Checked, Finding
-from review_memory.cli.judging import describe_usage
+from review_memory.cli.judging_output import describe_usage
 from review_memory.cli.output import note, print_rows, say
 from review_memory.domain.text import counted, one_line, shorten
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import click
 
-from review_memory.cli.output import json_option, note, open_store, print_json, progress_bar, say
-from review_memory.domain.errors import StoppedPartWay
+from review_memory.cli.output import json_option, note, note_failure, open_store, print_json, progress_bar, say
 from review_memory.domain.record import now
 from review_memory.domain.text import counted
 from review_memory.pipeline.collect import Collected, CollectOptions, PartlyCollected, collect
@@ -78,7 +77,7 @@ def command(sources: tuple[str, ...], text: str | None, options: CollectOptions,
                 print_json(partly.collected.model_dump() | {"error": str(partly)})
             elif partly.collected != Collected():
                 show_collected(partly.collected)
-            note(f"{'stopped' if isinstance(partly, StoppedPartWay) else 'error'}: {partly}", "red")
+            note_failure(partly, partly.exit_code)
             raise click.exceptions.Exit(partly.exit_code) from None
     if as_json:
         print_json(collected)

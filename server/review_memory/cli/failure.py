@@ -6,7 +6,7 @@ import traceback
 
 import click
 
-from review_memory.cli.output import note, print_json
+from review_memory.cli.output import note_failure, print_json
 from review_memory.domain.errors import explain
 
 
@@ -23,7 +23,7 @@ def report_failure(error: Exception) -> int:
         message, code = str(expected), expected.exit_code
     else:
         message, code = _log_bug(error), 1
-    note(f"{'stopped' if code == 3 else 'error'}: {message}", "red")
+    note_failure(message, code)
     return _with_json(message, code)
 
 

@@ -1,4 +1,4 @@
-"""The options and output that every command with an engine shares."""
+"""The options that every command with an engine shares, and running a stage by them."""
 
 import shutil
 import sys
@@ -9,16 +9,16 @@ from typing import IO, Any
 
 import click
 
-from review_memory.cli.output import json_option, note, open_store, print_json, progress_bar, say
+from review_memory.cli.judging_output import describe_estimate, show_judged
+from review_memory.cli.output import json_option, note, note_failure, open_store, print_json, progress_bar, say
 from review_memory.domain.errors import StoppedPartWay, UsageError
 from review_memory.domain.labeling import OFFLINE_ENGINE
-from review_memory.domain.text import counted
 from review_memory.engines.agent import next_packet, submit_answers
 from review_memory.engines.cache import unpark
 from review_memory.engines.choice import OPENCODE_ENGINE, Engine, configured_engine
-from review_memory.engines.results import Budget, Estimate, Handout, Judged, Usage
+from review_memory.engines.results import Budget, Handout, Judged
 from review_memory.engines.run import estimate, judge
-from review_memory.engines.stage import AGENT_ENGINE, Form, Stage
+from review_memory.engines.stage import AGENT_ENGINE, Stage
 from review_memory.store.store import Store
 
 _LONG_RUN_TOKENS = 250_000
@@ -95,7 +95,7 @@ def run_stage(make_stage: Callable[[Store], Stage], options: Judging, then: str 
         result = judge_with_progress(stage, engine, options.budget)
         print_json(result) if options.as_json else show_judged(result, stage.form)
         if result.stopped:
-            note(f"stopped: {result.stopped}", "red")
+            note_failure(result.stopped, StoppedPartWay.exit_code)
             return StoppedPartWay.exit_code
         if not options.as_json:
             _suggest(store, result, then)
@@ -139,40 +139,6 @@ def answers_text(file: IO[bytes]) -> str:
 def judge_with_progress(stage: Stage, engine: Engine, budget: Budget) -> Judged:
     with progress_bar(f"{stage.form.name} ({engine.name})") as report:
         return judge(stage, engine, budget, report)
-
-
-def show_judged(result: Judged, form: Form) -> None:
-    if done := result.accepted + result.cached:
-        counts = ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in sorted(result.counts.items()))
-        reused = f", {result.cached:,} from the cache" if result.cached else ""
-        say(f"{form.name}: {counted(done, form.noun)} judged ({result.engine}{reused}){counts and ': '}{counts}.")
-    elif not (result.remaining or result.parked):
-        say(f"{form.name}: nothing is waiting.")
-    if result.usage.calls:
-        say(f"  {describe_usage(result.usage)}")
-    for refused in result.refused[:3]:
-        say(f"  refused {refused.item}: {refused.reason}", "yellow")
-    if result.parked:
-        parked = counted(result.parked, form.noun)
-        say(f"  {parked} parked after unusable answers. Try another engine, or --retry-parked.", "yellow")
-    if result.remaining:
-        say(f"  {counted(result.remaining, form.noun)} still waiting.")
-
-
-def describe_usage(usage: Usage) -> str:
-    kinds = {"in": usage.input_tokens, "cached": usage.cached_tokens}
-    kinds |= {"out": usage.output_tokens, "reasoning": usage.reasoning_tokens}
-    tokens = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items() if number) or "none"
-    again = f" Asking again took {counted(usage.retries, 'call')} and {usage.retry_tokens:,} of the tokens."
-    return f"{counted(usage.calls, 'call')}; tokens: {tokens}.{again if usage.retries else ''}"
-
-
-def describe_estimate(expected: Estimate, form: Form) -> str:
-    reused = f" {expected.cached:,} more would come from the cache." if expected.cached else ""
-    return (
-        f"To {form.name} {counted(expected.tasks, form.noun)} takes about {counted(expected.calls, 'call')}, "
-        f"{expected.input_tokens:,} tokens in and {expected.output_tokens:,} out.{reused}"
-    )
 
 
 def _suggest(store: Store, result: Judged, then: str) -> None:

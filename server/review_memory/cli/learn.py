@@ -6,15 +6,9 @@ import click
 
 from review_memory.cli.collect import collect_options, show_collected
 from review_memory.cli.distill import telling_matches
-from review_memory.cli.judging import (
-    Judging,
-    choose_engine,
-    describe_estimate,
-    judge_with_progress,
-    judging_options,
-    show_judged,
-)
-from review_memory.cli.output import note, open_store, print_json, progress_bar, say
+from review_memory.cli.judging import Judging, choose_engine, judge_with_progress, judging_options
+from review_memory.cli.judging_output import describe_estimate, show_judged
+from review_memory.cli.output import note_failure, open_store, print_json, progress_bar, say
 from review_memory.cli.proposals import show_proposals
 from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay, UsageError
 from review_memory.engines.choice import Engine
@@ -47,7 +41,7 @@ def command(sources: tuple[str, ...], options: CollectOptions, judging: Judging)
     if judging.as_json:
         print_json(result | ({"error": str(problem)} if problem else {}))
     if problem:
-        note(f"{'stopped' if isinstance(problem, StoppedPartWay) else 'error'}: {problem}", "red")
+        note_failure(problem, problem.exit_code)
         raise click.exceptions.Exit(problem.exit_code)
 
 
@@ -95,7 +89,8 @@ def _learn(store: Store, judging: Judging) -> dict[str, object]:
     best, total = store.proposals.ranked("pending", limit=PAGE), count_proposals(store, "pending")
     if not judging.as_json:
         say()
-        show_proposals(best, total) if best else say(
-            "Nothing to propose yet: a rule needs evidence from two occasions."
-        )
+        if best:
+            show_proposals(best, total)
+        else:
+            say("Nothing to propose yet: a rule needs evidence from two occasions.")
     return {"label": labelled, "distill": distilled, "proposals": list(map(listed, best)), "total": total}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 from pydantic_core import to_jsonable_python
 
-from review_memory.domain.errors import DamagedRecord
+from review_memory.domain.errors import DamagedRecord, StoppedPartWay
 from review_memory.domain.text import strip_hidden
 from review_memory.store.store import Store
 
@@ -41,6 +41,10 @@ def note(text: str, style: str = "") -> None:
     _print(text, style, stderr=True)
 
 
+def note_failure(message: object, exit_code: int) -> None:
+    note(f"{'stopped' if exit_code == StoppedPartWay.exit_code else 'error'}: {message}", "red")
+
+
 def _print(text: str, style: str, *, stderr: bool) -> None:
     stream = sys.stderr if stderr else sys.stdout
     if style and stream.isatty():
@@ -67,10 +71,11 @@ def print_json(result: object) -> None:
 
 
 @contextmanager
-def open_store() -> Iterator[Store]:
+def open_store(*, load_config: bool = True) -> Iterator[Store]:
     """The current repository's store. Whatever it had to skip is reported on the way out."""
     with Store.open() as store:
-        _ = store.config  # A bad setting stops the command before it has done anything.
+        if load_config:
+            _ = store.config  # A bad setting stops the command before it has done anything.
         try:
             yield store
         except DamagedRecord as error:
