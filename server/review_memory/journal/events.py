@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from review_memory.domain.json_lines import json_objects
 from review_memory.domain.record import FORMAT, now
 from review_memory.journal.folder import append_line, best_effort, journal_dir, prepare, read_plain
 from review_memory.store.store import Store
@@ -30,10 +31,4 @@ def event_logs(store: Store) -> list[Path]:
 
 def read_events(log: Path) -> Iterator[dict[str, Any]]:
     """Our events in one log. A torn line, or another tool's, is passed over."""
-    for line in read_plain(log).splitlines():
-        try:
-            event = json.loads(line)
-        except ValueError:
-            continue
-        if isinstance(event, dict) and isinstance(event.get("event"), str):
-            yield event
+    return (event for event in json_objects(read_plain(log).splitlines()) if isinstance(event.get("event"), str))

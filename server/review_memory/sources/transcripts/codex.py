@@ -30,9 +30,12 @@ _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$"
 _REQUEST_HEADING = "## My request for Codex:"  # The editor extension puts the open files above it.
 
 
+def home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
 def log_folders() -> list[Path]:
-    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-    return [home / "sessions", home / "archived_sessions"]
+    return [home() / "sessions", home() / "archived_sessions"]
 
 
 def read_log(path: Path) -> Conversation:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Literal
 
 from review_memory.domain.errors import ReviewMemoryError
+from review_memory.domain.json_lines import json_objects
 from review_memory.domain.text import digest
 from review_memory.sources.transcripts import claude, codex, opencode
-from review_memory.sources.transcripts.lines import lines, objects, open_text
+from review_memory.sources.transcripts.lines import lines, open_text
 from review_memory.sources.transcripts.model import Conversation, Listed, text_of
 
 Format = Literal["claude", "codex", "export", "database"]
@@ -69,7 +70,7 @@ def list_logs(
 
 
 def _place(path: Path) -> tuple[str, None, str]:
-    for entry in objects(islice(lines(path), 200)):
+    for entry in json_objects(islice(lines(path), 200)):
         header = entry["payload"] if isinstance(entry.get("payload"), dict) else entry
         if directory := text_of(header.get("cwd")):
             return text_of(header.get("sessionId") or header.get("id")), None, directory

@@ -1,10 +1,9 @@
 """Logs of one JSON object a line, which their client may still be writing."""
 
 import codecs
-import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 
 def open_text(path: Path) -> TextIO:
@@ -17,14 +16,3 @@ def open_text(path: Path) -> TextIO:
 def lines(path: Path) -> Iterator[str]:
     with open_text(path) as file:
         yield from (line for line in file if not line.isspace())
-
-
-def objects(texts: Iterator[str]) -> Iterator[dict[str, Any]]:
-    """The lines that parse, for looking ahead. A reader counts the others."""
-    for text in texts:
-        try:
-            found = json.loads(text)
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(found, dict):
-            yield found

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from review_memory.domain.journal import without_frontmatter
 from review_memory.domain.text import one_line
+from review_memory.sources.transcripts import codex
 
 OUR_OPENING = "[review-memory]"
 
@@ -77,13 +78,12 @@ def _fills(pieces: list[str], text: str, first_paragraph: str) -> bool:
 
 def _templates(roots: Collection[Path]) -> Iterator[tuple[str, str]]:
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
-    codex = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
     homes = [config, *(root / name for root in roots for name in (".opencode", ".claude", ".agents"))]
     if extra := os.environ.get("OPENCODE_CONFIG_DIR"):
         homes.append(Path(extra))
     patterns = ("command*/**/*.md", "skill*/*/SKILL.md")
     for path in [
-        *codex.glob("prompts/*.md"),
+        *codex.home().glob("prompts/*.md"),
         *(path for home in homes for each in patterns for path in home.glob(each)),
     ]:
         with suppress(OSError):
