@@ -15,7 +15,7 @@ from review_memory.pipeline.collecting.ingest import Collected, PartlyCollected,
 from review_memory.sources.notes import note
 from review_memory.store.store import Store
 
-__all__ = ["CollectOptions", "Collected", "PartlyCollected", "collect", "ingest"]
+__all__ = ["CollectOptions", "Collected", "PartlyCollected", "collect"]
 
 
 class CollectOptions(Frozen):

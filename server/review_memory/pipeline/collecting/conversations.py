@@ -22,9 +22,9 @@ from review_memory.sources.transcripts import files, opencode_database
 from review_memory.sources.transcripts.evidence import Evidence
 from review_memory.sources.transcripts.handoff import handoff, reports_received
 from review_memory.sources.transcripts.model import Conversation, Listed
-from review_memory.sources.transcripts.place import Place
 from review_memory.sources.transcripts.typed import Typed
 from review_memory.sources.transcripts.view import View
+from review_memory.sources.transcripts.worktrees import Worktrees
 from review_memory.store.store import Store
 
 CLIENTS = ("opencode", "claude", "codex")
@@ -48,16 +48,18 @@ def collect_conversations(store: Store, client: str, progress: Progress | None =
     """Take this repository's conversations that changed since the last run."""
     started, run = now(), _Run(store, client)
     captured = [each.session_id for each in waiting_conversations(store) if each.client == client]
-    place = Place(store.repo, [*captured, *run.cursor.sessions])
+    worktrees = Worktrees(store.repo, [*captured, *run.cursor.sessions])
     with ExitStack() as opened:
         if client == "opencode":
             searched = opencode_database.database_files()
-            listed = [each for path in searched if path.is_file() for each in run.database(opened, path, place.holds)]
+            listed = [
+                each for path in searched if path.is_file() for each in run.database(opened, path, worktrees.holds)
+            ]
         else:
             searched = files.log_folders(client)
             known = run.cursor.read.__contains__
-            listed = list(files.list_logs("claude" if client == "claude" else "codex", known, place.holds))
-        run.read(run.changed(listed), place, progress)
+            listed = list(files.list_logs("claude" if client == "claude" else "codex", known, worktrees.holds))
+        run.read(run.changed(listed), worktrees, progress)
     if run.complete:
         mark_collected(store, client, started)
         if not listed:
@@ -75,7 +77,7 @@ def collect_transcripts(store: Store, paths: Iterable[Path], progress: Progress 
             listed += (
                 run.database(opened, path, lambda *_: True) if kind == "database" else [files.list_file(path, kind)]
             )
-        run.read(listed, Place(store.repo, ()), progress)
+        run.read(listed, Worktrees(store.repo, ()), progress)
     if not run.conversations and run.collected.notes:
         raise ReviewMemoryError(run.collected.notes[0])
     return run.collected
@@ -110,11 +112,11 @@ class _Run:
                 changed.append(each)
         return changed
 
-    def read(self, listed: Sequence[Listed], place: Place, progress: Progress | None) -> None:
+    def read(self, listed: Sequence[Listed], worktrees: Worktrees, progress: Progress | None) -> None:
         if not listed:
             return
-        typed = Typed([*place.roots, Path.home()])
-        view = View(self._redactor.clean, sorted(map(str, place.roots), key=len, reverse=True))
+        typed = Typed([*worktrees.roots, Path.home()])
+        view = View(self._redactor.clean, sorted(map(str, worktrees.roots), key=len, reverse=True))
         ordered = sorted(listed, key=lambda each: each.updated)  # An original comes before its forks.
         for start in range(0, len(ordered), _BATCH):
             self._take(self._evidence(ordered[start : start + _BATCH], typed, view))

@@ -6,7 +6,7 @@ from pathlib import Path
 from review_memory.git import Repository
 
 
-class Place:
+class Worktrees:
     """Goes by directory: OpenCode's project id is shared by every clone of one remote."""
 
     def __init__(self, repo: Repository, captured: Iterable[str]) -> None:
