@@ -13,15 +13,16 @@ const EDIT_TOOLS = new Set(["write", "edit", "multiedit", "patch", "apply_patch"
 const SHELL_TOOLS = new Set(["bash", "shell"])
 const PATCH_HEADER = /^(\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):[ \t]*)(.*)$/gm
 const ANSWERS_A_FORM = /\bopencode2?(?:\.exe)?\s+(?:-\S+\s+)*api\s[^;&|\n]*\bforms?\b/ // Stops only the plain way.
+const WILDCARDS: Input = { "**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]" }
 const SECONDS = { reply: 30, delivery: 300, restart: 10, exit: 5 }
-const CARRIED_PATHS = 200
 
 type Input = Record<string, any>
 type Call = { tool: string; id: string; session: string; input: Input }
 type Prompt = { question: Input; ticket: unknown }
 type Step = { message: string; prompt: Prompt | null }
 type Report = { message: string | null; notice: string | null }
-type Touched = { rules: Record<string, string>; folders: string[] }
+type Touched = { text: string | null; folders: string[] }
+type Idle = { hint: string | null; carried: string | null; linked: string[] }
 type Notify = (session: string, text: string, tone: "info" | "warning") => Promise<unknown>
 
 function attempt<T>(action: () => T): T | undefined {
@@ -103,12 +104,6 @@ class Bridge {
 
 /** Which paths may be harness files: the twin of harness.py, from the same list. */
 class Harness {
-  private static WILDCARDS = new Map([
-    ["**/", "(?:.*/)?"],
-    ["**", ".*"],
-    ["*", "[^/]*"],
-    ["?", "[^/]"],
-  ])
   private list = JSON.parse(readFileSync(new URL("./review-harness.json", import.meta.url), "utf8"))
   private sealed = this.list.sealed.map((glob: string) => `**/${glob}`) // A linked worktree sees them from outside.
   private builtIn = this.matcher([...this.list.files, ...this.list.folders, ...this.sealed])
@@ -117,20 +112,17 @@ class Harness {
   constructor(private root: string) {}
 
   covers(path: string, linked: string[]) {
-    const isLinked = linked.some((target) => `${path}/`.toLowerCase().startsWith(`${target}/`.toLowerCase()))
-    return (
-      isLinked || ((this.builtIn.test(path) || this.matcher([...this.listed()]).test(path)) && !this.exempt.test(path))
-    )
+    if (linked.some((target) => `${path}/`.toLowerCase().startsWith(`${target}/`.toLowerCase()))) return true
+    return (this.builtIn.test(path) || this.matcher([...this.listed()]).test(path)) && !this.exempt.test(path)
   }
 
   private *listed(): Iterable<string> {
     for (const source of this.list.lists)
       for (const file of source.in.map((name: string) => join(this.root, name)).filter(existsSync)) {
         const text = attempt(() => readFileSync(file, "utf8").replace(/^\uFEFF/, "")) ?? ""
+        const tokens = (from: number) => text.slice(from).matchAll(new RegExp(this.list.list_token, "g"))
         for (const start of text.matchAll(new RegExp(source.after, "g")))
-          for (const token of text
-            .slice(start.index + start[0].length)
-            .matchAll(new RegExp(this.list.list_token, "g"))) {
+          for (const token of tokens(start.index + start[0].length)) {
             if (token[0] === "]") break
             if (token[1] || token[2]) yield token[1] || token[2]
           }
@@ -143,14 +135,10 @@ class Harness {
   }
 
   private pattern(glob: string): string {
-    const piece = (token: string) =>
-      token.length > 1 && token[0] === "{"
-        ? `(?:${token
-            .slice(1, -1)
-            .split(",")
-            .map((each) => this.pattern(each))
-            .join("|")})`
-        : (Harness.WILDCARDS.get(token) ?? token.replace(/[\\^$.|+()[\]{}]/, "\\$&"))
+    const piece = (token: string) => {
+      if (!/^\{./s.test(token)) return WILDCARDS[token] ?? token.replace(/[\\^$.|+()[\]{}]/, "\\$&")
+      return `(?:${token.slice(1, -1).split(",").map(this.pattern, this).join("|")})`
+    }
     return (glob.match(new RegExp(this.list.glob_token, "g")) ?? []).map(piece).join("")
   }
 }
@@ -193,8 +181,8 @@ class Place {
 
 /** Stops an edit to a harness file before it happens, and has each shell command's effect compared afterwards. */
 class Guard {
+  linked: Promise<string[] | undefined> // Files that a link with a harness file's name leads to.
   private harness?: Harness
-  private hello: Promise<{ linked: string[] } | undefined>
   private shells = new Map<string, { call: Call; baseline?: Promise<unknown> }>()
   private warned = new Set<string>() // Conversations that had a notice in this turn.
 
@@ -204,7 +192,7 @@ class Guard {
     private notify: Notify,
   ) {
     this.harness = attempt(() => new Harness(place.root)) // Without the list, Python is asked about every edit.
-    this.hello = bridge.call<{ linked: string[] }>("hello").catch(ignore)
+    this.linked = bridge.call<{ linked: string[] }>("hello").then(({ linked }) => linked, ignore)
   }
 
   /** Throws to stop the call. */
@@ -229,10 +217,12 @@ class Guard {
   async shellEnds(call: Call, ran = true) {
     const started = this.shells.get(keyOf(call))?.baseline
     this.shells.delete(keyOf(call))
-    if (!started) return undefined
+    if (!(await started)) return undefined
     const op = ran ? "shell_after" : "shell_abandon"
-    const report = await this.bridge.call<Report>(op, { call: keyOf(call) }).catch(ignore)
-    if (!report?.notice) return undefined
+    const report = await this.bridge.call<Report>(op, { call: keyOf(call) }).catch((error: Error) => {
+      return { message: null, notice: `Harness files were not compared after this command: ${error.message}` }
+    })
+    if (!report.notice) return undefined
     this.warned.add(call.session)
     await this.notify(call.session, report.notice, "warning").catch(ignore)
     return report.message
@@ -246,7 +236,7 @@ class Guard {
   }
 
   private async judgeEdit({ tool, input, session }: Call) {
-    const linked = (await this.hello)?.linked ?? []
+    const linked = (await this.linked) ?? []
     const suspect = this.place.paths(input).find((path) => this.harness?.covers(path, linked) ?? true)
     if (suspect === undefined) return
     const args = { tool, input, session, cwd: this.place.folder }
@@ -258,54 +248,33 @@ class Guard {
   }
 }
 
-/** The approved rules that one conversation has heard. */
+/** Spares the bridge the paths that can bring a conversation no new rule. */
 class Reminders {
   carried?: Promise<string | null | undefined> // For the system prompt, once there has been a compaction.
-  private carriedFor: string[] = []
+  folders = [""] // Where an unseen rule may apply: anywhere, until the bridge has been asked in this turn.
   private touched = new Set<string>()
-  private shown: string[] = []
-  private folders = [""] // Where an unseen rule may apply: anywhere, until the bridge has been asked in this turn.
 
   constructor(private bridge: Bridge) {}
 
-  async touch(named: string[]) {
+  async touch(session: string, named: string[]) {
     const paths = named.filter((path) => !path.startsWith("../") && !this.touched.has(path))
     for (const path of paths) this.touched.add(path)
     if (!paths.some((path) => this.folders.some((folder) => path.startsWith(folder)))) return undefined
-    const found = await this.bridge.call<Touched>("scoped_rules", { paths, shown: this.shown }).catch(ignore)
-    if (!found) return undefined
-    const fresh = Object.keys(found.rules).filter((id) => !this.shown.includes(id)) // A parallel call may have won.
-    this.shown.push(...fresh)
-    this.folders = found.folders
-    const lines = fresh.map((id) => found.rules[id])
-    return lines.length ? [`${MARKER} Approved rules for this path:`, ...lines].join("\n") : undefined
+    const found = await this.bridge.call<Touched>("scoped_rules", { session, paths }).catch(ignore)
+    this.folders = found?.folders ?? this.folders
+    return found?.text
   }
 
-  /** The rules for the files worked on move to the system prompt, where no summary can lose them. */
-  compacting() {
-    this.carriedFor = [...new Set([...this.carriedFor, ...this.touched])].slice(-CARRIED_PATHS)
+  compacting(session: string) {
+    this.carried = this.bridge.call<string | null>("compacting", { session, paths: [...this.touched] }).catch(ignore)
     this.touched.clear()
-    this.shown = []
     this.folders = [""]
-    this.carried = this.rulesToCarry()
-  }
-
-  /** Rules come and go between turns. No prompt waits for this. */
-  async turnEnds() {
-    this.folders = [""]
-    const text = this.carried && (await this.rulesToCarry())
-    if (text !== undefined) this.carried = Promise.resolve(text)
-  }
-
-  private rulesToCarry() {
-    const reply = this.bridge.call<{ text: string | null }>("carried_rules", { paths: this.carriedFor })
-    return reply.then(({ text }) => text, ignore)
   }
 }
 
 /** OpenCode 1 has no forms, so a conversation's cards wait here for its agent's next `question` calls. */
 class Cards {
-  private waiting: Prompt[] = []
+  waiting: Prompt[] = []
   private showing = new Map<string, Prompt>()
 
   constructor(private bridge: Bridge) {}
@@ -333,10 +302,6 @@ class Cards {
       .catch((error: Error) => ({ message: `${MARKER} ${error.message}`, prompt: null }))
     if (step.prompt) this.waiting.unshift(step.prompt)
     return step.message
-  }
-
-  turnEnds() {
-    this.waiting = []
   }
 }
 
@@ -384,25 +349,33 @@ class Companion {
   async after(call: Call, ran = true) {
     if (SHELL_TOOLS.has(call.tool)) return this.guard.shellEnds(call, ran)
     const touches = ran && (call.tool === "read" || EDIT_TOOLS.has(call.tool))
-    return touches ? this.of(call.session).reminders.touch(this.place.paths(call.input)) : undefined
+    return touches ? this.of(call.session).reminders.touch(call.session, this.place.paths(call.input)) : undefined
   }
 
   /** It returns at once, so that capture never delays a prompt. */
   idle(session: string, isChild: boolean) {
     const wasWarned = this.guard.turnEnds(session)
     if (isChild) return void this.conversations.delete(session)
-    this.capture(session, wasWarned).catch(ignore)
-    this.of(session).cards.turnEnds()
-    void this.of(session).reminders.turnEnds()
+    this.of(session).cards.waiting = []
+    this.capture(session)
+      .then((hint) => hint && !wasWarned && this.notify(session, hint, "info")) // It must not replace a notice.
+      .catch(ignore)
   }
 
-  private async capture(session: string, wasWarned: boolean) {
-    const { hint } = await this.bridge.call<{ hint: string | null }>("idle", { session }).catch((error: Error) => {
-      const isNews = !this.hasComplained
+  private async capture(session: string) {
+    const { reminders } = this.of(session)
+    const stale = reminders.carried
+    reminders.folders = [""]
+    try {
+      const { hint, carried, linked } = await this.bridge.call<Idle>("idle", { session })
+      if (reminders.carried === stale) reminders.carried = Promise.resolve(carried) // Else a compaction came later.
+      this.guard.linked = Promise.resolve(linked)
+      return hint
+    } catch (error) {
+      if (this.hasComplained) return null
       this.hasComplained = true
-      return { hint: isNews ? error.message : null }
-    })
-    if (hint && !wasWarned) await this.notify(session, hint, "info") // It must not replace the guard's notice.
+      return (error as Error).message
+    }
   }
 }
 
@@ -435,7 +408,9 @@ async function server({ directory, client }: Host1) {
       const note = await companion.after(call)
       if (note) result.output = `${result.output}\n\n${note}`
     }),
-    "experimental.session.compacting": hook(({ sessionID }: Input) => companion.of(sessionID).reminders.compacting()),
+    "experimental.session.compacting": hook(({ sessionID }: Input) =>
+      companion.of(sessionID).reminders.compacting(sessionID),
+    ),
     "experimental.chat.system.transform": hook(async ({ sessionID }: Input, { system }: Input) => {
       const rules = await companion.of(sessionID).reminders.carried
       if (rules) system.push([system.pop(), rules].join("\n\n")) // Some local models refuse a second system message.
@@ -498,7 +473,7 @@ async function setup({ location, tool, shell, session, event: events }: Host2) {
     const parts = typeof content === "string" ? [{ type: "text", text: content }] : content
     event.result = { ...event.result, content: [...parts, { type: "text", text }] }
   }
-  const compacting = ({ sessionID }: Session2) => companion.of(sessionID).reminders.compacting()
+  const compacting = ({ sessionID }: Session2) => companion.of(sessionID).reminders.compacting(sessionID)
   const context = async ({ sessionID, system }: Context2) => {
     const text = await companion.of(sessionID).reminders.carried
     if (text) system.push({ type: "text", text })

@@ -103,6 +103,24 @@ def test_the_person_hears_of_a_restored_file_and_no_hint_replaces_the_notice(plu
     assert shell["output"]["env"] == {"REVIEW_MEMORY_AGENT_SHELL": "1"}
 
 
+def test_the_person_hears_of_a_comparison_that_failed(plugin, clone, workers):
+    with Host.open(clone.root, plugin) as host:
+        host.before("bash", {"command": "./tidy"})
+        host.hook("shell.env", {"sessionID": "s", "callID": "call"}, {"env": {}})
+        os.kill(*workers(), signal.SIGKILL)
+        assert host.after("bash", {}, {"output": "Tidied."})["output"] == "Tidied."
+        assert ["were not compared" in toast for toast in host.toasts()] == [True]
+
+
+def test_a_link_that_appears_during_the_session_guards_its_target_from_the_next_turn(plugin, clone):
+    with Host.open(clone.root, plugin) as host:
+        assert "error" not in host.before("write", writing("guide.txt"))
+        (clone.root / "CLAUDE.md").symlink_to("guide.txt")
+        host.event("session.idle", sessionID="s")
+        eventually(host.toasts)
+        assert "kept as proposal" in host.before("write", writing("guide.txt"))["error"]
+
+
 def test_outside_git_and_under_our_own_engine_the_plugin_does_nothing(plugin, clone, home, workers):
     for folder, env in ((home, None), (clone.root, {**os.environ, "REVIEW_MEMORY_ENGINE_CALL": "1"})):
         with Host.open(folder, plugin, env=env) as host:

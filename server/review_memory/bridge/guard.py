@@ -23,8 +23,11 @@ from review_memory.store.store import Store
 def hello(store: Store) -> dict[str, object]:
     if probe := os.environ.get("REVIEW_MEMORY_PROBE"):  # This is how `doctor` learns that the plugin loaded.
         Path(probe).touch()
-    linked = linked_paths(store, Harness(store.repo.root, tolerate_broken_config(store)))
-    return {"version": version("review-memory"), "root": str(store.repo.root), "linked": linked}
+    return {"version": version("review-memory"), "root": str(store.repo.root), "linked": linked(store)}
+
+
+def linked(store: Store) -> list[str]:
+    return linked_paths(store, Harness(store.repo.root, tolerate_broken_config(store)))
 
 
 def guard_edit(store: Store, *, tool: str, input: dict[str, Any], cwd: Path, session: str | None = None) -> Verdict:

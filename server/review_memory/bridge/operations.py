@@ -8,7 +8,7 @@ OPERATIONS = {
     "shell_abandon": "guard:shell_abandon",
     "idle": "context:idle",
     "scoped_rules": "context:scoped_rules",
-    "carried_rules": "context:carried_rules",
+    "compacting": "context:compacting",
     "consent_ask": "consent:ask",
     "consent_answer": "consent:answer",
 }
