@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 
 from tests.support import records
 from tests.support.opencode import both_generations
@@ -20,10 +19,6 @@ REVIEW = {
     "html_url": "https://github.com/acme/shop/pull/3#discussion_r7",
     "pull_request_url": "https://api.github.com/repos/acme/shop/pulls/3",
 }
-# The real server, but for the two minutes that it would wait for a form's answer.
-IMPATIENT_SERVER = (
-    "from review_memory.mcp_server import approve; approve.ANSWER_SECONDS = 1; import review_memory.__main__"
-)
 
 
 class Person:
@@ -42,6 +37,14 @@ class Person:
     def chooses(self, number, on_seeing):
         self.screen.wait_for(on_seeing)
         self.screen.press(str(number))
+
+    def allows_always(self):
+        self.screen.wait_for("Allow once")
+        self.screen.press("Right")
+        self.screen.press("Enter")
+        if self.generation == 1:
+            self.screen.wait_for("Confirm")
+            self.screen.press("Enter")
 
     def writes(self, words, on_seeing):
         self.screen.wait_for(on_seeing)
@@ -187,19 +190,31 @@ def test_under_auto_mode_each_decision_is_still_the_persons(opencode, project, s
 
 
 @both_generations
-def test_a_headless_run_ends_with_nothing_decided(opencode, project, store, cast, tools):
-    (key,) = pending(store, "Sort imports.")
-    config = json.loads(project.read("opencode.json"))
-    config["mcp"]["review-memory"]["command"] = [sys.executable, "-c", IMPATIENT_SERVER, "serve"]
-    project.commit({"opencode.json": json.dumps(config)})
+def test_always_allow_decides_nothing_and_remember_shows_a_card(opencode, project, store, cast, tools):
+    asking = {"permission": {"edit": "ask", "review-memory_approve": "ask"}}
+    project.commit({"opencode.json": json.dumps(json.loads(project.read("opencode.json")) | asking)})
 
     def agent():
-        assert f"review-memory review {key}" in (yield tools.ours("approve", proposal_id=key))
-        yield tools.question("review-memory", "card", "Accept")
+        assert "Sort imports." in "".join(cast.request.texts("user"))
+        yield tools.ours("remember", text="Sort imports.")
+        yield from approve(tools, store.proposals.keys()[0])
+        yield tools.write("first.txt", "first\n")
+        yield tools.write("second.txt", "second\n")
+        blocked = yield tools.write("GEMINI.md", "Ask first.\n")
+        yield from approve(tools, re.search(r"proposal (\w{8})", blocked)[1])
 
-    cast.add("Approve it", agent())
-    opencode.run(project.root, "Approve it.", "--auto")
+    cast.add("`remember` tool", agent())
+    with opencode.shared_service(), opencode.tui(project.root) as screen:
+        person = Person(screen, opencode.generation)
+        screen.wait_for("1 MCP")  # Until the server is up, a command is unknown and goes out as plain text.
+        screen.type("/remember Sort imports.")
+        screen.press("Enter")
+        person.allows_always()
+        person.chooses(2, on_seeing="+ - Sort imports.")
+        screen.wait_for("first.txt")
+        person.allows_always()
+        person.chooses(1, on_seeing="to GEMINI.md?")
+        screen.wait_for("All done.")
 
-    cast.assert_finished()
-    assert store.proposals.require(key).status == "pending"
-    assert project.git("status", "--porcelain") + project.git("branch", "--list", "memory-rule/*") == ""
+    assert {each.kind: each.status for each in store.proposals.all()} == {"add": "integrated", "edit": "deferred"}
+    assert project.git("status", "--porcelain") == "?? first.txt\n?? second.txt"

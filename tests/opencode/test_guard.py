@@ -1,4 +1,4 @@
-"""Every guarded route, in the real binaries and under auto mode."""
+"""Every guarded route, in the real binaries, headless and under auto mode."""
 
 import json
 import os
@@ -71,6 +71,12 @@ def test_harness_edits_become_proposals_and_other_edits_pass(opencode, project, 
         asking = json.dumps({"op": "consent_ask", "args": {"proposal_id": store.proposals.keys()[0]}})
         assert "agent's shell" in (yield tools.shell(f"echo '{asking}' | review-memory bridge"))
         assert "for the person to answer" in (yield tools.shell("false && opencode api get /api/form"))
+        key = store.proposals.keys()[0]
+        told = yield tools.ours("approve", proposal_id=key)
+        assert f"review-memory review {key}" in told
+        assert "got no answer" not in told  # A headless run does not wait for one.
+        yield tools.question("review-memory", "card", "Accept")
+        assert {each.status for each in store.proposals.all()} == {"pending"}
 
         assert "api format" in (yield tools.shell("echo opencode api format"))
         yield tools.write("new.txt", "new\n")

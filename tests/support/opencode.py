@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ def both_generations(test):
 class OpenCode:
     generation: int
     home: Path
+    is_shared: bool = False
 
     @classmethod
     def create(cls, generation, home, base_url):
@@ -92,8 +94,28 @@ class OpenCode:
             screen.wait_for("Ask anything", "m mock")  # Until it names the model, Enter is lost.
             yield screen
 
+    @contextmanager
+    def shared_service(self):
+        """Inside the block OpenCode 2 uses its background service, as it does by default, on a port of its own."""
+        if self.generation == 1:
+            yield
+            return
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self._service("set", "port", str(port))
+        self.is_shared = True
+        try:
+            yield
+        finally:
+            self.is_shared = False
+            self._service("stop")
+
+    def _service(self, *args):
+        command, env = [self.binary, "service", *args], {**os.environ, **self.env}
+        subprocess.run(command, cwd=self.home, env=env, stdin=subprocess.DEVNULL, check=True, timeout=SECONDS)
+
     def _private(self):
-        return ["--standalone"] if self.generation == 2 else []  # Never the shared background service.
+        return ["--standalone"] if self.generation == 2 and not self.is_shared else []
 
     def _cache(self):
         """Private, except for the secret scanner's compiled rules, which take seconds to make."""

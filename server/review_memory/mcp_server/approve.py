@@ -18,6 +18,7 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.record import Frozen
 from review_memory.domain.support import scope_words
 from review_memory.gate.consent import redeem
+from review_memory.mcp_server.headless import is_headless
 from review_memory.mcp_server.session import Call, Session, Tally, heartbeat
 from review_memory.store.store import Store
 from review_memory.workflows import decide
@@ -96,6 +97,8 @@ def _first_step(store: Store, proposal_id: str, call: Call) -> _Form | Approval:
     offered = call.client_capabilities and call.client_capabilities.elicitation
     if not offered or (offered.form is None and offered.url is not None):
         return _needs_human(proposal_id, "This client cannot show a form.")
+    if is_headless():
+        return _needs_human(proposal_id, "Nobody is there to answer a form.")
     try:
         return _card(decide.ask(store, proposal_id, "elicitation"))
     except TooLongForCard:
