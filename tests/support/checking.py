@@ -3,11 +3,10 @@
 import json
 
 import pytest
-import stamina
 from click.testing import CliRunner
 
 from review_memory.cli.check import command
-from tests.support.model import ScriptedModel
+from tests.support.model import engines_answered_by
 from tests.support.rules import admit
 
 MODEL = ("--engine", "openai:scripted")
@@ -37,9 +36,7 @@ def all_clean(request):
 
 @pytest.fixture
 def model(monkeypatch):
-    with ScriptedModel(reviewer) as scripted, stamina.set_testing(True, attempts=100, cap=True):
-        for name, value in scripted.env.items():
-            monkeypatch.setenv(name, value)
+    with engines_answered_by(reviewer, monkeypatch) as scripted:
         yield scripted
 
 

@@ -9,9 +9,12 @@ A script returns a `Reply`, text, or a dict that is sent as JSON text. Replies g
 import json
 import threading
 from collections import deque
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+
+import stamina
 
 _CALL_NUMBERS = count(1)
 
@@ -63,11 +66,6 @@ class Request:
     def prompt(self):
         """The last user message."""
         return ["", *self.texts("user")][-1]
-
-    @property
-    def tool_results(self):
-        blocks = [b for m in self.messages if isinstance(m.get("content"), list) for b in m["content"]]
-        return self.texts("tool") + [_text(b["content"]) for b in blocks if b.get("type") == "tool_result"]
 
     @property
     def packet(self):
@@ -125,6 +123,15 @@ class ScriptedModel:
             self._failures.append(error)
             return Reply(f"The script failed: {error!r}", status=400)
         return reply if isinstance(reply, Reply) else Reply(reply if isinstance(reply, str) else json.dumps(reply))
+
+
+@contextmanager
+def engines_answered_by(script, monkeypatch):
+    """Point both API engines at a scripted model, with no waiting between retries."""
+    with ScriptedModel(script) as scripted, stamina.set_testing(True, attempts=100, cap=True):
+        for name, value in scripted.env.items():
+            monkeypatch.setenv(name, value)
+        yield scripted
 
 
 class _Server(ThreadingHTTPServer):
