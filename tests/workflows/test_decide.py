@@ -173,3 +173,11 @@ def test_a_rule_that_is_already_gone_is_not_retired_with_an_empty_commit(clone, 
     answer(store, ask(store, put(store, "Use pnpm.", kind="replace", rule_id=rule), "terminal").request, ACCEPT)
     outcome = answer(store, ask(store, retirement, "terminal").request, ACCEPT)
     assert (outcome.outcome, "already retired or replaced" in outcome.message) == ("ask_again", True)
+
+
+def test_a_secret_typed_on_a_card_never_becomes_a_rule(store):
+    name = put(store, "Use tabs.")
+    typed = Answer(decision="edit", rule_text="Run export API_TOKEN=9f8e7d6c5b4a39281706f5e4d3c2b1a0 first.")
+    outcome = answer(store, ask(store, name, "question").request, typed)
+    assert "credential" in outcome.message
+    assert store.proposals.require(name).rule_text == "Use tabs."

@@ -21,10 +21,10 @@ from review_memory.journal.pages import refresh
 from review_memory.pipeline.delivering.checkout import refreshed_edit
 from review_memory.pipeline.integrate import integrate
 from review_memory.pipeline.plan import Plan, plan
+from review_memory.rules.revision import persons_words
 from review_memory.store.store import Store
 from review_memory.targets.choice import check_target
 from review_memory.targets.scope import check_scope
-from review_memory.targets.wording import clean_rule_text
 from review_memory.workflows.present import card_for
 
 Decision = Literal["defer", "accept", "edit", "retarget", "reject"]
@@ -175,7 +175,7 @@ def _revision(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> 
         at=now(),
         by=store.repo.person,
         channel=shown.channel,
-        rule_text=clean_rule_text(given.rule_text) if given.rule_text else proposal.rule_text,
+        rule_text=persons_words(store, given.rule_text) if given.rule_text else proposal.rule_text,
         scope=check_scope(given.scope) if given.scope else proposal.scope,
         target=check_target(store, given.target) if given.target else proposal.suggested_target,
         delivery=given.delivery or proposal.delivery,
