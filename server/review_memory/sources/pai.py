@@ -18,7 +18,7 @@ from review_memory.domain.journal import (
 )
 from review_memory.domain.text import digest
 from review_memory.sources.transcripts.lines import lines, open_text
-from review_memory.sources.transcripts.model import moment, text_of
+from review_memory.sources.transcripts.model import require_time, text_of
 
 _BOOKKEEPING = re.compile(
     r"^(?:\*\*(?:Timestamp|Date|Category|Source|Source Pattern|Session|Duration)(?::\*\*|\*\*:).*|---)\n", re.MULTILINE
@@ -56,7 +56,7 @@ def read_pai(folder: Path, repository: str, person: str) -> Iterator[Thread | Sk
 
 
 def _rating(entry: dict[str, Any], person: str) -> Rating:
-    at, session = moment(entry["timestamp"]), text_of(entry.get("session_id")) or None
+    at, session = require_time(entry["timestamp"]), text_of(entry.get("session_id")) or None
     score, reason = (
         entry.get("rating") or entry["score"],
         text_of(entry.get("comment") or entry.get("sentiment_summary")),
@@ -86,6 +86,6 @@ def _learning(path: Path, name: str, repository: str, person: str, rated: dict[s
 def _written_on(name: str, page: str) -> datetime | None:
     day = _DAY.search(name) or _DAY.search(page[:500])
     try:
-        return moment(day[0]) if day else None
+        return require_time(day[0]) if day else None
     except ValueError:
         return None

@@ -15,7 +15,7 @@ from review_memory.sources.transcripts.model import (
     Part,
     Text,
     ToolCall,
-    moment,
+    require_time,
     text_of,
 )
 from review_memory.sources.transcripts.tools import tool_call
@@ -63,7 +63,7 @@ class _Log:
         elif kind == "attachment" and entry["attachment"].get("type") == "queued_command":
             self._queued(entry, entry["attachment"])
         elif kind in ("user", "assistant"):
-            at = moment(entry["timestamp"])
+            at = require_time(entry["timestamp"])
             self._place(entry)
             content = entry["message"]["content"]
             blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
@@ -83,7 +83,7 @@ class _Log:
     def _queued(self, entry: dict[str, Any], queued: dict[str, Any]) -> None:
         """What the person types while the agent is working is attached to a later step."""
         if queued.get("commandMode", "prompt") == "prompt" and _from_person(queued):
-            message = Message("user", moment(entry["timestamp"]), [Text(text_of(queued["prompt"]))])
+            message = Message("user", require_time(entry["timestamp"]), [Text(text_of(queued["prompt"]))])
             self.conversation.messages.append(message)
 
     def _part(self, entry: dict[str, Any], block: dict[str, Any]) -> Part | None:

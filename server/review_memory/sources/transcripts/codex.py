@@ -17,7 +17,7 @@ from review_memory.sources.transcripts.model import (
     Part,
     Text,
     ToolCall,
-    moment,
+    require_time,
     text_of,
 )
 from review_memory.sources.transcripts.tools import tool_call
@@ -43,7 +43,7 @@ def read_log(path: Path) -> Conversation:
     for line in lines(path):
         with log.conversation.record():
             entry = json.loads(line)
-            log.add(entry["type"], entry["payload"], moment(entry["timestamp"]))
+            log.add(entry["type"], entry["payload"], require_time(entry["timestamp"]))
     return log.finished(path.stem)
 
 

@@ -105,8 +105,8 @@ def text_of(value: Any) -> str:
     return value if value.isascii() else value.encode("utf-8", "ignore").decode()
 
 
-def moment(value: Any) -> datetime:
-    """Read epoch milliseconds or ISO 8601."""
+def require_time(value: Any) -> datetime:
+    """Read epoch milliseconds or ISO 8601. Anything else raises, which makes its record unreadable."""
     if isinstance(value, str):
         parsed = datetime.fromisoformat(value)
         return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)

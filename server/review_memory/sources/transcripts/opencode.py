@@ -12,7 +12,7 @@ from review_memory.sources.transcripts.model import (
     Part,
     Text,
     ToolCall,
-    moment,
+    require_time,
     text_of,
 )
 from review_memory.sources.transcripts.tools import tool_call
@@ -49,7 +49,7 @@ def read_export(export: dict[str, Any]) -> Conversation:
 def add_message_1(
     conversation: Conversation, info: dict[str, Any], parts: Iterable[Any], created: int | None = None
 ) -> None:
-    at, read = moment(info.get("time", {}).get("created", created)), _parts(conversation, parts)
+    at, read = require_time(info.get("time", {}).get("created", created)), _parts(conversation, parts)
     if info["role"] == "user":
         # A `!command` and a skill leave only synthetic text, which `_parts` has dropped.
         conversation.messages.append(Message("user", at, [_unquoted(part) for part in read]))
@@ -61,7 +61,7 @@ def add_message_1(
 
 
 def add_message_2(conversation: Conversation, kind: str, data: dict[str, Any], created: int | None = None) -> None:
-    at = moment(data.get("time", {}).get("created", created))
+    at = require_time(data.get("time", {}).get("created", created))
     if kind == "user":
         conversation.messages.append(Message("user", at, [_unquoted(Text(text_of(data["text"])))]))
     elif kind == "assistant":
