@@ -129,6 +129,7 @@ def test_a_change_underneath_an_approval_is_reported(command, clone, store):
         ("merge --squash team", "a merge is under way"),
         ("cherry-pick --no-commit team", "cherry-pick is under way"),
         ("stash pop", "the stash changed"),
+        ("stash apply", "it came from the stash"),
     ],
 )
 def test_what_git_brings_is_reported_and_never_put_back(command, clone, store, arguments, reason):

@@ -19,13 +19,13 @@ _CONFLICT = "conflict"
 
 
 def git_state(repo: Repository, harness: Harness, known: GitState | None) -> GitState:
-    head, signature = _commit(repo, "HEAD"), signature_of(repo.git_dir / "index")
+    head, signature = _object(repo, "HEAD"), signature_of(repo.git_dir / "index")
     unchanged = known and signature and (known.head, known.index_signature) == (head, signature)
     staged = known.staged if known and unchanged else _staged(repo, harness)
     markers = (name for marker, name in _UNDER_WAY.items() if (repo.git_dir / marker).exists())
     return GitState(
         head=head,
-        stash=_commit(repo, "refs/stash"),
+        stash=_object(repo, "refs/stash"),
         under_way=next(markers, "a merge" if _CONFLICT in staged.values() else None),
         index_signature=signature,
         staged=staged,
@@ -38,6 +38,14 @@ def why_not_restore(before: GitState, after: GitState) -> str | None:
     if before.head != after.head:
         return "HEAD moved"
     return "the stash changed" if before.stash != after.stash else None
+
+
+def is_stashed(repo: Repository, path: str) -> bool:
+    """Whether the file is as the latest stash holds it. `git stash apply` moves nothing that would show it."""
+    stashed = _object(repo, f"refs/stash:{path}")
+    return stashed not in (None, _object(repo, f"refs/stash^:{path}")) and stashed == repo.ask(
+        "hash-object", "--", path
+    )
 
 
 def newly_staged(before: GitState, after: GitState) -> list[str]:
@@ -53,7 +61,7 @@ def committed(repo: Repository, harness: Harness, before: GitState, after: GitSt
     return [path for path in paths.split("\0") if path and harness.covers(path)]
 
 
-def _commit(repo: Repository, name: str) -> str | None:
+def _object(repo: Repository, name: str) -> str | None:
     return repo.ask("rev-parse", "--quiet", "--verify", name)
 
 

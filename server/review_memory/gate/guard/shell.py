@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from review_memory.gate.guard.git_state import committed, git_state, newly_staged, why_not_restore
+from review_memory.gate.guard.git_state import committed, git_state, is_stashed, newly_staged, why_not_restore
 from review_memory.gate.guard.proposal import tolerate_broken_config
 from review_memory.gate.guard.report import Report, report
 from review_memory.gate.guard.restore import Difference, Finding, leave, restore
@@ -98,6 +98,8 @@ def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> 
     difference = Difference(path, before, after, entry.mode if entry else 0)
     if difference.only_reformats():
         return None
+    if not reason and baseline.git.stash and is_stashed(store.repo, path):
+        reason = "it came from the stash"
     if not entry:
         reason = reason or _why_not_remove(store.repo.root, baseline, path)
     return leave(store, difference, reason) if reason else restore(store, difference)
