@@ -9,7 +9,7 @@ from benchmarks.measure import product, require
 from benchmarks.quick import against_tiny
 from benchmarks.table import Row, amount, memory, seconds
 from benchmarks.workspace import records, write_records
-from review_memory.domain.labeling import NOISE
+from review_memory.domain.labeling import NOISE, LabelEvidence
 from review_memory.store.store import Store
 from tests.support.labelling import entry
 from tests.support.model import ScriptedModel
@@ -77,7 +77,11 @@ def _labelled(history):
         for item in store.items.all():
             words = item.comments[0].text.split()[:25]
             teaches = wanted > 0 and len(words) >= 8 and not item.set_aside
-            labels.append(labeling(item, " ".join(words)[:400]) if teaches else labeling(item, "", labels=(NOISE,)))
+            labels.append(_lesson(item, words) if teaches else labeling(item, "", labels=(NOISE,)))
             wanted -= teaches
         store.labels.put_many(labels)
     return clone
+
+
+def _lesson(item, words):
+    return labeling(item, " ".join(words)[:400], labels=(LabelEvidence(label="rule", evidence=" ".join(words[:10])),))
