@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -117,6 +119,28 @@ def test_any_comment_gives_noise_or_a_quote_that_occurs(text):
 def test_the_most_rule_like_sentence_becomes_a_draft_once(store, draft):
     assert (draft.rule_text, draft.draft, len(draft.evidence)) == ("We use `Decimal` for money, not `float`.", True, 3)
     assert learn(store).accepted == 0
+
+
+@pytest.mark.parametrize(
+    "remarks",
+    [
+        ["We need it below where `NULL` is passed.", "Should `NULL` be passed?", "Please check what `NULL` does."],
+        ["Update the comment for `siglen`.", "The comment needs an update.", "That comment should be updated."],
+    ],
+)
+def test_remarks_that_lean_on_their_own_change_make_no_draft(store, remarks):
+    store.items.put_many(records.item(number, text) for number, text in enumerate(remarks, 1))
+    learn(store)
+    assert store.proposals.ranked("pending") == []
+
+
+@pytest.mark.parametrize(("days_apart", "drafts"), [(0, 0), (30, 1)])
+def test_a_comment_pasted_on_two_stacked_pull_requests_counts_once(store, days_apart, drafts):
+    for number, days in enumerate([0, days_apart], 1):
+        said = Comment(id="1", text=REMARKS[0], author="ann", created_at=records.START + timedelta(days))
+        store.items.put(records.item(number, REMARKS[0], comments=(said,)))
+    learn(store)
+    assert len(store.proposals.ranked("pending")) == drafts
 
 
 def test_words_that_may_not_be_quoted_never_become_the_rule(store):

@@ -27,10 +27,13 @@ _IMPERATIVE = (
     r"|name|never|no need|pass|prefer|put|remove|rename|replace|return|run|sort|split|squash|stop|update|use"
     r"|wrap|write)\b"
 )
+_PRACTICE = (
+    _STANDING,
+    _cue(r"\b(?:conventions?|guidelines?|style guide|coding style|by policy|best practice|new code)\b"),
+    _cue(r"\bwe (?:usually|generally|typically|normally|tend to|try to|prefer|avoid|use|don['\u2019]t use)\b"),
+)
 _REQUESTS = (
-    (0.2, _STANDING),
-    (0.2, _cue(r"\b(?:conventions?|guidelines?|style guide|coding style|by policy|best practice|new code)\b")),
-    (0.2, _cue(r"\bwe (?:usually|generally|typically|normally|tend to|try to|prefer|avoid|use|don['\u2019]t use)\b")),
+    *((0.2, cue) for cue in _PRACTICE),
     (0.15, _cue(_IMPERATIVE)),
     (0.1, _cue(r"\b(?:should(?:n['\u2019]t)?|must|needs?|preferr?(?:ed|able)?|better to|avoid|missing|required)\b")),
     (0.1, _cue(r"\b(?:instead of|rather than)\b|, (?:not|never) ")),
@@ -59,6 +62,15 @@ _TOPICS = {
     "workflow": _cue(r"\b(?:commits?|squash|pull requests?|PRs?|before (?:pushing|merging))\b"),
     "architecture": _cue(r"\b(?:layers?|dependenc(?:y|ies)|coupling|architecture)\b"),
 }
+_GENERAL = _cue(
+    rf"{_IMPERATIVE}(?! (?:see|know|think|understand|\S+ should)\b)"
+    r"|^(?:every|each|all|new code)\b|^(?!the )(?:\w+ ){0,2}\w+[^\Ws]s (?:should|must|need)\b"
+)
+_POINTS_AT_A_SPOT = _cue(
+    r"\b(?:this(?! (?:code ?base|repo|project))|these|those|here|that one|it|them|above|below)\b"
+    r"|\b(?:still|now|again|extra|I|me|my|you)\b|^\w+ that\b"
+    r"|->|\.\.\.|\d\.\d|\b(?:like|on|to|with|as)\W*$|^[^(]*\)"
+)
 _BASE = 0.35
 _LEAST = 0.4
 _UNMISTAKABLE = 0.7
@@ -83,6 +95,22 @@ def judge(item: Item, text: str) -> list[Json]:
             "policy": _is_standing(item, lesson, confidence),
         }
     ]
+
+
+def stands_alone(sentence: str) -> bool:
+    """Whether it reads as a general instruction to somebody who has not seen the change."""
+    prose = re.sub("`[^`]*`", "code", sentence)
+    general = _GENERAL.search(prose) or states_practice(prose)
+    return _is_other_script(sentence) or bool(general and not _POINTS_AT_A_SPOT.search(prose))
+
+
+def states_practice(sentence: str) -> bool:
+    return any(cue.search(sentence) for cue in _PRACTICE)
+
+
+def _is_other_script(sentence: str) -> bool:
+    letters = [letter for letter in re.sub("`[^`]*`", "", sentence) if letter.isalpha()]
+    return 2 * sum(not letter.isascii() for letter in letters) > len(letters)
 
 
 def _is_standing(item: Item, lesson: str, confidence: float) -> bool:
@@ -120,8 +148,7 @@ def _candidates(item: Item, comment: Comment, text: str) -> Iterator[tuple[float
 def _confidence(sentence: str, said: str, *, typed: bool) -> float:
     if not (1 if typed else _SHORTEST) <= len(words(sentence)) <= _LONGEST:
         return 0
-    letters = [letter for letter in re.sub("`[^`]*`", "", sentence) if letter.isalpha()]
-    if 2 * sum(not letter.isascii() for letter in letters) > len(letters):
+    if _is_other_script(sentence):
         return _LEAST
     if _PASSING.search(sentence):
         return 0

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from review_memory.domain.item import LOCAL_PROJECT, Comment, Item
+from review_memory.domain.item import FROM_PULLS, LOCAL_PROJECT, Comment, Item
 from review_memory.domain.labeling import PERSON, Label, Labeling
 from review_memory.domain.proposal import Citation
-from review_memory.domain.support import FROM_PULLS
 from review_memory.domain.text import digest, one_line, shorten
 from review_memory.engines.answers import quote_occurs
 from review_memory.store.store import Store
@@ -161,11 +160,24 @@ def shortfall(lessons: Sequence[Lesson]) -> str | None:
 def weight(lessons: Sequence[Lesson], cohesion: float) -> float:
     """Each occasion counts once, by its labeller's confidence, and less when the lessons barely resemble each other."""
     by_occasion: dict[str, float] = {}
-    for lesson in lessons:
+    for lesson in without_pasted(lessons):
         counted = lesson.confidence * (2 if lesson.decision and not lesson.draft else 1)
         by_occasion[lesson.occasion] = max(counted, by_occasion.get(lesson.occasion, 0))
     breadth = 1 + 0.02 * min(reviewers(lessons), 5)  # Only settles near ties: one reviewer can own a convention.
     return sum(by_occasion.values()) * min(cohesion / _CLEARLY_ONE_TOPIC, 1) * breadth
+
+
+def without_pasted(lessons: Iterable[Lesson]) -> list[Lesson]:
+    """The same words from one person on one day are one remark, pasted on stacked pull requests.
+
+    Only for drafts: a model's quote may be a stock phrase from two different requests.
+    """
+    first: dict[object, Lesson] = {}
+    for lesson in lessons:
+        said = lesson.citation
+        pasted = (said.author, said.quote, said.said_at.date())
+        first.setdefault(pasted if lesson.draft and said.author else lesson.id, lesson)
+    return list(first.values())
 
 
 def reviewers(lessons: Iterable[Lesson]) -> int:
