@@ -6,6 +6,7 @@ from review_memory.domain.item import LOCAL_PROJECT
 from review_memory.engines.agent import next_packet
 from review_memory.pipeline.distill import DistillStage
 from tests.support.distilling import distill, taught, waiting_groups, whole_group
+from tests.support.rules import admit
 
 MONEY = "Use `Decimal` for money instead of `float`."
 MONEY_AGAIN = "Store money as `Decimal`, never `float`."
@@ -192,3 +193,9 @@ def test_the_command_hands_out_a_packet_and_takes_its_answers(store, clone):
     answers = {"packet": packet["packet"], "rules": [whole_group(packet["groups"][0])]}
     result = clone.json("distill", "--answers", "-", stdin=json.dumps(answers))
     assert (result["accepted"], result["packet"], len(pending(store))) == (1, None, 1)
+
+
+def test_the_command_says_what_it_counted_against_active_rules(store, clone):
+    admit(store, MONEY)
+    taught(store, 11, MONEY), taught(store, 12, MONEY)
+    assert "Counted 2 remarks against active rules" in clone.run("distill", "--engine", "offline").stderr

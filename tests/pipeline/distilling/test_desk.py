@@ -80,6 +80,12 @@ def test_a_teammates_rejection_ends_the_local_proposal_on_the_same_evidence(stor
     assert waiting_groups(store) == pending(store) == []
 
 
+def test_a_decision_alone_regroups_nothing(store, monkeypatch):
+    store.proposals.put(records.decided(proposed(store), "reject"))
+    monkeypatch.setattr("review_memory.pipeline.distilling.survey.Survey", None)
+    assert waiting_groups(store) == []
+
+
 def test_a_rejection_does_not_silence_its_opposite(store):
     store.proposals.put(records.decided(proposed(store, PNPM), "reject"))
     assert proposed(store, NPM, (13, 14)).conflicts == ()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from review_memory.domain.labeling import OFFLINE_ENGINE
 from review_memory.domain.text import digest
+from review_memory.pipeline.distilling.desk import Desk
 from review_memory.pipeline.distilling.known import from_files
 from review_memory.pipeline.distilling.records import Backlog, Queued
 from review_memory.pipeline.relabel import restore_corrections
@@ -23,7 +24,13 @@ class Waiting:
     def ids(self) -> tuple[str, ...]:
         restore_corrections(self._store)
         backlog = self._saved()
-        return (backlog if backlog and backlog.stamp == _stamp(self._store) else self._rebuild()).waiting
+        stamp, decisions = _stamps(self._store)
+        if not backlog or backlog.stamp != stamp or (backlog.waiting and backlog.decisions != decisions):
+            return self._rebuild().waiting
+        if backlog.decisions != decisions:  # They can end or revive proposals, but make no group due.
+            Desk(self._store).update_all()
+            self._backlogs.put(backlog.model_copy(update={"decisions": decisions}))
+        return backlog.waiting
 
     def remove(self, ids: set[str]) -> None:
         if backlog := self._saved():
@@ -42,20 +49,23 @@ class Waiting:
         from review_memory.pipeline.distilling.survey import Survey
 
         queued = Survey(self._store).run(offline=self._name == "offline")
-        backlog = Backlog(id=self._name, stamp=_stamp(self._store), waiting=tuple(each.id for each in queued))
-        self._backlogs.delete(self._name)
+        stamp, decisions = _stamps(self._store)
+        backlog = Backlog(id=self._name, stamp=stamp, decisions=decisions, waiting=tuple(each.id for each in queued))
+        self.reset()
         self.groups.delete(*self.groups.keys())
         self.groups.put_many(queued)
         self._backlogs.put(backlog)
         return backlog
 
 
-def _stamp(store: Store) -> str:
-    """Costs the same in a store of any size, since writing by rename moves a folder's time."""
-    folders = (store.items.path, store.labels.path, store.forgotten.path, store.proposals.decided.path)
+def _stamps(store: Store) -> tuple[str, str]:
+    """Of what groups are made from, and of what people have settled. Writing by rename moves a folder's time."""
+    folders = (store.items.path, store.labels.path, store.forgotten.path)
     counts = store.index.count("items"), store.index.count("labels")
-    facts = [*map(_changed_at, folders), counts, store.config.label, store.repo.project, from_files(store)]
-    return digest(repr(facts))
+    known = from_files(store)
+    active = [each for each in known if each.standing == "active"]
+    facts = [*map(_changed_at, folders), counts, store.config.label, store.repo.project, active]
+    return digest(repr(facts)), digest(repr([known, _changed_at(store.proposals.decided.path)]))
 
 
 def _changed_at(folder: Path) -> int:

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Sequence
 from review_memory.domain.lifecycle import advance
 from review_memory.domain.proposal import Conflict, Lapsed, Proposal
 from review_memory.domain.record import now
+from review_memory.journal.events import record_event
+from review_memory.journal.pages import refresh
 from review_memory.matching.similarity import compare
 from review_memory.pipeline.distilling import drafting, records
 from review_memory.pipeline.distilling.known import Knowledge, Known, from_files, from_proposals
@@ -46,6 +48,12 @@ class Desk:
         rivals = [known.id for name in names for known in self._mark_conflicts(name)]
         for name in sorted(set(rivals) - set(names)):
             self._mark_conflicts(name)
+
+    def update_all(self) -> None:
+        self.reconcile(self.ideas.keys() | self.proposals.keys())
+        if changes := self.write():
+            record_event(self._store, "distill", counts=changes)
+            refresh(self._store)
 
     def write(self) -> Counter[str]:
         """Ideas go first: they were paid for, and the rest follows from them."""

@@ -57,9 +57,10 @@ class Queued(Identified):
 
 
 class Backlog(Identified):
-    """The groups that wait, best first, while the store is as `stamp` says."""
+    """The groups that wait, best first, while the store is as `stamp` and `decisions` say."""
 
     stamp: str
+    decisions: str = ""
     waiting: tuple[str, ...]
 
 

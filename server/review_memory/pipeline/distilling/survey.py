@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from review_memory.journal.events import record_event
-from review_memory.journal.pages import refresh
 from review_memory.matching.similarity import compare
 from review_memory.pipeline.distilling.desk import Desk
 from review_memory.pipeline.distilling.grouping import Pool, Topic
@@ -82,10 +80,7 @@ class Survey:
         desk = self._desk
         for topic in topics:
             desk.opposed |= dict.fromkeys((each.id for each in topic.lessons), tuple(each.id for each in topic.opposed))
-        desk.reconcile(desk.ideas.keys() | desk.proposals.keys())
-        if changes := desk.write():
-            record_event(self._store, "distill", counts=changes)
-            refresh(self._store)
+        desk.update_all()
 
     def _is_due(self, topic: Topic, *, offline: bool) -> bool:
         if not offline and any(lesson.id in self._suspected for lesson in topic.lessons):
