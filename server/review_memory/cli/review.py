@@ -9,7 +9,6 @@ from rich.panel import Panel
 
 from review_memory.cli.output import console, open_store, plain, say
 from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.support import scope_words
 from review_memory.gate.card import Card, Tone
 from review_memory.gate.consent import require_person
 from review_memory.store.store import Store
@@ -118,7 +117,7 @@ def _details(question: Question, decision: Decision) -> Answer | None:
         text = _read_line("Rule: ", recall=question.rule_text)
         return Answer(decision="edit", rule_text=text) if text else None
     if decision == "retarget":
-        say(f"Now: {question.target}, for {scope_words(question.scope)}, as {question.delivery}.", "dim")
+        say(f"Now: {question.placing}.", "dim")
         say(f"Type any of: {RETARGET_HELP}", "dim")
         try:
             return parse_retarget(line) if (line := _read_line("Target: ", recall=question.target)) else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from review_memory.domain import jsonc
+from review_memory.sources.payload import dig
 
 
 class Entry(Protocol):
@@ -28,7 +29,7 @@ class JsonMember:
     value: dict[str, Any]
 
     def find(self, text: str) -> Any:
-        return _at(jsonc.loads(text), self.keys)
+        return dig(jsonc.loads(text), *self.keys)
 
     def add(self, text: str) -> str:
         return jsonc.insert(text, self.keys, self.value)
@@ -55,7 +56,7 @@ class JsonElement:
         return jsonc.remove(text, (*self.keys, self._ours(text)[0][0]))
 
     def _ours(self, text: str) -> list[tuple[int, Any]]:
-        elements = _at(jsonc.loads(text), self.keys)
+        elements = dig(jsonc.loads(text), *self.keys)
         numbered = enumerate(elements if isinstance(elements, list) else [])
         return [(index, element) for index, element in numbered if self.mark in json.dumps(element)]
 
@@ -66,7 +67,7 @@ class TomlTable:
     value: dict[str, Any]
 
     def find(self, text: str) -> Any:
-        return _at(tomllib.loads(text.removeprefix("\ufeff")), self.keys)
+        return dig(tomllib.loads(text.removeprefix("\ufeff")), *self.keys)
 
     def add(self, text: str) -> str:
         added = text + self._newline(text) * bool(text) + self._table(text)
@@ -86,9 +87,3 @@ class TomlTable:
 
     def _newline(self, text: str) -> str:
         return "\r\n" if "\r\n" in text else "\n"
-
-
-def _at(value: Any, keys: tuple[str, ...]) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -16,7 +16,6 @@ from pydantic import Field
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.record import Frozen
-from review_memory.domain.support import scope_words
 from review_memory.gate.consent import redeem
 from review_memory.mcp_server.headless import is_headless
 from review_memory.mcp_server.session import Call, Session, Tally, heartbeat
@@ -134,7 +133,7 @@ def _card(question: Question, preface: str = "") -> _Form:
         proposal_id=question.proposal_id,
         asked="decision",
         rule_text=question.rule_text,
-        placing=f"{question.target}, for {scope_words(question.scope)}, as {question.delivery}",
+        placing=question.placing,
     )
     choice = {"type": "string", "title": "Decision", "enum": list(question.choices)}
     lines = (question.legend, preface, question.card)

@@ -14,6 +14,7 @@ from review_memory.domain.errors import ReviewMemoryError, first_problem
 from review_memory.domain.lifecycle import advance
 from review_memory.domain.proposal import Channel, Decided, Delivery, Lapsed, Proposal, Revised, Scope
 from review_memory.domain.record import Frozen, now
+from review_memory.domain.support import scope_words
 from review_memory.gate.card import Card
 from review_memory.gate.consent import Shown, open_request, redeem
 from review_memory.journal.events import record_event
@@ -55,6 +56,11 @@ class Question:
     @property
     def card(self) -> str:
         return self.layout.text()
+
+    @property
+    def placing(self) -> str:
+        """What `retarget` would change."""
+        return f"{self.target}, for {scope_words(self.scope)}, as {self.delivery}"
 
     @property
     def legend(self) -> str:
