@@ -7,9 +7,9 @@ from review_memory.domain.item import Comment
 from review_memory.engines.agent import next_packet, submit_answers
 from review_memory.engines.choice import Engine
 from review_memory.engines.run import judge
-from review_memory.pipeline.excerpt import excerpt
 from review_memory.pipeline.label import LabelStage
-from review_memory.pipeline.relabel import relabel
+from review_memory.pipeline.labelling.excerpt import excerpt
+from review_memory.pipeline.labelling.relabel import relabel
 from tests.support.labelling import entry, fill_inbox, label_all
 from tests.support.records import item, labeling
 

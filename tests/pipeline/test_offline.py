@@ -9,9 +9,9 @@ from review_memory.engines.answers import quote_occurs
 from review_memory.engines.choice import Engine
 from review_memory.engines.run import judge as run
 from review_memory.pipeline.distill import DistillStage
-from review_memory.pipeline.excerpt import excerpt
 from review_memory.pipeline.label import LabelStage
-from review_memory.pipeline.offline_label import judge
+from review_memory.pipeline.labelling.excerpt import excerpt
+from review_memory.pipeline.labelling.offline import judge
 from tests.support import records
 from tests.support.distilling import distill, waiting_groups
 

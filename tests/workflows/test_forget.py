@@ -19,7 +19,7 @@ from review_memory.pipeline.collecting.export import export
 from review_memory.pipeline.collecting.ingest import ingest
 from review_memory.pipeline.distill import DistillStage
 from review_memory.pipeline.label import LabelStage
-from review_memory.pipeline.relabel import relabel
+from review_memory.pipeline.labelling.relabel import relabel
 from review_memory.report.contents import contents
 from review_memory.report.page import render
 from review_memory.store.store import Store

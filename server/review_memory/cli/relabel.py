@@ -6,7 +6,7 @@ import click
 
 from review_memory.cli.output import json_option, note, open_store, print_json, say
 from review_memory.domain.labeling import Label
-from review_memory.pipeline.relabel import relabel
+from review_memory.pipeline.labelling.relabel import relabel
 
 
 @click.command()

@@ -104,7 +104,7 @@ class DistillStage:
         return +counts
 
     def judge_offline(self, task: Task) -> Sequence[Json]:
-        from review_memory.pipeline.offline_distill import judge
+        from review_memory.pipeline.distilling.offline import judge
 
         group = Group.model_validate(task.facts)
         return [entry | {"group": task.id} for entry in judge(group, Lessons(self.store).current(group.lessons))]

@@ -11,8 +11,8 @@ from review_memory.domain.record import now
 from review_memory.domain.text import one_line, shorten
 from review_memory.engines.answers import quote_occurs
 from review_memory.engines.stage import Form, Json, Refusal, Task, Verdict
-from review_memory.pipeline.excerpt import excerpt, without_speaker, words_of
-from review_memory.pipeline.relabel import restore_corrections
+from review_memory.pipeline.labelling.excerpt import excerpt, without_speaker, words_of
+from review_memory.pipeline.labelling.relabel import restore_corrections
 from review_memory.store.store import Store
 
 _TEXT = {"type": "string"}
@@ -83,7 +83,7 @@ class LabelStage:
         return Counter("lessons" if labeling.has_lesson else "noise" for labeling in labelings)
 
     def judge_offline(self, task: Task) -> Sequence[Json]:
-        from review_memory.pipeline.offline_label import judge
+        from review_memory.pipeline.labelling.offline import judge
 
         return [entry | {"item": task.id} for item in self._item(task) for entry in judge(item, task.shown["text"])]
 

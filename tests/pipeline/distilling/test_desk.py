@@ -6,7 +6,7 @@ from review_memory.domain.feedback import Forgotten
 from review_memory.domain.lifecycle import advance
 from review_memory.domain.proposal import Revised
 from review_memory.domain.rule import Declined, Rule
-from review_memory.pipeline.relabel import relabel
+from review_memory.pipeline.labelling.relabel import relabel
 from tests.support import records
 from tests.support.distilling import distill, taught, waiting_groups, whole_group
 from tests.support.rules import admit

@@ -7,7 +7,7 @@ from review_memory.domain.text import digest
 from review_memory.pipeline.distilling.desk import Desk
 from review_memory.pipeline.distilling.known import from_files
 from review_memory.pipeline.distilling.records import Backlog, Queued
-from review_memory.pipeline.relabel import restore_corrections
+from review_memory.pipeline.labelling.relabel import restore_corrections
 from review_memory.store.folder import Folder
 from review_memory.store.store import Store
 

@@ -10,7 +10,7 @@ from review_memory.engines.stage import Json
 from review_memory.matching.words import whole_stems
 from review_memory.pipeline.distilling.lessons import Lesson, shortfall, without_pasted
 from review_memory.pipeline.distilling.records import Group
-from review_memory.pipeline.offline_label import stands_alone, states_practice
+from review_memory.pipeline.labelling.offline import stands_alone, states_practice
 from review_memory.targets.wording import clean_rule_text
 
 _CLOSE_PAIR = 0.3

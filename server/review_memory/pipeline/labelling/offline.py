@@ -11,7 +11,7 @@ from review_memory.domain.text import one_line, shorten
 from review_memory.engines.answers import quote_occurs
 from review_memory.engines.stage import Json
 from review_memory.matching.words import words
-from review_memory.pipeline.offline_sentences import sentences
+from review_memory.pipeline.labelling.sentences import sentences
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
