@@ -4,7 +4,7 @@ import math
 import random
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from review_memory.domain.item import Skip, Thread
@@ -138,6 +138,7 @@ VALUES = st.recursive(
 
 
 @given(st.lists(st.dictionaries(st.sampled_from(KEYS.split()), VALUES, min_size=4), min_size=1, max_size=3))
+@example([{"review_memory": 2}])
 def test_a_malformed_record_never_costs_its_neighbour(records):
     found = []
     try:

@@ -140,6 +140,8 @@ class _JsonExport:
                     self._waiting.setdefault(kind, []).append(entry)
                 else:
                     yield entry
+        except Unreadable as error:
+            self._problems.append(error)
         except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else "a field has the wrong type"
             where = f"record {self._recognised:,}"
