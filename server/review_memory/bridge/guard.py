@@ -14,9 +14,9 @@ from review_memory.gate.guard.edit import Verdict, judge_edit, linked_paths
 from review_memory.gate.guard.proposal import tolerate_broken_config
 from review_memory.gate.guard.report import Report
 from review_memory.gate.guard.shell import abandon_commands, after_command, before_command
-from review_memory.gate.guard.snapshot import is_held
 from review_memory.harness import Harness
 from review_memory.store.baseline import Baselines
+from review_memory.store.liveness import is_held
 from review_memory.store.store import Store
 
 

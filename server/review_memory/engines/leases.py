@@ -2,18 +2,18 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, FileLock
 from pydantic import AwareDatetime
 
 from review_memory.domain.record import Identified, now
 from review_memory.domain.text import digest
 from review_memory.engines.stage import AGENT_ENGINE, Form, Task
 from review_memory.store.folder import Folder
+from review_memory.store.liveness import is_held
 from review_memory.store.store import Store
 
 _AGENT_LEASE = timedelta(minutes=10)  # A server outlives an agent that walked away from its packet.
@@ -54,7 +54,7 @@ def open_packet(
 
 def leased_elsewhere(store: Store, form: Form, worker: str) -> set[str]:
     """The ids that another worker or living process is paying for. Packets that nobody can answer are swept."""
-    others = {file.name for file in _holders(store).glob("*.lock") if file.stem != str(os.getpid()) and _held(file)}
+    others = {file.name for file in _holders(store).glob("*.lock") if file.stem != str(os.getpid()) and is_held(file)}
     folder, leased = open_packets(store), set[str]()
     for packet in folder.all():
         age, by_agent = now() - packet.opened_at, packet.engine == AGENT_ENGINE
@@ -76,14 +76,3 @@ def _sign_of_life(folder: Path, pid: int) -> BaseFileLock:
     lock = FileLock(folder / f"{pid}.lock", thread_local=False)
     lock.acquire(timeout=0)
     return lock
-
-
-def _held(file: Path) -> bool:
-    try:
-        with FileLock(file, timeout=0):
-            pass
-    except Timeout:
-        return True
-    with suppress(OSError):
-        file.unlink()
-    return False

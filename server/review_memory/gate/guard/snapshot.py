@@ -16,6 +16,7 @@ from review_memory.gate.guard.scan import files_below, link_targets, survey
 from review_memory.git import Repository
 from review_memory.harness import Harness
 from review_memory.store.baseline import Baseline, Baselines, Call
+from review_memory.store.liveness import is_held
 
 # A call whose end never came must not freeze the baseline, or the person's later edits would be put back.
 _LONGEST_CALL_SECONDS = 15 * 60
@@ -65,14 +66,3 @@ def is_lost(call: Call) -> bool:
     if time.time() - call.started > _LONGEST_CALL_SECONDS:
         return True
     return call.owner is not None and not is_held(Path(call.owner))
-
-
-def is_held(lock: Path) -> bool:
-    """Whether a living process holds this lock. A dead one's is cleared away."""
-    try:
-        with FileLock(lock, blocking=False):
-            pass
-    except Timeout:
-        return True
-    lock.unlink(missing_ok=True)
-    return False
