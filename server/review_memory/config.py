@@ -6,7 +6,7 @@ None of them is an endpoint, a command or a key, because a cloned repository mus
 import re
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import ConfigDict, Field, ValidationError
 
@@ -18,6 +18,9 @@ CONFIG_PATH = ".agent-memory/config.toml"
 
 class Section(Frozen):
     model_config = ConfigDict(extra="forbid")
+
+
+S = TypeVar("S", bound=Section)
 
 
 class Collect(Section):
@@ -48,13 +51,17 @@ class Config(Section):
 
 
 def parse_config(content: bytes, name: str = CONFIG_PATH) -> Config:
+    return parse_settings(Config, content, name)
+
+
+def parse_settings(kind: type[S], content: bytes, name: object) -> S:
     try:
-        return Config.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+        return kind.model_validate(tomllib.loads(content.decode("utf-8-sig")))
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise ReviewMemoryError(f"{name} is not UTF-8 TOML: {error}. Correct it, or delete it.") from None
     except ValidationError as error:
         problem = first_problem(error).replace("Extra inputs are not permitted", "no such setting")
-        raise ReviewMemoryError(f"{name}: {problem}. The settings are: {', '.join(_settings(Config))}.") from None
+        raise ReviewMemoryError(f"{name}: {problem}. The settings are: {', '.join(_settings(kind))}.") from None
 
 
 def load_config(root: Path) -> Config:

@@ -9,7 +9,7 @@ from unidiff.errors import UnidiffParseError
 from unidiff.patch import Hunk, PatchedFile, PatchSet
 
 from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.text import one_line
+from review_memory.domain.text import one_line, without_colour
 
 _GIT_HEADER = re.compile(r"(?m)^(?=diff --git )")
 _FILE_HEADERS = re.compile(r"(?m)^--- .*\n\+\+\+ ")
@@ -17,7 +17,6 @@ _CONTENT = re.compile(r"\n[-+ ](.*)")
 _PADDED_HEADER = re.compile(r"(?m)^(?:diff --git|---|\+\+\+|rename to) \S.* $")  # It would miss its rules' scope.
 _MOVED = re.compile(r"(?m)^(?:rename|copy) to (.*)")
 _BINARY = re.compile(r"(?m)^(?:Binary files? .* (?:differ|has changed)|GIT binary patch)$")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 _NO_FILE = "/dev/null"
 SNIFFED = 8000
@@ -51,7 +50,7 @@ def read_patch(content: bytes) -> list[FileDiff]:
     text = content.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").replace("\r\n", "\n")
     text = _PADDED_HEADER.sub(lambda found: found[0].rstrip(" "), text if "\n" in text else text.replace("\r", "\n"))
     if re.search(r"(?m)^\x1b\[[0-9;]*m@@ ", text):
-        text = _COLOUR.sub("", text)
+        text = without_colour(text)
     if re.search(r"(?m)^@@@+ -\d", text):
         raise ReviewMemoryError("This is a merge's combined diff. Compare with one parent: `git diff COMMIT^ COMMIT`.")
     files = parse_diff(text)

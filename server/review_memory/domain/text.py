@@ -27,6 +27,10 @@ def spell_hidden(text: str) -> str:
     return HIDDEN.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)
 
 
+def without_colour(text: str) -> str:
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)
+
+
 def is_web_link(text: str | None) -> bool:
     return (text or "").startswith(("https://", "http://"))
 

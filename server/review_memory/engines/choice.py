@@ -1,14 +1,13 @@
 """Who judges. A flag, the environment or the person's own config decides, never the repository."""
 
 import os
-import tomllib
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from review_memory.config import Section
-from review_memory.domain.errors import ReviewMemoryError, UsageError, first_problem
+from review_memory.config import Section, parse_settings
+from review_memory.domain.errors import UsageError
 from review_memory.domain.labeling import OFFLINE_ENGINE
 from review_memory.domain.record import Frozen
 from review_memory.engines.stage import AGENT_ENGINE
@@ -68,11 +67,6 @@ def _is_address(url: str) -> bool:
 def _load_user_config() -> _UserConfig:
     path = user_config_path()
     try:
-        return _UserConfig.model_validate(tomllib.loads(path.read_bytes().decode("utf-8-sig")))
+        return parse_settings(_UserConfig, path.read_bytes(), path)
     except FileNotFoundError:
         return _UserConfig()
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise ReviewMemoryError(f"{path} is not UTF-8 TOML: {error}. Correct it, or delete it.") from None
-    except ValidationError as error:
-        settings = ", ".join(_UserConfig.model_fields)
-        raise ReviewMemoryError(f"{path}: {first_problem(error)}. The settings are: {settings}.") from None

@@ -20,7 +20,8 @@ from pathlib import Path
 import anyio
 
 from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.text import one_line, shorten
+from review_memory.domain.json_lines import json_objects
+from review_memory.domain.text import one_line, shorten, without_colour
 from review_memory.engines.model import CALL_SECONDS, Busy, Choked, Model, Rejected, Reply, http_failure
 from review_memory.engines.results import Usage
 from review_memory.engines.stage import Json
@@ -114,7 +115,7 @@ def _kill_with_children(pid: int) -> None:
 
 def _reply(printed: str, problems: str) -> Reply:
     texts, usage, finish, error = [], Usage(), None, None
-    for event in _events(printed):
+    for event in json_objects(printed.split("\n")):
         part = event.get("part", {})
         if event.get("type") == "text":
             texts.append(part.get("text", ""))
@@ -125,14 +126,6 @@ def _reply(printed: str, problems: str) -> Reply:
     if texts or (finish and error is None):
         return Reply("".join(texts), usage, cut_short=finish == "length")
     raise _failure(error or {"message": problems or "it printed nothing"})
-
-
-def _events(printed: str) -> list[Json]:
-    events = []
-    for line in printed.split("\n"):
-        with suppress(ValueError):
-            events.append(json.loads(line))
-    return [event for event in events if isinstance(event, dict)]
 
 
 def _usage(tokens: Json) -> Usage:
@@ -161,4 +154,4 @@ def _failure(error: Json) -> Exception:
 
 
 def _brief(text: str) -> str:
-    return shorten(one_line(re.sub(r"\x1b\[[0-9;]*m", "", text)), 200)
+    return shorten(one_line(without_colour(text)), 200)

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.text import shorten
+from review_memory.domain.text import shorten, without_colour
 
 _SERVER_SECONDS = 30  # OpenCode waits no longer.
 _OPENCODE_SECONDS = 120
@@ -166,5 +166,5 @@ def _run_opencode(program: str, root: Path, arguments: tuple[str, ...], env: dic
 
 def _last_words(log: IO[bytes]) -> str:
     log.seek(0)
-    lines = re.sub(r"\x1b\[[\d;]*m", "", log.read().decode(errors="replace")).strip().splitlines()
+    lines = without_colour(log.read().decode(errors="replace")).strip().splitlines()
     return f": {shorten(lines[-1].strip(), 200)}" if lines else ""

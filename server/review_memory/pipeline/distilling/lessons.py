@@ -8,7 +8,7 @@ from functools import cached_property
 from review_memory.domain.item import FROM_PULLS, LOCAL_PROJECT, Comment, Item
 from review_memory.domain.labeling import PERSON, Label, Labeling
 from review_memory.domain.proposal import Citation
-from review_memory.domain.text import digest, one_line, shorten
+from review_memory.domain.text import digest, is_web_link, one_line, shorten
 from review_memory.engines.answers import quote_occurs
 from review_memory.store.store import Store
 
@@ -127,7 +127,7 @@ class Lessons:
             said_at=item.said_at,
             quote=_whole_sentence(evidence, speaker.text),
             lesson=labeling.lesson,
-            url=item.source_reference if item.source_reference.startswith(("https://", "http://")) else None,
+            url=item.source_reference if is_web_link(item.source_reference) else None,
             author=speaker.author,
             authority=speaker.authority,
             quotable=item.quotable,
