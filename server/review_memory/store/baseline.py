@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from review_memory.git import Repository
 from review_memory.harness import Harness
-from review_memory.store.files import write_atomically
+from review_memory.store.files import write_atomically, write_in_sight
 
 if TYPE_CHECKING:
     from review_memory.store.store import Store
@@ -166,7 +166,7 @@ def write_approved(store: "Store", path: str, content: bytes | None) -> None:
         if content is None:
             file.unlink(missing_ok=True)
         else:
-            write_atomically(file, content)
+            write_in_sight(file, content)
         if file.is_relative_to(root):
             _advance(store, file.relative_to(root).as_posix(), before)
 
