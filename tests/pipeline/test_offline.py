@@ -134,13 +134,13 @@ def test_remarks_that_lean_on_their_own_change_make_no_draft(store, remarks):
     assert store.proposals.ranked("pending") == []
 
 
-@pytest.mark.parametrize(("days_apart", "drafts"), [(0, 0), (30, 1)])
-def test_a_comment_pasted_on_two_stacked_pull_requests_counts_once(store, days_apart, drafts):
-    for number, days in enumerate([0, days_apart], 1):
-        said = Comment(id="1", text=REMARKS[0], author="ann", created_at=records.START + timedelta(days))
-        store.items.put(records.item(number, REMARKS[0], comments=(said,)))
+def test_a_comment_pasted_on_stacked_pull_requests_ranks_below_one_said_again_later(store):
+    pasted, repeated = REMARKS[0], "Add a changelog entry for every new setting."
+    for number, (text, days) in enumerate([(pasted, 0)] * 3 + [(repeated, 0), (repeated, 30)], 1):
+        said = Comment(id="1", text=text, author="ann", created_at=records.START + timedelta(days))
+        store.items.put(records.item(number, text, comments=(said,)))
     learn(store)
-    assert len(store.proposals.ranked("pending")) == drafts
+    assert [len(draft.evidence) for draft in store.proposals.ranked("pending")] == [2, 3]
 
 
 def test_words_that_may_not_be_quoted_never_become_the_rule(store):

@@ -53,7 +53,7 @@ def _support(lesson: Lesson, shown: Sequence[Lesson], cohesion: float) -> Sequen
     support = [each for each in shown if each is lesson or own & _own_words(each)]
     occasions = len({each.occasion for each in support})
     # Any two remarks may share a few words. With nobody to read them, it takes a third or a close likeness.
-    pair = bool(_elsewhere(lesson, support)) and cohesion >= _CLOSE_PAIR
+    pair = occasions >= 2 and cohesion >= _CLOSE_PAIR
     verbatim = cohesion >= _SAME_WORDS and len(own) >= _FULL_SENTENCE
     worded = verbatim or lesson.citation.source_type not in FROM_PULLS or _is_rule(lesson, support)
     return support if worded and (pair or occasions >= 3) and not shortfall(support) else []

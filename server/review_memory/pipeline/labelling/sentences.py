@@ -8,7 +8,7 @@ from review_memory.domain.text import one_line
 _MOST_READ = 3000
 _NOT_PROSE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
 _LINK = re.compile(r"!?\[([^\]\[\n]{0,200})\]\([^)\s]*\)")
-_BREAK = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+(?=[A-Z`(])|(?<=[。\uff01\uff1f])|\n")
+_BREAK = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+(?=[A-Z`(@])|(?<=[。\uff01\uff1f])|\n")
 _TAG = r"(?:\w{1,20}[ -]){0,3}(?:nit(?:pick)?s?|minor|style|optional|suggestion|note|again)(?: \([^)]*\))?\s*[:,-]"
 _COMMIT = r"(?:in )?(?:commit )?[0-9a-f]{7,40}(?: ?[\"(][^\")]*[\")])?\s*[:,]?"
 _COURTESY = (
