@@ -56,7 +56,8 @@ def main():
             except Exception:  # noqa: BLE001 - the other sections' figures are still worth having
                 traceback.print_exc()
                 table.missed.append(f"all that `{name}` had left to measure, by the error above")
-    print(f"\n{table.summary()}\nIt took {time.monotonic() - started:.0f} s.")
+        print(f"\n{table.summary()}\nIt took {time.monotonic() - started:.0f} s.")
+        print(f"Removing {space.folder}, which can take minutes.", flush=True)
     return 1 if table.missed else 0
 
 
