@@ -81,7 +81,7 @@ def _report(review: Review, engine: str, stops: Mapping[str, str]) -> Checked:
     strikes = cache.strikes(review.store)
 
     def why_unanswered(form: Form, task: Task) -> str:
-        failed = next(strikes.many([cache.strikes_key(form, task, engine)]), None)
+        failed = strikes.readable(cache.strikes_key(form, task, engine))
         why = stops.get(form.name, "Another run is judging it. Try again when that has ended.")
         if failed and failed.count >= TRIES:
             why = f"No usable answer came ({failed.reason.rstrip('.')}). Try another engine, or --retry-parked."

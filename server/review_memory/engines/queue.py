@@ -138,7 +138,7 @@ class Queue:
         return task.id in self.parked
 
     def _strikes_of(self, task: Task) -> cache.Strikes | None:
-        return next(self._strikes.many([self._strikes_key(task)]), None)
+        return self._strikes.readable(self._strikes_key(task))
 
     def _strikes_key(self, task: Task) -> str:
         return cache.strikes_key(self.stage.form, task, self.engine)

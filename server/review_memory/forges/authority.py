@@ -28,7 +28,7 @@ class Authorities:
         self._history = forge.history
         self._folder = store.state("permissions", Lookups)
         self._id = digest(forge.site.web, forge.site.project)[:16]
-        self._saved = next(self._folder.many([self._id]), Lookups(id=self._id, people={}))
+        self._saved = self._folder.readable(self._id) or Lookups(id=self._id, people={})
         self._people = dict(self._saved.people)
         self.promoted = set(self._saved.promoted)  # Former outsiders, until collect has updated their comments.
         self.refused = False  # One refusal stands for all, and is not kept: the next run may have a better token.

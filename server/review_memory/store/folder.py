@@ -79,6 +79,10 @@ class Folder(Generic[R]):
             except DamagedRecord as error:
                 self._warn(str(error))
 
+    def readable(self, key: str) -> R | None:
+        """Like `get`, except that a damaged record is a warning and counts as absent."""
+        return next(self.many([key]), None)
+
     def all(self) -> Iterator[R]:
         return self.many(self.keys())
 

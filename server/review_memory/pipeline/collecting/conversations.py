@@ -86,7 +86,7 @@ def collect_transcripts(store: Store, paths: Iterable[Path], progress: Progress 
 class _Run:
     def __init__(self, store: Store, name: str) -> None:
         self._store, self._cursors = store, store.state("conversations", Cursor)
-        self.cursor = next(self._cursors.many([name]), Cursor(id=name))
+        self.cursor = self._cursors.readable(name) or Cursor(id=name)
         self._origins = dict(self.cursor.origins)
         self._redactor = Redactor(store.config.collect.redact)
         self._seen: set[str] = set()

@@ -122,7 +122,7 @@ class _Run:
         site = self._forge.site
         # Admitting another bot makes comments count that were passed over.
         key = digest(site.api, site.project, *sorted(self._store.config.collect.bots))[:16]
-        saved = self._saved = next(self._cursors.many([key]), None)
+        saved = self._saved = self._cursors.readable(key)
         anonymous = self._forge.api.token is None
         if saved is None:
             return Cursor(id=key, limit=FIRST_RUN_THREADS, anonymous=anonymous)

@@ -55,7 +55,7 @@ def _restore(store: Store, name: str, reason: str) -> None:
 
 def _retire_what_left(store: Store, tree: Tree) -> None:
     for gone in tree.records(DECLINED_PATH, Declined, store.warnings):
-        old = next(store.proposals.many([gone.id]), None) if gone.reason == "retired" else None
+        old = store.proposals.readable(gone.id) if gone.reason == "retired" else None
         if old and old.status == "integrated" and old.approval and old.approval.at <= gone.at:
             store.proposals.put(advance(old, Lapsed(type="retired", at=now(), reason=f"Retired by {gone.by}.")))
 

@@ -43,7 +43,7 @@ class Waiting:
         self._backlogs.put(Backlog(id=self._name, stamp="", waiting=()))  # Stale until its groups are written.
 
     def _saved(self) -> Backlog | None:
-        return next(self._backlogs.many([self._name]), None)
+        return self._backlogs.readable(self._name)
 
     def _rebuild(self) -> Backlog:
         from review_memory.pipeline.distilling.survey import Survey

@@ -104,7 +104,7 @@ class Lessons:
         return self._store.config.label.confidence_floor
 
     def _records(self, name: str) -> tuple[Item | None, Labeling | None]:
-        return next(self._store.items.many([name]), None), next(self._store.labels.many([name]), None)
+        return self._store.items.readable(name), self._store.labels.readable(name)
 
     def _counts(self, item: Item, labeling: Labeling) -> bool:
         allowed = not item.set_aside and item.id not in self._forgotten and bool(item.comments)

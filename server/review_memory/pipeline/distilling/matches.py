@@ -49,4 +49,4 @@ class Matches:
         return len(new)
 
     def _stored(self, item: str) -> Match | None:
-        return next(self._folder.many([item]), None)
+        return self._folder.readable(item)

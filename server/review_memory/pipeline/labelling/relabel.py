@@ -23,7 +23,7 @@ def relabel(store: Store, item_id: str, labels: Sequence[Label], lesson: str | N
         item = _require(store, item_id)
         correction = Labeling(id=item.id, revision=item.revision, labels=(NOISE,), engine=PERSON, labeled_at=now())
         if "noise" not in labels:
-            earlier = next(store.labels.many([item.id]), correction)
+            earlier = store.labels.readable(item.id) or correction
             correction = correction.model_copy(update=_lasting(item, earlier, labels, lesson))
         store.corrections.put(correction)
         store.labels.put(correction)

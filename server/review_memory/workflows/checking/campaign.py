@@ -159,7 +159,7 @@ class _Campaign:
         due = []
         for pull in self._pulls:
             with self._isolated(pull):
-                earlier = next(self._checkpoints.many([_key(forge, pull.number)]), None)
+                earlier = self._checkpoints.readable(_key(forge, pull.number))
                 if pull.draft or pull.bot:
                     self._settle(pull, "skipped", "draft" if pull.draft else "bot")
                 elif self._is_checked(forge, pull, earlier):
