@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -79,6 +80,7 @@ def cli() -> None:
 def main() -> NoReturn:
     gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     atexit.register(gc.freeze)  # Collecting them all at exit is a tenth of a quick command's time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, which slows grouping on a busy machine.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A cp1252 console must not end the run.
