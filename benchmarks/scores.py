@@ -43,7 +43,7 @@ def matching(space):
     (reference,) = _references(space, ["secp256k1"])
     scores = replayed.measure(reference)
     for key, least in {"precision": 0.75, "recall": 0.6}.items():
-        yield Row(f"later complaints matched to rules, secp256k1: {key}", scores[key], "", ("at least", least))
+        yield Row(f"later complaints matched with no model, secp256k1: {key}", scores[key], "", ("at least", least))
 
 
 def _references(space, names=REFERENCES):
