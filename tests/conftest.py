@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from review_memory.store.store import Store
 from tests.support.clone import Clone
@@ -12,6 +13,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws literals from whatever modules are loaded, so examples would depend on the order of tests.
+providers._get_local_constants = lambda: providers._local_constants
 
 # Anything that could aim a test at a real account, model or agent session.
 FOREIGN = (
