@@ -54,6 +54,10 @@ def test_an_unknown_id_is_named(clone):
     assert "'../nothing'" in clone.run("show", "../nothing", code=1).stderr
 
 
+def test_a_mistyped_command_gets_a_suggestion(clone):
+    assert "Did you mean 'collect'?" in clone.run("colect", code=2).stderr
+
+
 def test_wrong_usage_exits_2(clone):
     assert "Name a source" in clone.run("learn", code=2).stderr
 

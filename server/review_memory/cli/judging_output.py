@@ -8,7 +8,7 @@ from review_memory.engines.stage import Form
 
 def show_judged(result: Judged, form: Form) -> None:
     if done := result.accepted + result.cached:
-        counts = ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in sorted(result.counts.items()))
+        counts = ", ".join(_count(name, number) for name, number in sorted(result.counts.items()))
         reused = f", {result.cached:,} from the cache" if result.cached else ""
         say(f"{form.name}: {counted(done, form.noun)} judged ({result.engine}{reused}){counts and ': '}{counts}.")
     elif not (result.remaining or result.parked):
@@ -38,3 +38,7 @@ def describe_estimate(expected: Estimate, form: Form) -> str:
         f"To {form.name} {counted(expected.tasks, form.noun)} takes about {counted(expected.calls, 'call')}, "
         f"{expected.input_tokens:,} tokens in and {expected.output_tokens:,} out.{reused}"
     )
+
+
+def _count(name: str, number: int) -> str:
+    return counted(number, "lesson") if name == "lessons" else f"{number:,} {name.replace('_', ' ')}"

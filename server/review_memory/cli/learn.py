@@ -70,7 +70,7 @@ def _estimate(store: Store, judging: Judging) -> dict[str, object]:
     expected = estimate(stage, choose_engine(judging, stage).name, judging.limit)
     if not judging.as_json:
         say(describe_estimate(expected, stage.form))
-        say("Distilling adds about a fifth; it depends on the labels.")
+        say("Distilling adds about a seventh; it depends on the labels.")
     return {"label": expected}
 
 

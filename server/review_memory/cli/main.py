@@ -52,12 +52,21 @@ SECTIONS = {
 _COMMANDS = {"bridge", *(name for section in SECTIONS.values() for name in section)}  # Only plugins call `bridge`.
 
 
+def _closest(mistyped: str) -> str | None:
+    """Click suggests only among commands that are already loaded."""
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(mistyped, _COMMANDS - {"bridge"}, 1, 0.7)), None)
+
+
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for section in SECTIONS.values() for name in section]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
+            if not ctx.resilient_parsing and (close := _closest(cmd_name)):
+                ctx.fail(f"No such command {cmd_name!r}. Did you mean {close!r}?")
             return None
         command: click.Command = import_module(f"review_memory.cli.{cmd_name}").command
         return command
