@@ -57,7 +57,7 @@ def command(ids: tuple[str, ...]) -> None:
     """
     require_person("Deciding on a proposal")
     with open_store() as store:
-        names = [require_open(store, name).key for name in dict.fromkeys(ids)] or _pending(store)
+        names = [require_open(store, name).key for name in dict.fromkeys(ids)] or store.proposals.ranked_ids("pending")
         try:
             review(store, names)
         except _Quit:
@@ -66,12 +66,6 @@ def command(ids: tuple[str, ...]) -> None:
             deferred = count_proposals(store, "deferred")
             step = "proposals --status deferred` lists those put off" if deferred else "status` says what to do next"
             say(f"No proposal is pending. `review-memory {step}.")
-
-
-def _pending(store: Store) -> list[str]:
-    return [
-        row[0] for row in store.index.query("SELECT id FROM proposals WHERE status = 'pending' ORDER BY rank DESC, id")
-    ]
 
 
 def review(store: Store, names: Sequence[str]) -> None:

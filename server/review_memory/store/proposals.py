@@ -43,9 +43,12 @@ class Proposals(IndexedFolder[Proposal]):
         raise ReviewMemoryError(f"There is no proposal {key!r}. `review-memory proposals --all` lists their ids.")
 
     def ranked(self, *statuses: Status, limit: int = -1, offset: int = 0) -> list[Proposal]:
+        return list(self.many(self.ranked_ids(*statuses, limit=limit, offset=offset)))
+
+    def ranked_ids(self, *statuses: Status, limit: int = -1, offset: int = 0) -> list[str]:
         marks = ", ".join("?" * len(statuses))
-        clause = f"WHERE status IN ({marks}) ORDER BY rank DESC, id LIMIT ? OFFSET ?"
-        return list(self.select(clause, (*statuses, limit, offset)))
+        query = f"SELECT id FROM proposals WHERE status IN ({marks}) ORDER BY rank DESC, id LIMIT ? OFFSET ?"
+        return [row[0] for row in self._index.query(query, (*statuses, limit, offset))]
 
     def put(self, record: Proposal) -> None:
         self.put_many([record])
