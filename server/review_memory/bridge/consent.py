@@ -1,12 +1,11 @@
 """Cards for OpenCode 1, which has no forms: we word its `question` tool, and the plugin brings back the answer."""
 
-import os
 from typing import Literal
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.record import Frozen
 from review_memory.domain.text import one_line, strip_hidden
-from review_memory.gate.consent import AGENT_SHELL_VARIABLES
+from review_memory.gate.consent import agent_shell_marker
 from review_memory.store.store import Store
 from review_memory.workflows import decide
 
@@ -60,8 +59,8 @@ def answer(store: Store, *, ticket: Ticket, answer: str) -> Step:
 
 
 def _refuse_agents() -> None:
-    """The plugin starts its bridge without these variables; a bridge started from an agent's shell has them."""
-    if any(map(os.environ.get, AGENT_SHELL_VARIABLES)):
+    """The plugin starts its bridge without a marker; a bridge started from an agent's shell has one."""
+    if agent_shell_marker():
         raise ReviewMemoryError("Consent comes from a person, and this is a coding agent's shell. Call `approve`.")
 
 

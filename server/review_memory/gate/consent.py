@@ -17,7 +17,7 @@ from review_memory.store.store import Store
 LIFETIME = timedelta(minutes=10)
 
 # Coding agents set these for the commands that they run.
-AGENT_SHELL_VARIABLES = (
+_AGENT_SHELL_VARIABLES = (
     "REVIEW_MEMORY_AGENT_SHELL",
     "AGENT",
     "AI_AGENT",
@@ -47,8 +47,13 @@ class _Request(Identified):
     expires_at: AwareDatetime
 
 
+def agent_shell_marker() -> str | None:
+    """The variable which shows that a coding agent started this process."""
+    return next((name for name in _AGENT_SHELL_VARIABLES if os.environ.get(name)), None)
+
+
 def require_person(action: str = "This") -> None:
-    if marker := next((name for name in AGENT_SHELL_VARIABLES if os.environ.get(name)), None):
+    if marker := agent_shell_marker():
         raise ReviewMemoryError(
             f"{action} needs a person, and this is a coding agent's shell ({marker} is set). "
             "Ask the person to run the command in a terminal of their own."
