@@ -83,7 +83,6 @@ class Answer(Frozen):
 class Outcome:
     outcome: Literal["integrated", "approved", "rejected", "deferred", "ask_again", "expired", "needs_human"]
     message: str
-    proposal_id: str | None = None
     next: Question | None = None  # The second card, with `ask_again`.
 
 
@@ -215,17 +214,17 @@ def _plan_or_problem(store: Store, proposal: Proposal) -> Plan | ReviewMemoryErr
 
 def _ask_again(store: Store, shown: Shown, why: str) -> Outcome:
     try:
-        return Outcome("ask_again", why, shown.proposal, ask(store, shown.proposal, shown.channel))
+        return Outcome("ask_again", why, ask(store, shown.proposal, shown.channel))
     except TooLongForCard as problem:
-        return Outcome("needs_human", str(problem), shown.proposal)
+        return Outcome("needs_human", str(problem))
 
 
 def _conclude(store: Store, decided: Proposal) -> Outcome:
     name = decided.candidate_id
     if decided.status == "rejected":
-        return Outcome("rejected", f"Rejected {name}. It will not be proposed again.", name)
+        return Outcome("rejected", f"Rejected {name}. It will not be proposed again.")
     if decided.status == "deferred":
-        return Outcome("deferred", f"Deferred {name}. `{terminal_command(name)}` brings it back.", name)
+        return Outcome("deferred", f"Deferred {name}. `{terminal_command(name)}` brings it back.")
     result = integrate(store, [name])
     said = [
         *(shipped.message for shipped in result.delivered),
@@ -233,7 +232,7 @@ def _conclude(store: Store, decided: Proposal) -> Outcome:
         *result.notes,
     ]
     delivered = store.proposals.require(name).status == "integrated"
-    return Outcome("integrated" if delivered else "approved", " ".join([f"Accepted {name}.", *said]), name)
+    return Outcome("integrated" if delivered else "approved", " ".join([f"Accepted {name}.", *said]))
 
 
 RETARGET_HELP = (
