@@ -13,10 +13,9 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6 # It must update the environment: outside hosted runners, Python needs its library path.
       with:
         python-version: "3.12"
-        update-environment: false
     - shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}

@@ -29,7 +29,7 @@ jobs:
         .agent-memory/state
         .git/review-memory
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
 
@@ -37,7 +37,7 @@ jobs:
         env:
           SOURCE: ${{ vars.REVIEW_MEMORY_SOURCE }}
 
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: ${{ env.STORE }}
           key: review-memory-${{ github.run_id }}-${{ github.run_attempt }}
@@ -50,7 +50,7 @@ jobs:
           REVIEW_MEMORY_ENGINE: ${{ vars.REVIEW_MEMORY_ENGINE }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
 
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: always() # Answers that were paid for outlive a failed run.
         with:
           path: ${{ env.STORE }}
@@ -58,7 +58,7 @@ jobs:
 
       - run: review-memory export team.jsonl.gz
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: review-memory
           path: team.jsonl.gz
