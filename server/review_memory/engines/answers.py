@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import isfinite
@@ -17,8 +18,10 @@ if TYPE_CHECKING:
 
 LEFT_OUT = "It was left out of the answers."
 
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
-_OBJECT_START = re.compile(r'\{\s*"')
+_TAG = r"(?:\w+:)?(?:think(?:ing)?|thoughts?|reason(?:ing)?|analysis|scratch_?pad|reflection)"
+# A server's template often writes the opening mark itself, so a closing one counts alone.
+_REASONING_STARTS = rf"[<\[◁]{_TAG}[>\]▷]|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel\|?>(?:analysis|thought)"
+_REASONING_ENDS = rf"[<\[◁]/{_TAG}[>\]▷]|<\|(?:end_of_thought|end_thinking)\|>|<\|channel\|>final|<channel\|>"
 
 
 class Unreadable(ReviewMemoryError):
@@ -42,10 +45,10 @@ def quote_occurs(quote: str, text: str) -> bool:
     return bool(wanted) and wanted in "".join(text.split())
 
 
-def read_answers(form: Form, answers: object) -> Json:
+def read_answers(form: Form, answers: object, *, cut_short: bool = False) -> Json:
     """Accept an object, or JSON text even inside a fence or prose, and return it with both of its lists."""
     try:
-        found = _clean(_decode(answers) if isinstance(answers, str) else answers)
+        found = _clean(_decode(form, answers, cut_short) if isinstance(answers, str) else answers)
         if not isinstance(found, dict) or not found.keys() & {"packet", form.nothing, form.entries}:
             raise ValueError("they are not one object with these fields")
         return found | {name: _as_list(found, name) for name in (form.nothing, form.entries)}
@@ -54,15 +57,66 @@ def read_answers(form: Form, answers: object) -> Json:
         raise Unreadable(f"The answers cannot be read: {error}. Send them again as {shape}.") from None
 
 
-def _decode(text: str) -> object:
+def _decode(form: Form, text: str, cut_short: bool) -> object:
     try:
         decoded = json.loads(text, strict=False)
     except ValueError:
-        text = _THINKING.sub("", text)
-        if not (start := _OBJECT_START.search(text)):
-            raise ValueError("they hold no JSON object") from None
-        return json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
-    return _decode(decoded) if isinstance(decoded, str) else decoded
+        if cut_short:
+            raise ValueError("they were cut short, so any object in them may be a draft") from None
+        return _final_answer(form, text)
+    return _decode(form, decoded, cut_short) if isinstance(decoded, str) else decoded
+
+
+def _final_answer(form: Form, text: str) -> Json:
+    """The last one. Where no mark sets drafts apart, it must not take back what an earlier one found."""
+    candidates = _after_reasoning(form, text)
+    if not candidates:
+        raise ValueError("they hold no JSON object")
+    final = candidates[-1]
+    if final is None:
+        raise ValueError("their last JSON object is broken")
+    for earlier in candidates[:-1]:
+        if earlier and _reported(form, earlier) - _reported(form, final):
+            raise ValueError("they hold several answers that disagree")
+    return final
+
+
+def _after_reasoning(form: Form, text: str) -> list[Json | None]:
+    """The answers that follow the model's reasoning, with None for a broken one. A mark inside JSON is only text."""
+    fields = f"packet|{form.nothing}|{form.entries}"
+    landmarks = re.compile(
+        rf"""(?P<starts>{_REASONING_STARTS})|(?P<ends>{_REASONING_ENDS})|(?P<object>\{{(?=\s*"))"""
+        rf"""|[{{,]\s*["']?(?:{fields})["']?\s*:|"(?:{fields})"\s*:""",
+        re.IGNORECASE,
+    )
+    decoder = json.JSONDecoder(strict=False)
+    candidates: list[Json | None] = []
+    before_reasoning: list[Json | None] | None = None  # A list while reasoning is open.
+    position = 0
+    while found := landmarks.search(text, position):
+        position = found.end()
+        if found["starts"]:
+            if before_reasoning is None:
+                before_reasoning, candidates = candidates, []
+        elif found["ends"]:
+            before_reasoning, candidates = None, before_reasoning or []
+        elif found["object"]:
+            with suppress(ValueError):
+                value, position = decoder.raw_decode(text, found.start())
+                if value.keys() & {form.nothing, form.entries}:
+                    candidates.append(value)
+        else:  # One of the answer's fields, outside any object that can be read.
+            candidates.append(None)
+    if before_reasoning is not None:
+        raise ValueError("their reasoning never ends")
+    return candidates
+
+
+def _reported(form: Form, answers: Json) -> set[str]:
+    entries = answers.get(form.entries)
+    if not isinstance(entries, list):
+        return set()
+    return {str(entry.get(form.reference)) for entry in entries if isinstance(entry, dict)}
 
 
 def _as_list(answers: Json, name: str) -> list[Any]:

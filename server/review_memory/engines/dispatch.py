@@ -114,7 +114,8 @@ class Dispatch:
 
     def _settle(self, tasks: Sequence[Task], reply: Reply) -> None:
         try:
-            result = self._queue.validator.sort(tasks, read_answers(self._form, reply.text))
+            answers = read_answers(self._form, reply.text, cut_short=reply.cut_short)
+            result = self._queue.validator.sort(tasks, answers)
         except Unreadable:
             wrong = Unreadable("The answer was not one JSON object that fits the schema.")
             self._fail(tasks, TooLarge("The answer was cut short.") if reply.cut_short else wrong)
