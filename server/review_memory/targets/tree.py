@@ -183,6 +183,36 @@ class CommitTree(Tree):
         return objects
 
 
+class SparseTree(WorkingTree):
+    """A sparse checkout. The files that git keeps off the disk are read from HEAD."""
+
+    def content(self, real_path: str) -> bytes | None:
+        content = super().content(real_path)
+        if content is None and real_path in self._left_out:
+            return self._head.content(real_path)
+        return content
+
+    def link(self, path: str) -> str | None:
+        return self._head.link(path) if path in self._left_out else super().link(path)
+
+    def names(self, folder: str) -> list[str]:
+        absent = [name for name in self._head.names(folder) if posixpath.join(folder, name) in self._left_out]
+        return sorted({*super().names(folder), *absent})
+
+    def holding(self, text: str) -> list[str]:
+        absent = [path for path in self._head.holding(text) if path in self._left_out]
+        return sorted({*super().holding(text), *absent})
+
+    @cached_property
+    def _head(self) -> CommitTree:
+        return CommitTree(self.repo, "HEAD")
+
+    @cached_property
+    def _left_out(self) -> set[str]:
+        rows = self.repo.run("ls-files", "-z", "-t").split("\0")
+        return {row.removeprefix("S ") for row in rows if row.startswith("S ")}
+
+
 class Overlay(Tree):
     """What a tree would hold after some changes. Nothing is written."""
 
@@ -208,4 +238,8 @@ class Overlay(Tree):
 
 
 def tree_at(repo: Repository, ref: str | None) -> Tree:
-    return WorkingTree(repo) if ref is None else CommitTree(repo, ref)
+    if ref is not None:
+        return CommitTree(repo, ref)
+    if (repo.git_dir / "info" / "sparse-checkout").exists() and repo.commit("HEAD"):
+        return SparseTree(repo)
+    return WorkingTree(repo)
