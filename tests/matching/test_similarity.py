@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from review_memory.matching.similarity import KnownRules, compare, warned_against
+from review_memory.matching.similarity import KnownRules, Pair, guess, related_pairs, warned_against
 
 SAME = [
     ("Use `pathlib` instead of `os.path`.", "Prefer pathlib over os.path for file paths."),
@@ -47,7 +47,7 @@ UNRELATED = [
     ],
 )
 def test_two_rules_are_related_as_a_reader_would_say(relation, first, second):
-    assert compare(first, second) == compare(second, first) == relation
+    assert guess(first, second) == guess(second, first) == relation
 
 
 SENTENCES = st.lists(
@@ -59,15 +59,27 @@ SENTENCES = st.lists(
 
 @given(SENTENCES, SENTENCES)
 def test_comparison_is_symmetric_and_a_rule_is_itself(first, second):
-    assert compare(first, second) == compare(second, first)
-    assert compare(first, first) == "same"
+    assert guess(first, second) == guess(second, first)
+    assert guess(first, first) == "same"
 
 
 def test_known_rules_give_back_what_the_caller_attached():
     known = KnownRules([("Use pnpm, not npm.", "a"), ("Use npm, not pnpm.", "b"), ("Never log passwords.", "c")])
-    assert known.saying("same", "Prefer pnpm to npm.") == ["a"]
-    assert known.saying("opposite", "Prefer pnpm to npm.") == ["b"]
+    assert known.saying("same", "Prefer pnpm over npm.") == ["a"]
+    assert known.saying("opposite", "Prefer pnpm over npm.") == ["b"]
+    assert known.saying("opposite", "Use npm.") == []
+    assert [near.rule for near in known.near("Use npm.") if near.relation == "opposite"] == ["a"]
     assert known.near("Sort the imports.") == []
+
+
+def test_pairs_are_found_among_many_rules_with_few_comparisons(monkeypatch):
+    texts = [f"Call helper{number} before table{number}." for number in range(400)]
+    texts += ["Never call helper399 before table399.", "Call helper7 before table7 in handlers."]
+    compared = []
+    monkeypatch.setattr("review_memory.matching.similarity.guess", lambda *two: compared.append(two) or guess(*two))
+    pairs = list(related_pairs((text, number) for number, text in enumerate(texts)))
+    assert pairs == [Pair(399, 400, "opposite", certain=True), Pair(7, 401, "same", certain=False)]
+    assert len(compared) < 10 * len(texts)
 
 
 def test_the_banned_name_is_told_from_the_wanted_one():

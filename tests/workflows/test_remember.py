@@ -1,6 +1,7 @@
 import pytest
 
 from review_memory.domain.errors import ReviewMemoryError
+from review_memory.pipeline.plan import plan
 from review_memory.workflows.decide import Answer, answer, ask
 from review_memory.workflows.remember import remember
 from tests.support.rules import admit
@@ -27,6 +28,14 @@ def test_the_opposite_of_a_rule_replaces_it(clone, store):
     decide(store, new, "accept")
     assert "Use npm, not pnpm." in clone.read("AGENTS.md")
     assert "Use pnpm" not in clone.read("AGENTS.md")
+
+
+def test_a_seeming_opposite_replaces_nothing_and_the_card_shows_it(clone, store):
+    admit(store, "Use pnpm, not npm.")
+    clone.commit({})
+    new = remember(store, "Use npm.")
+    assert (new.kind, new.rule_id, new.conflicts) == ("add", None, ())
+    assert 'This may contradict AGENTS.md, which keeps "Use pnpm, not npm."' in plan(store, new).warnings
 
 
 def test_an_active_rule_is_not_proposed_again(store):

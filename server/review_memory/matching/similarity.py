@@ -1,22 +1,27 @@
-"""Whether two rules say the same, the opposite or something else, judged by their words alone.
+"""Guessing from shared words which rules repeat or contradict each other.
 
-It errs towards "unrelated": a paraphrase in other words is left for the distiller, which sees the nearby rules.
+A guess may be shown to a model or a person. It must never suppress, replace or drop anything: that takes `compare` or
+`KnownRules.saying`, which go by `sameness`.
 """
 
 import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
+from review_memory.matching.sameness import Relation as Relation
+from review_memory.matching.sameness import Words, wording
+from review_memory.matching.sameness import compare as compare
 from review_memory.matching.words import whole_stems
 
 T = TypeVar("T")
-Relation = Literal["same", "opposite", "unrelated"]
 
 _SAME = 0.7
+_MOST_CANDIDATES = 100
+_MOST_NEAR = 8
 
 _CLAUSE = re.compile(r"[;:.!?](?:\s|$)|,? (?:but|and instead) |, (?=(?:use|prefer|always)\b)| [-\u2013\u2014]+ ", re.I)
 _REASON = re.compile(r"\b(?:because|since|so that|otherwise|unless|to avoid|to prevent)\b.*|, (?:so|as|which) .*", re.I)
@@ -42,11 +47,23 @@ class _Stance:
 @dataclass(frozen=True)
 class Likeness(Generic[T]):
     rule: T
-    relation: Relation
+    relation: Relation  # A guess.
     closeness: float  # From 0 to 1, whichever way the two point.
 
 
-def compare(text: str, other: str) -> Relation:
+@dataclass(frozen=True)
+class Pair(Generic[T]):
+    earlier: T
+    later: T
+    relation: Relation
+    certain: bool  # The same words or their plain negation. Any other pair is only worth a look.
+
+
+def guess(text: str, other: str) -> Relation:
+    """How two rules seem to be related. It is often wrong."""
+    certain = compare(text, other)
+    if certain != "unrelated":
+        return certain
     first, second = _stance(text), _stance(other)
     if _opposed(first, second):
         return "opposite"
@@ -59,33 +76,66 @@ def warned_against(text: str) -> frozenset[str]:
 
 
 class KnownRules(Generic[T]):
-    """Rules to compare many texts with, each given as (its text, whatever the caller wants back)."""
+    """Rules to compare many texts with, each given as (its text, whatever the caller wants back).
+
+    A look-up takes no longer among thousands of rules than among a hundred.
+    """
 
     def __init__(self, rules: Iterable[tuple[str, T]] = ()) -> None:
         self._rules: list[tuple[str, T]] = []
+        self._by_wording: defaultdict[Words, list[int]] = defaultdict(list)
         self._by_stem: defaultdict[str, list[int]] = defaultdict(list)
+        self._topics: list[frozenset[str]] = []
         for text, rule in rules:
             self.add(text, rule)
 
     def add(self, text: str, rule: T) -> None:
-        for stem in _stance(text).topic:
-            self._by_stem[stem].append(len(self._rules))
+        self._by_wording[wording(text).key].append(len(self._rules))
         self._rules.append((text, rule))
 
-    def near(self, text: str, least: float = 0.3) -> list[Likeness[T]]:
-        """The rules that share at least that part of their words with `text`, closest first."""
-        topic = _stance(text).topic
-        shared = Counter(number for stem in topic for number in self._by_stem.get(stem, ()))
-        found = []
-        for number in sorted(number for number, count in shared.items() if count >= least**2 * len(topic)):
-            known, rule = self._rules[number]
-            if (closeness := _overlap(topic, _stance(known).topic)) >= least:
-                found.append(Likeness(rule, compare(text, known), closeness))
-        return sorted(found, key=lambda likeness: -likeness.closeness)
-
     def saying(self, relation: Relation, text: str) -> list[T]:
-        """The rules that say the same as `text`, or the opposite, closest first."""
-        return [likeness.rule for likeness in self.near(text) if likeness.relation == relation]
+        """The rules that are `text` in the same words, or its plain negation."""
+        candidates = [self._rules[number] for number in self._by_wording.get(wording(text).key, ())]
+        return [rule for known, rule in candidates if compare(text, known) == relation]
+
+    def near(self, text: str, least: float = 0.3) -> list[Likeness[T]]:
+        """The few rules that share most of their words with `text`, and at least that part, closest first."""
+        found = []
+        for number, closeness in self._closest(text, least):
+            known, rule = self._rules[number]
+            found.append(Likeness(rule, guess(text, known), closeness))
+        return found
+
+    def _closest(self, text: str, least: float) -> list[tuple[int, float]]:
+        self._index_stems()
+        topic = _stance(text).topic
+        candidates = set(self._by_wording.get(wording(text).key, [])[:_MOST_NEAR])
+        for stem in sorted(topic, key=lambda stem: (len(self._by_stem[stem]), stem)):  # Rare words tell the most.
+            candidates.update(self._by_stem[stem][:_MOST_CANDIDATES])
+            if len(candidates) >= _MOST_CANDIDATES:
+                break
+        scored = [(number, _overlap(topic, self._topics[number])) for number in sorted(candidates)]
+        scored.sort(key=lambda entry: -entry[1])
+        return [(number, closeness) for number, closeness in scored[:_MOST_NEAR] if closeness >= least]
+
+    def _index_stems(self) -> None:
+        """Left until it is needed, since `saying` does without."""
+        for number in range(len(self._topics), len(self._rules)):
+            topic = _stance(self._rules[number][0]).topic
+            self._topics.append(topic)
+            for stem in topic:
+                self._by_stem[stem].append(number)
+
+
+def related_pairs(rules: Iterable[tuple[str, T]]) -> Iterator[Pair[T]]:
+    """The rules that seem to repeat or contradict an earlier one, in time that grows only with their number."""
+    known: KnownRules[tuple[str, T]] = KnownRules()
+    for text, rule in rules:
+        for likeness in known.near(text):
+            if likeness.relation != "unrelated":
+                earlier_text, earlier = likeness.rule
+                yield Pair(earlier, rule, likeness.relation, certain=compare(text, earlier_text) != "unrelated")
+        known.add(text, (text, rule))
 
 
 def _overlap(first: frozenset[str], second: frozenset[str]) -> float:

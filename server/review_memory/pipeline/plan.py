@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Iterator
 
 from review_memory.domain.lifecycle import advance
-from review_memory.domain.proposal import Decided, Delivery, Proposal, rule_id_of
+from review_memory.domain.proposal import Conflict, Decided, Delivery, Proposal, rule_id_of
 from review_memory.domain.record import Frozen, now
 from review_memory.domain.rule import Rule
 from review_memory.domain.text import HIDDEN, digest, estimate_tokens, shorten, spell_hidden
@@ -56,8 +56,8 @@ def plan(store: Store, proposal: Proposal) -> Plan:
         raise NeedsNewCard(f"Rule {proposal.rule_id} was already retired or replaced. Reject this.")
     if is_applied(tree, accepted) and find_rule(tree, rule_id_of(proposal)):
         warnings.append("This rule is already there.")
-    elif proposal.kind == "add":
-        warnings += _repeats(store, tree, proposal)
+    elif proposal.kind in ("add", "replace"):
+        warnings += _look_alikes(store, tree, proposal)
     changes = rule_change(tree, accepted, _answer(proposal, delivery))
     target = changed_file(tree, proposal)
     if proposal.kind != "retire":
@@ -98,13 +98,22 @@ def working_tree_only(store: Store, tree: Tree, proposal: Proposal) -> str | Non
     return None
 
 
-def _repeats(store: Store, tree: Tree, proposal: Proposal) -> list[str]:
-    """A person's own words are never held back as a duplicate, and another rule may have landed since distilling."""
+def _look_alikes(store: Store, tree: Tree, proposal: Proposal) -> list[str]:
+    """Rules that this one seems to repeat or contradict. Words alone cannot tell, so the person is shown them."""
     ours = locate_rules(tree, tree.records(RULES_PATH, Rule, store.warnings))
-    said = [(rule.rule_text, rule.target) for rule in ours if covers(rule.scope, proposal.scope)]
-    said += [(rule.text, rule.source) for rule in written_rules(store)]
-    same = KnownRules((text, (text, path)) for text, path in said).saying("same", proposal.rule_text)
-    return [f'{path} already says "{shorten(text, 110)}"' for text, path in same[:1]]
+    said = [Conflict(id=rule.id, text=rule.rule_text, source=rule.target) for rule in ours]
+    said += [Conflict(id=rule.id, text=rule.text, source=rule.source) for rule in written_rules(store)]
+    narrower = {rule.id for rule in ours if not covers(rule.scope, proposal.scope)}
+    named = {proposal.rule_id, *(conflict.id for conflict in proposal.conflicts)}
+    known = KnownRules((rule.text, rule) for rule in said if rule.id not in named)
+    warnings: dict[str, str] = {}  # The closest of each kind.
+    for near in known.near(proposal.rule_text):
+        source, text = near.rule.source, shorten(near.rule.text, 110)
+        if near.relation == "opposite":
+            warnings.setdefault("opposite", f'This may contradict {source}, which keeps "{text}"')
+        elif near.relation == "same" and near.rule.id not in narrower:
+            warnings.setdefault("same", f'This may be a repeat: {source} already says "{text}"')
+    return list(warnings.values())
 
 
 def _destination(store: Store, proposal: Proposal, delivery: Delivery) -> tuple[Tree, str | None, str | None]:

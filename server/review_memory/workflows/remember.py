@@ -18,7 +18,7 @@ from review_memory.targets.written import written_rules
 
 
 def remember(store: Store, text: str, globs: Sequence[str] = (), replaces: str | None = None) -> Proposal:
-    """It replaces the rule that is named, or else an active one that says the opposite about the same files."""
+    """It replaces the rule that is named, or else an active one that it plainly negates, for the same files."""
     rule_text, scope = persons_words(store, text), check_scope(globs)
     ours = active_rules(store)
     if same := [rule for rule in ours if (rule.rule_text, rule.scope) == (rule_text, scope)]:

@@ -95,14 +95,14 @@ def test_an_idea_in_a_teammates_open_pull_request_is_not_proposed(store):
     fields = {"scope": "repository", "labels": ("rule",), "target": "AGENTS.md", "rationale": "", "evidence": ()}
     rule = Rule(id="theirs", rule_text=MONEY, approver="Other", approved_at=records.START, digest="", **fields)
     store.state("open-rules", Rule).put(rule)
-    teach(store, "Prefer `Decimal` over `float` for money.", 11, 12)
+    teach(store, "Use Decimal for money, not float", 11, 12)
     assert distill(store).accepted == 1
     assert pending(store) == []
 
 
 @pytest.mark.parametrize("file", ["AGENTS.md", "CONTRIBUTING.md"])
 def test_a_hand_written_rule_is_not_proposed_until_it_is_gone(store, clone, file):
-    clone.write({file: "# Notes\n\n- Prefer Decimal over float for money. Ask if unsure.\n"})
+    clone.write({file: "# Notes\n\n- Use Decimal for money rather than float. Ask if unsure.\n"})
     teach(store, MONEY, 11, 12)
     distill(store)
     assert pending(store) == []
@@ -137,6 +137,47 @@ def test_contradicting_our_rule_proposes_its_replacement(store):
     proposal = proposed(store, NPM)
     assert (proposal.kind, proposal.rule_id, proposal.conflicts[0].id) == ("replace", rule, rule)
     assert matches(store) == dict.fromkeys(proposal.evidence_refs, (rule, True))
+
+
+@pytest.mark.parametrize("standing", ["active", "written", "rejected", "pending"])
+@pytest.mark.parametrize(
+    ("known", "lesson"),
+    [
+        ("Keep functions under 50 lines.", "Keep functions over 50 lines."),
+        ("Never import from tests.", "Use absolute imports in tests."),
+        ("Validate the payload before the signature.", "Validate the signature before the payload."),
+        ("Nunca registres el cuerpo de las peticiones.", "Registres el cuerpo de las peticiones."),
+    ],
+)
+def test_shared_words_alone_suppress_and_replace_nothing(store, clone, known, lesson, standing):
+    if standing == "active":
+        admit(store, known)
+    elif standing == "written":
+        clone.write({"AGENTS.md": f"- {known}\n"})
+    else:
+        earlier = records.proposal(known)
+        store.proposals.put(records.decided(earlier, "reject") if standing == "rejected" else earlier)
+    ids = teach(store, lesson, 11, 12)
+    assert [rule["text"] for rule in waiting_groups(store)[0]["nearby_rules"]] == [known]
+    proposal = proposed(store, lesson)
+    assert (proposal.kind, proposal.conflicts, set(proposal.evidence_refs)) == ("add", (), set(ids))
+
+
+def test_a_plain_negation_for_other_files_replaces_nothing(store):
+    admit(store, PNPM, scope=("web/**",))
+    teach(store, NPM, 11, 12)
+    distill(store, scope=["tools/**"])
+    assert [(each.kind, each.conflicts) for each in pending(store)] == [("add", ())]
+
+
+def test_evidence_filed_under_an_active_rule_stays_there_when_its_group_grows(store):
+    rule = admit(store, MONEY)
+    lesson = "Keep every price in the ledger as an exact `Decimal` of money."
+    teach(store, lesson, 11, 12)
+    distill(store, same_as=rule)
+    teach(store, lesson, 13)
+    distill(store)
+    assert (pending(store), len(matches(store))) == ([], 3)
 
 
 def test_the_distiller_can_name_a_contradiction_that_words_do_not_show(store):

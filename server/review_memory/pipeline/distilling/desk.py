@@ -4,21 +4,23 @@ A proposal that nobody has touched is wholly derived from its idea. One that a p
 evidence. Hold the store's lock from construction to `write`.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from review_memory.domain.lifecycle import advance
-from review_memory.domain.proposal import Conflict, Lapsed, Proposal
+from review_memory.domain.proposal import Citation, Conflict, Lapsed, Proposal, Scope
 from review_memory.domain.record import now
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
-from review_memory.matching.similarity import compare
+from review_memory.matching.sameness import compare
+from review_memory.matching.similarity import guess
 from review_memory.pipeline.distilling import drafting, records
 from review_memory.pipeline.distilling.known import Knowledge, Known, from_files, from_proposals
 from review_memory.pipeline.distilling.lessons import Lesson, Lessons, shortfall
 from review_memory.pipeline.distilling.matches import Matches
 from review_memory.pipeline.distilling.records import Idea
 from review_memory.store.store import Store
+from review_memory.targets.scope import covers
 
 _MOST_DISSENT = 10
 
@@ -27,11 +29,32 @@ class Desk:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.lessons, self.matches = Lessons(store), Matches(store)
-        self.ideas = {idea.id: idea for idea in records.ideas(store).all()}
+        self.ideas: dict[str, Idea] = {}
+        # Ideas by the items that they cite and by the rules that they contradict, or once did.
+        self._citing: defaultdict[str, set[str]] = defaultdict(set)
+        self._contradicting: defaultdict[str, set[str]] = defaultdict(set)
+        for idea in records.ideas(store).all():
+            self.put_idea(idea)
         self.proposals = {proposal.key: proposal for proposal in store.proposals.all()}
         self.knowledge = Knowledge([*from_files(store), *from_proposals(self.proposals.values())])
-        self.opposed: dict[str, tuple[str, ...]] = {}  # For an item, those on its topic that ask for the opposite.
+        self.opposed: dict[str, tuple[str, ...]] = {}  # For an item, those on its topic that seem to oppose it.
         self._stored_ideas, self._stored_proposals = dict(self.ideas), dict(self.proposals)
+
+    def put_idea(self, idea: Idea) -> None:
+        self.ideas[idea.id] = idea
+        for item in idea.support:
+            self._citing[item].add(idea.id)
+        for rival in idea.conflicts_with:
+            self._contradicting[rival].add(idea.id)
+
+    def ideas_citing(self, items: Iterable[str]) -> list[Idea]:
+        names = set()
+        for item in items:
+            names.update(idea.id for idea in self._ideas_named(self._citing[item]) if item in idea.support)
+        return self._ideas_named(names)
+
+    def _ideas_named(self, names: set[str]) -> list[Idea]:
+        return [self.ideas[name] for name in sorted(names) if name in self.ideas]
 
     def counts_for(self, known: Known, repository: str) -> bool:
         """Whether that repository's reviews say anything about this rule's fortunes."""
@@ -67,7 +90,9 @@ class Desk:
 
     def _change(self, proposal: Proposal) -> str:
         earlier = self._stored_proposals.get(proposal.key)
-        return "superseded" if not proposal.is_open else "updated" if earlier and earlier.is_open else "proposed"
+        if not proposal.is_open:
+            return "superseded"
+        return "updated" if earlier and earlier.is_open else "proposed"
 
     def _settle(self, name: str) -> None:
         idea, proposal = self.ideas.get(name), self.proposals.get(name)
@@ -90,19 +115,23 @@ class Desk:
         if not said:
             return None
         rivals = said.conflicts_with if isinstance(said, Idea) else ()
-        refusals = [
-            known
-            for known, shared in self.knowledge.sharing(lesson.id for lesson in lessons)
-            if known.standing == "declined" and 2 * shared > len(lessons)
-            if compare(said.rule_text, known.text) != "opposite"
-        ]
+        refusals = []
+        for known, shared in self.knowledge.sharing(lesson.id for lesson in lessons):
+            refused = known.standing == "declined" and 2 * shared > len(lessons)
+            if refused and guess(said.rule_text, known.text) != "opposite":  # In doubt, the person is asked.
+                refusals.append(known)
         same = self.knowledge.saying("same", said.rule_text, said.repository)
         found = [self.knowledge.by_id.get(name), *same, *refusals]
         return next((each for each in found if each and each.standing != "proposed" and each.id not in rivals), None)
 
     def _count_matches(self, idea: Idea, lessons: Sequence[Lesson], cover: Known | None) -> None:
-        for rule in [cover] if cover else self._rivals(idea.id, idea.rule_text, idea.repository):
-            for lesson in lessons if lessons and self.counts_for(rule, lessons[0].repository) else ():
+        if not lessons:
+            return
+        rules = [cover] if cover else self._rivals(idea.id, idea.rule_text, idea.repository, idea.scope)
+        for rule in rules:
+            if not self.counts_for(rule, lessons[0].repository):
+                continue
+            for lesson in lessons:
                 contradicts = not cover or compare(lesson.text, rule.text) == "opposite"
                 self.matches.add(lesson, rule, contradicts=contradicts)
 
@@ -131,38 +160,41 @@ class Desk:
         reason = f"It says the same as {cover.id} ({cover.standing})." if cover else "Too little evidence is left."
         self._put(advance(proposal, Lapsed(type="superseded", at=now(), reason=reason)))
 
-    def _rivals(self, name: str, text: str, repository: str) -> list[Known]:
-        """What the distiller, or the wording itself, says that this contradicts."""
-        named = [*(self.ideas[name].conflicts_with if name in self.ideas else ())]
-        named += [idea.id for idea in self.ideas.values() if name in idea.conflicts_with]
-        found = [
-            *filter(None, map(self.knowledge.by_id.get, named)),
-            *self.knowledge.saying("opposite", text, repository),
-        ]
+    def _rivals(self, name: str, text: str, repository: str, scope: Scope) -> list[Known]:
+        """What the distiller says that this contradicts, and its plain negations whose files it covers."""
+        named = list(self.ideas[name].conflicts_with) if name in self.ideas else []
+        named += [idea.id for idea in self._ideas_named(self._contradicting[name]) if name in idea.conflicts_with]
+        found = [self.knowledge.by_id[rival] for rival in named if rival in self.knowledge.by_id]
+        for known in self.knowledge.saying("opposite", text, repository):
+            if scope == "repository" or covers(scope, known.scope):
+                found.append(known)
         return [known for known in dict.fromkeys(found) if known.id != name and known.standing != "declined"]
 
     def _mark_conflicts(self, name: str) -> list[Known]:
         proposal = self.proposals.get(name)
         if not (proposal and proposal.is_open and proposal.origin == "distill"):
             return []
-        rivals = self._rivals(name, proposal.rule_text, proposal.repository)
+        rivals = self._rivals(name, proposal.rule_text, proposal.repository, proposal.scope)
         replaced = next((known.id for known in rivals if known.standing == "active"), None)
-        against = [item for known in rivals for item in known.evidence]
-        nearby = [each.item for each in proposal.dissent] + [
-            other for item in proposal.evidence_refs for other in self.opposed.get(item, ())
-        ]
-        dissent = [
-            lesson.citation
-            for lesson in self.lessons.many(dict.fromkeys([*against, *nearby]))
-            if lesson.id not in proposal.evidence_refs
-            and (lesson.id in against or compare(lesson.text, proposal.rule_text) == "opposite")
-        ]
         self.proposals[name] = proposal.model_copy(
             update={
                 "kind": "replace" if replaced else "add",
                 "rule_id": replaced,
                 "conflicts": tuple(Conflict(id=known.id, text=known.text, source=known.source) for known in rivals),
-                "dissent": tuple(sorted(dissent, key=lambda each: (each.said_at, each.item))[-_MOST_DISSENT:]),
+                "dissent": self._dissent(proposal, rivals),
             }
         )
         return rivals
+
+    def _dissent(self, proposal: Proposal, rivals: Sequence[Known]) -> tuple[Citation, ...]:
+        """The latest remarks that seem to speak against it, for the person to read."""
+        against = {item for known in rivals for item in known.evidence}
+        nearby = {each.item for each in proposal.dissent}
+        for item in proposal.evidence_refs:
+            nearby.update(self.opposed.get(item, ()))
+        dissent = []
+        for lesson in self.lessons.many((against | nearby) - set(proposal.evidence_refs)):
+            if lesson.id in against or guess(lesson.text, proposal.rule_text) == "opposite":
+                dissent.append(lesson.citation)
+        dissent.sort(key=lambda each: (each.said_at, each.item))
+        return tuple(dissent[-_MOST_DISSENT:])

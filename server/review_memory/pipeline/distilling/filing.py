@@ -1,10 +1,11 @@
 """Filing the distiller's answer: each rule joins what it repeats, or becomes a new idea."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import count
 
 from review_memory.domain.text import digest
-from review_memory.matching.similarity import compare
+from review_memory.matching.sameness import compare
+from review_memory.matching.similarity import guess
 from review_memory.pipeline.distilling.desk import Desk
 from review_memory.pipeline.distilling.drafting import is_touched
 from review_memory.pipeline.distilling.known import Known
@@ -25,11 +26,12 @@ class Filing:
         desk = self._desk
         if not draft:
             desk.matches.drop(group.doubtful)
-        filed = {}
+        filed = []
         for idea, same_as in rules:
             if idea.support:
                 merged = self._merge(idea, same_as)
-                desk.ideas[merged.id] = filed[merged.id] = merged
+                desk.put_idea(merged)
+                filed.append(merged.id)
                 self._claimed.add(merged.id)
         cited = {item for idea, _ in rules for item in idea.support}
         changed = self._release(group, cited, keep=filed, draft=draft)
@@ -64,16 +66,22 @@ class Filing:
 
     def _continued(self, idea: Idea) -> str | None:
         """What rests on mostly the same evidence, however it is worded now."""
-        knowledge, matches = self._desk.knowledge, self._desk.matches
-        for known, shared in knowledge.sharing(idea.support):
-            taken = known.standing == "proposed" and known.id in self._claimed
-            if 2 * shared > min(len(idea.support), len(known.evidence)) and not taken and self._may_join(idea, known):
-                return known.id
-        repeats = [match.rule_id for match in map(matches.get, idea.support) if match and not match.contradicts]
-        for known in filter(None, map(knowledge.by_id.get, dict.fromkeys(repeats))):
-            if 2 * repeats.count(known.id) > len(idea.support) and self._may_join(idea, known):
+        for known in self._on_same_evidence(idea):
+            if self._may_join(idea, known) and guess(idea.rule_text, known.text) != "opposite":
                 return known.id
         return None
+
+    def _on_same_evidence(self, idea: Idea) -> Iterator[Known]:
+        knowledge = self._desk.knowledge
+        for known, shared in knowledge.sharing(idea.support):
+            taken = known.standing == "proposed" and known.id in self._claimed
+            if 2 * shared > min(len(idea.support), len(known.evidence)) and not taken:
+                yield known
+        for earlier in self._desk.ideas_citing(idea.support):  # Evidence that was filed under an active rule.
+            rule = knowledge.by_id.get(earlier.id)
+            shared = len(earlier.support.keys() & idea.support.keys())
+            if rule and rule.standing == "active" and 2 * shared > len(idea.support):
+                yield rule
 
     def _may_join(self, idea: Idea, known: Known) -> bool:
         opposite = known.id in idea.conflicts_with or compare(idea.rule_text, known.text) == "opposite"
@@ -91,10 +99,14 @@ class Filing:
     def _release(self, group: Group, cited: set[str], keep: Container[str], *, draft: bool) -> list[str]:
         """Take the cited items from other ideas. A model's look at a group also ends the drafts made from it."""
         changed = []
-        for idea in self._desk.ideas.values():
-            taken = cited if idea.draft == draft else set() if draft else group.lessons.keys()
-            if idea.id not in keep and not taken.isdisjoint(idea.support):
-                support = {item: key for item, key in idea.support.items() if item not in taken}
-                self._desk.ideas[idea.id] = idea.model_copy(update={"support": support})
+        for idea in self._desk.ideas_citing(group.lessons):
+            if idea.id in keep:
+                continue
+            if draft and not idea.draft:
+                continue  # A draft never takes a model's evidence.
+            taken = cited if idea.draft == draft else group.lessons.keys()
+            support = {item: key for item, key in idea.support.items() if item not in taken}
+            if support != idea.support:
+                self._desk.put_idea(idea.model_copy(update={"support": support}))
                 changed.append(idea.id)
         return changed

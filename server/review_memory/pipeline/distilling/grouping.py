@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from review_memory.matching.linkage import cluster
-from review_memory.matching.similarity import compare
+from review_memory.matching.sameness import compare
+from review_memory.matching.similarity import guess
 from review_memory.matching.vectors import Matrix, averaging, vectorise
 from review_memory.pipeline.distilling.known import Known
 from review_memory.pipeline.distilling.lessons import Lesson
@@ -21,7 +22,7 @@ _DRAFT_STRICTNESS = 1.25
 class Topic:
     lessons: list[Lesson]  # The most typical first.
     rows: Matrix
-    opposed: list[Lesson]
+    opposed: list[Lesson]  # What seems to ask for the opposite, among its own lessons or beside them.
 
     def cohesion(self) -> float:
         """The mean likeness of two of its lessons."""
@@ -61,14 +62,15 @@ class Pool:
     def topics(self, lessons: Sequence[Lesson], alone: Callable[[Lesson], bool]) -> Iterator[Topic]:
         """Cluster some of the pool's lessons. `alone` says which make a topic even by themselves.
 
-        Opposites share their words, so each side becomes a topic of its own.
+        A plain negation becomes a topic of its own. What only seems opposite stays, for the distiller to judge.
         """
         if not lessons:
             return
         for numbers in cluster(self._rows_of(lessons), [lesson.occasion for lesson in lessons], GROUP_THRESHOLD):
             if len(numbers) > 1 or alone(lessons[numbers[0]]):
                 agreeing, opposed = _sides(self._typical_first([lessons[number] for number in numbers]))
-                yield Topic(agreeing, self._rows_of(agreeing), opposed)
+                doubtful = [each for each in agreeing[1:] if guess(agreeing[0].text, each.text) == "opposite"]
+                yield Topic(agreeing, self._rows_of(agreeing), opposed + doubtful)
                 if opposed:
                     yield Topic(opposed, self._rows_of(opposed), agreeing)
 

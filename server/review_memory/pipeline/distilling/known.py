@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from review_memory.domain.proposal import Proposal
+from review_memory.domain.proposal import Proposal, Scope
 from review_memory.domain.rule import Rule
-from review_memory.matching.similarity import KnownRules, Relation
+from review_memory.matching.sameness import Relation
+from review_memory.matching.similarity import KnownRules
 from review_memory.store.store import Store
 from review_memory.targets.active import active_rules
 from review_memory.targets.written import written_rules
@@ -33,29 +34,30 @@ class Known:
     source: str = "proposal"  # The file that holds it.
     evidence: tuple[str, ...] = ()
     repository: str | None = None  # An open proposal is its repository's own. What is settled holds for all.
+    scope: Scope = "repository"
 
 
 def from_files(store: Store) -> list[Known]:
     """What the checked-out tree and teammates' pull requests say. An earlier entry outranks a later one."""
-    return [
-        *(
-            Known(rule.id, rule.rule_text, "active", rule.target, tuple(link.item for link in rule.record.evidence))
-            for rule in active_rules(store)
-        ),
-        *(Known(each.id, each.rule_text, "declined", evidence=each.evidence_refs) for each in store.declined.all()),
-        *(
-            Known(rule.id, rule.rule_text, "approved", evidence=tuple(link.item for link in rule.evidence))
-            for rule in store.state("open-rules", Rule).all()
-        ),
-        *(Known(rule.id, rule.text, "written", rule.source) for rule in written_rules(store)),
-    ]
+    found = []
+    for rule in active_rules(store):
+        evidence = tuple(link.item for link in rule.record.evidence)
+        found.append(Known(rule.id, rule.rule_text, "active", rule.target, evidence, scope=rule.scope))
+    for declined in store.declined.all():
+        found.append(Known(declined.id, declined.rule_text, "declined", evidence=declined.evidence_refs))
+    for record in store.state("open-rules", Rule).all():
+        evidence = tuple(link.item for link in record.evidence)
+        found.append(Known(record.id, record.rule_text, "approved", evidence=evidence, scope=record.scope))
+    for written in written_rules(store):
+        found.append(Known(written.id, written.text, "written", written.source))
+    return found
 
 
 def from_proposals(proposals: Iterable[Proposal]) -> Iterator[Known]:
     for each in proposals:
         if each.kind in ("add", "replace") and (standing := _STANDING.get(each.status)):
             repository = each.repository if each.is_open else None
-            yield Known(each.key, each.rule_text, standing, evidence=each.evidence_refs, repository=repository)
+            yield Known(each.key, each.rule_text, standing, "proposal", each.evidence_refs, repository, each.scope)
 
 
 class Knowledge:
@@ -78,7 +80,7 @@ class Knowledge:
             self._by_item[item].add(known.id)
 
     def saying(self, relation: Relation, text: str, repository: str) -> list[Known]:
-        """Those that say the same or the opposite, the settled ones first."""
+        """Those in the same words, or their plain negation, the settled ones first."""
         found = self._current(self._by_text.saying(relation, text), repository)
         return sorted(found, key=lambda known: known.standing == "proposed")
 

@@ -7,6 +7,7 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.item import FROM_PULLS
 from review_memory.domain.text import counted
 from review_memory.engines.stage import Json
+from review_memory.matching.similarity import guess
 from review_memory.matching.words import whole_stems
 from review_memory.pipeline.distilling.lessons import Lesson, shortfall, without_pasted
 from review_memory.pipeline.distilling.records import Group
@@ -47,8 +48,9 @@ def judge(group: Group, lessons: Sequence[Lesson]) -> list[Json]:
 
 def _support(lesson: Lesson, shown: Sequence[Lesson], cohesion: float) -> Sequence[Lesson]:
     """The evidence for this sentence as a rule, if it is enough."""
+    shown = [each for each in shown if guess(lesson.text, each.text) != "opposite"]
     if lesson.decision or not lesson.draft:
-        return shown
+        return [] if shortfall(shown) else shown
     own = _own_words(lesson)
     support = [each for each in shown if each is lesson or own & _own_words(each)]
     occasions = len({each.occasion for each in support})

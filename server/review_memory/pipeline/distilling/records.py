@@ -41,7 +41,7 @@ class Group(Frozen):
     # For each item shown, itself and the unshown items that are most like it. Citing it cites them all.
     stands_for: dict[str, tuple[str, ...]]
     likeness: tuple[tuple[str, str, float], ...]  # Of each two items shown that are from different occasions.
-    opposed: tuple[str, ...]  # Items on the same topic that ask for the opposite.
+    opposed: tuple[str, ...]  # Items on the same topic that seem to ask for the opposite.
     doubtful: tuple[str, ...] = ()  # Items that may repeat an active rule. The distiller's answer decides.
 
     def cited(self, refs: Iterable[str]) -> dict[str, str]:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from review_memory.matching.similarity import compare
+from review_memory.matching.sameness import compare
+from review_memory.matching.similarity import guess
 from review_memory.pipeline.distilling.desk import Desk
 from review_memory.pipeline.distilling.grouping import Pool, Topic
 from review_memory.pipeline.distilling.known import Known
@@ -59,13 +60,18 @@ class Survey:
         return list(pool.topics(rest, alone=lambda lesson: lesson.decision or lesson.id in self._suspected))
 
     def _count(self, lesson: Lesson, rule: Known, likeness: float) -> bool:
-        """Returns whether the lesson is that rule in so many words."""
+        """Returns whether the lesson is that rule in so many words.
+
+        A close likeness is counted for `impact` until a model has looked, but keeps nothing from being proposed.
+        """
         relation = compare(lesson.text, rule.text)
         if relation != "unrelated":
             self._desk.matches.add(lesson, rule, contradicts=relation == "opposite")
         elif not self._was_judged(lesson, rule):
-            if close := likeness >= _COUNTS_UNTIL_ASKED:
-                self._desk.matches.add(lesson, rule)
+            guessed = guess(lesson.text, rule.text)
+            close = guessed != "unrelated" or likeness >= _COUNTS_UNTIL_ASKED
+            if close:
+                self._desk.matches.add(lesson, rule, contradicts=guessed == "opposite")
             if not lesson.draft and (close or self._is_new(lesson)):
                 self._suspected[lesson.id] = rule
         return relation == "same"
@@ -79,7 +85,9 @@ class Survey:
     def _update_proposals(self, topics: Sequence[Topic]) -> None:
         desk = self._desk
         for topic in topics:
-            desk.opposed |= dict.fromkeys((each.id for each in topic.lessons), tuple(each.id for each in topic.opposed))
+            opposed = tuple(each.id for each in topic.opposed)
+            for lesson in topic.lessons:
+                desk.opposed[lesson.id] = opposed
         desk.update_all()
 
     def _is_due(self, topic: Topic, *, offline: bool) -> bool:
