@@ -12,6 +12,15 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class Committed(Frozen):
+    """Part of a file that teammates on other releases also write, so fields that we do not know are kept.
+
+    Local evidence drops them instead: `forget` and redaction cannot clean what they do not know.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+
 class Record(Frozen):
     """A value that is stored as one JSON file, named by its key."""
 

@@ -7,16 +7,16 @@ from pydantic import AwareDatetime
 
 from review_memory.domain.labeling import Label
 from review_memory.domain.proposal import Scope
-from review_memory.domain.record import Frozen, Identified
+from review_memory.domain.record import Committed, Identified
 
 
-class EvidenceLink(Frozen):
+class EvidenceLink(Committed):
     item: str
     said_at: AwareDatetime
     url: str | None = None
 
 
-class Rule(Identified):
+class Rule(Identified, Committed):
     rule_text: str
     scope: Scope
     labels: tuple[Label, ...]
@@ -30,7 +30,7 @@ class Rule(Identified):
     reworded_by: tuple[str, ...] = ()  # Proposal ids, oldest first.
 
 
-class Declined(Identified):
+class Declined(Identified, Committed):
     rule_text: str
     reason: Literal["rejected", "retired"]
     by: str
@@ -38,7 +38,7 @@ class Declined(Identified):
     evidence_refs: tuple[str, ...] = ()
 
 
-class RecordedEdit(Identified):
+class RecordedEdit(Identified, Committed):
     """A harness file's content that a person approved or `init` wrote. `id` derives from `path` and `digest`."""
 
     path: str

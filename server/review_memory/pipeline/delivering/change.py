@@ -102,7 +102,9 @@ def _with_item(text: str, rule_id: str, item: str, proposal: Proposal) -> str:
 def _record(proposal: Proposal, approval: Decided, old: Rule | None, stated: dict[str, object]) -> Rule:
     links = [EvidenceLink(item=each.item, said_at=each.said_at, url=public_url(each)) for each in proposal.evidence]
     if old and proposal.kind == "reword":
-        evidence = {link.item: link for link in (*old.evidence, *links)}
+        evidence = {link.item: link for link in old.evidence}
+        for link in links:  # Updated in place, to keep what a later release added.
+            evidence[link.item] = evidence.get(link.item, link).model_copy(update=dict(link))
         rewordings = tuple(dict.fromkeys([*old.reworded_by, proposal.candidate_id]))
         return old.model_copy(update=stated | {"evidence": tuple(evidence.values()), "reworded_by": rewordings})
     facts = {
