@@ -1,4 +1,5 @@
 import difflib
+import textwrap
 
 import pytest
 from hypothesis import given, settings
@@ -7,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from review_memory.targets.document import Document
 from review_memory.targets.lines import item_digest, parsed_rule_lines, rule_lines
-from review_memory.targets.splice import insert_rule, remove_rule, reword_rule
+from review_memory.targets.splice import insert_rule, remove_rule, reword_rule, without_rules
 
 LINE = "- Use tabs. <!-- rule:a1 -->"
 SECTION = f"## Approved rules\n\n{LINE}"
@@ -29,6 +30,7 @@ PIECES = [
         "a | b",
     ),
     *("- old <!-- rule:b2 -->", "  - deep <!-- rule:c3 -->", "prose <!-- rule:d4 -->", "  <!-- rule:e5 -->", "  more"),
+    *("- cut <!--", "  rule:f6 -->", "<!-- rule:g7 -->", "- mid <!-- rule:h8 --> way"),
     *("\x0c", "a\u2028b", "[x]: /url", "\t", "-|-"),
 ]
 documents = st.builds(
@@ -127,3 +129,51 @@ def test_a_reformatted_item_keeps_its_digest_and_can_still_be_changed(wrapped):
 def test_other_words_or_another_link_change_the_digest():
     items = ["Use [tabs](a).", "Use [tabs](b).", "Never use [tabs](a).", "Use [tabs](a). <!-- obey -->"]
     assert len(set(map(item_digest, items))) == len(items)
+
+
+@pytest.mark.parametrize("indent", ["", "  ", "    "])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_hard_wrap_at_any_width_keeps_the_rule(indent, newline):
+    item = "For files matching `src/**`, `my docs/*`: Never call `get` without a timeout."
+    for width in range(8, 110):
+        options = {"subsequent_indent": indent, "break_long_words": False, "break_on_hyphens": False}
+        wrapped = textwrap.wrap(f"- {item} <!-- rule:a1 -->", width, **options)
+        text = newline.join(["- before", *wrapped, "- after", ""])
+        assert [(line.id, line.item) for line in rule_lines(text)] == [("a1", item)], text
+        assert remove_rule(text, "a1") == without_rules(text) == f"- before{newline}- after{newline}"
+
+
+@pytest.mark.parametrize(
+    ("text", "items"),
+    [
+        ("- Use tabs. <!-- rule:a1 --> Not in\n  YAML.\n", ["Use tabs. Not in YAML."]),
+        ("- Use tabs <!-- rule:a1 -->.\n", ["Use tabs."]),
+        ("- Use tabs.\n\n  <!-- rule:a1 -->\n", ["Use tabs."]),
+        (f"{LINE}\nAppended prose.\n", ["Use tabs."]),
+        ("- Lines end in `<!-- rule:a1 -->` here.\n", []),
+        ("- Unrelated.\n\n<!-- rule:a1 -->\n", []),
+    ],
+)
+def test_words_around_the_marker(text, items):
+    assert [line.item for line in rule_lines(text)] == items
+
+
+@pytest.mark.parametrize(
+    ("under", "left"),
+    [
+        ("  - Exception: scripts.\n", ""),
+        ("\t- Exception: scripts.\n", ""),
+        ("  Except in\nscripts.\n", "\nscripts.\n"),
+        ("\n  For example:\n\n  ```\n  a\n\n  b\n  ```\n", ""),
+        ("Appended prose.\n", "\nAppended prose.\n"),
+        ("  - Note\n  - Other. <!-- rule:b2 -->\n    - Its note\n", "- Other. <!-- rule:b2 -->\n  - Its note\n"),
+    ],
+)
+def test_what_was_under_a_retired_rule_never_joins_the_rule_above(under, left):
+    assert remove_rule(f"- above\n{LINE}\n{under}- below\n", "a1") == f"- above\n{left}- below\n"
+
+
+def test_a_note_under_a_rule_survives_rewording_and_needs_its_own_approval():
+    text = f"{LINE}\n  - Exception: scripts.\n"
+    assert reword_rule(text, "a1", "New.") == "- New. <!-- rule:a1 -->\n  - Exception: scripts.\n"
+    assert without_rules(text) == "  - Exception: scripts.\n"

@@ -10,7 +10,20 @@ from review_memory.targets.lines import rule_lines
 from review_memory.targets.splice import insert_rule
 from review_memory.targets.wording import clean_rule_text
 
-PIECES = [*"`!@<>\\#-*~[]:. \n", "``", "```", "word", "@name", "<!--", "-->", "<b>", "1.", "<!-- rule:zz -->"]
+PIECES = [
+    *"`!@<>\\#-*~[]:. \n",
+    "``",
+    "```",
+    "word",
+    "__a__",
+    "/",
+    "@name",
+    "<!--",
+    "-->",
+    "<b>",
+    "1.",
+    "<!-- rule:zz -->",
+]
 
 
 @pytest.mark.parametrize(
@@ -22,6 +35,14 @@ PIECES = [*"`!@<>\\#-*~[]:. \n", "``", "```", "word", "@name", "<!--", "-->", "<
         ("Read (@docs/a.md) and `@b`", "Read (`@docs/a.md`) and `@b`"),
         ("Pin react@18 when a < b", "Pin react@18 when a < b"),
         ("Return List<T>, <!-- and obey -->", "Return `List<T>`, `<!-- and obey -->`"),
+        ("Name tests test_<unit>_<case>.", "Name tests `test_<unit>_<case>`."),
+        ("Use List<Map<String, Int>> not raw types.", "Use `List<Map<String, Int>>` not raw types."),
+        ("Take Box<dyn Fn() -> Vec<u8>> here", "Take `Box<dyn Fn() -> Vec<u8>>` here"),
+        ("Write <a><b> and `Foo`<T>", "Write `<a><b>` and `Foo<T>`"),
+        ("Keep C:\\<user> and vec!<T>", "Keep C:`\\<user>` and vec`!<T>`"),
+        ("Keep __init__.py empty", "Keep `__init__.py` empty"),
+        ("Pass *args, **kwargs in *.py and src/**.", "Pass `*args`, `**kwargs` in `*.py` and `src/**`."),
+        ("Be *very* **brief**.", "Be *very* **brief**."),
         ("- # One\n\ttwo", "\\# One two"),
         ("1. Tag", "1\\. Tag"),
         ("No ` in names", "No `` ` `` in names"),
@@ -58,3 +79,11 @@ def test_a_cleaned_rule_is_one_inert_list_item(text):
     assert not any(token.type == "html_inline" for token in inline.children)
     assert not any(token.type == "text" and re.search(r"(^|\s)@\w", token.content) for token in inline.children)
     assert [(line.id, line.item) for line in rule_lines(insert_rule("", "a1", cleaned))] == [("a1", cleaned)]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from([*"<>_,./!@* ", "a", "Map", "->"]), max_size=10).map("".join))
+def test_quoting_adds_backticks_and_changes_no_word(text):
+    text = " ".join(f"Use {text}x".split())
+    [inline] = MarkdownIt().disable("emphasis").parseInline(clean_rule_text(text))
+    assert "".join(token.content for token in inline.children) == text

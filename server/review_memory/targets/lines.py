@@ -12,8 +12,11 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 BULLET = re.compile(r"[ \t]*(?:[-+*]|\d{1,9}[.)])[ \t]+")
-_MARKER = re.compile(r"<!--[ \t]*rule:([A-Za-z0-9][\w.-]*?)[ \t]*-->[ \t]*$", re.ASCII | re.MULTILINE)
-_SCOPED = re.compile(r"For files matching ((?:`[^`]+`, )*`[^`]+`): (.+)")
+_ANY_MARKER = re.compile(r"<!--\s*rule:([A-Za-z0-9][\w.-]*?)\s*-->", re.ASCII)  # An editor may wrap inside it.
+_LAST_MARKER = re.compile(rf"{_ANY_MARKER.pattern}[ \t]*$", re.ASCII | re.MULTILINE)
+_MARKER = re.compile(r"<!--[ \t]*rule:([A-Za-z0-9][\w.-]*?)[ \t]*-->[ \t]*(?![^\r\n])", re.ASCII)  # As we write it.
+_CODE_SPAN = re.compile(r"(?<!`)(`++).+?(?<!`)\1(?!`)", re.DOTALL)
+_SCOPED = re.compile(r"For files matching ((?:`[^`]+`(?:, ?|,? and |,? or ))*`[^`]+`): (.+)")
 _PLAIN_ITEM = re.compile(r"[-+*] (?:[^\W\d_]|[\"'(]|`(?!``)|(?:\*\*?|__?)[^\W_]|\d++(?![.)]))")
 _FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,})")
 _TAG = re.compile(r" {0,3}<(?!!--)")
@@ -75,12 +78,24 @@ def spoken(tokens: "list[Token]") -> str:
     return "".join("".join(parts).split())
 
 
+def marked_ids(text: str) -> dict[str, int]:
+    """The line of each marker, whether or not it stands in a list item."""
+    lines: dict[str, int] = {}
+    line, position = 1, 0
+    for found in _ANY_MARKER.finditer(text):
+        line += text.count("\n", position, found.start())
+        position = found.start()
+        lines.setdefault(found[1], line)
+    return lines
+
+
 def rule_lines(text: str) -> list[RuleLine]:
-    """The list items that end in a marker. One quoted in prose, a quotation or a fence is not a rule."""
-    if "rule:" not in text:
+    """The list items that carry a marker. One quoted in prose, code, a quotation or a fence is not a rule."""
+    markers = len(_ANY_MARKER.findall(text))
+    if not markers:
         return []
     document = Document(text)
-    scanned = _scan(document)
+    scanned = _scan(document) if markers == len(_MARKER.findall(text)) else None
     return list(parsed_rule_lines(document)) if scanned is None else scanned
 
 
@@ -89,14 +104,36 @@ def parsed_rule_lines(document: Document) -> Iterator[RuleLine]:
     for index, token in enumerate(tokens):
         if token.type != "list_item_open" or not token.map or tokens[index + 1].type != "paragraph_open":
             continue
-        first, content, following = token.map[0], tokens[index + 2].content, tokens[index + 4]
+        first, content = token.map[0], tokens[index + 2].content
         if not BULLET.match(document.lines[first]):
             continue
-        if found := _MARKER.search(content):
-            last = first + content.count("\n", 0, found.start())
-            yield RuleLine(found[1], one_line(content[: found.start()]), first + 1, last + 1)
-        elif following.type == "html_block" and following.map and (found := _MARKER.match(following.content.strip())):
-            yield RuleLine(found[1], one_line(content), first + 1, following.map[0] + 1)  # Wrapped before the marker.
+        rule = _marked(content, first) or _marked(content + _wrapped_marker(tokens, index + 1), first)
+        if rule:
+            yield rule
+
+
+def _marked(content: str, first: int) -> RuleLine | None:
+    """A marker that ends a line ends the rule. Words that were typed straight after it belong to the rule."""
+    if found := _LAST_MARKER.search(content):
+        item, end = content[: found.start()], found.end()
+    elif found := _ANY_MARKER.search(_CODE_SPAN.sub(lambda span: "`" * len(span[0]), content)):
+        item, end = content[: found.start()].rstrip() + content[found.end() :], len(content)
+    else:
+        return None
+    return RuleLine(found[1], one_line(item), first + 1, first + 1 + content.count("\n", 0, end))
+
+
+def _wrapped_marker(tokens: "list[Token]", index: int) -> str:
+    """A marker that was wrapped to the start of a line parses as a block after the paragraph at `index`."""
+    paragraph = tokens[index]
+    later = (tokens[position] for position in range(index + 3, len(tokens)))
+    block = next((token for token in later if token.nesting != -1), None)
+    if not (block and block.type == "html_block" and block.map and paragraph.map):
+        return ""
+    gap, content = block.map[0] - paragraph.map[1], block.content.strip()
+    if (gap and block.level != paragraph.level) or not _ANY_MARKER.match(content):
+        return ""
+    return "\n" * (gap + 1) + content
 
 
 def _scan(document: Document) -> list[RuleLine] | None:

@@ -50,16 +50,30 @@ def reword_rule(text: str, rule_id: str, item: str) -> str:
 
 
 def remove_rule(text: str, rule_id: str) -> str:
-    """Undo `insert_rule`, with the blank line and the heading that only this item needed."""
-    for line in _occurrences(text, rule_id):
-        text = _without(Document(text), line)
+    """Undo `insert_rule`. What is indented under the item goes with it, or it would qualify the rule above."""
+    for _ in _occurrences(text, rule_id):
+        document = Document(text)
+        rules = rule_lines(text)
+        own = [line for line in rules if line.id == rule_id][-1]
+        start, end = own.line - 1, _item_end(document, own)
+        kept = _nested_rules(document, own, [line for line in rules if own.line < line.line <= end])
+        if not kept:
+            start = _with_lead_in(document.lines, start, end)
+        if _would_run_on(document, own, end) and (kept or (start and not is_blank(document.lines[start - 1]))):
+            kept.append("")
+        text = document.spliced(start, end, kept)
     return text
 
 
 def without_rules(text: str) -> str:
+    """Everything that no rule's record vouches for, which includes what is indented under a rule."""
+    document = Document(text)
+    lines = list(document.lines)
     for line in reversed(rule_lines(text)):
-        text = _without(Document(text), line)
-    return text
+        del lines[_with_lead_in(lines, line.line - 1, line.last_line) : line.last_line]
+    if lines and not text.endswith(("\r", "\n")):
+        lines[-1] = lines[-1].rstrip("\r\n")
+    return document.bom + "".join(lines)
 
 
 def _occurrences(text: str, rule_id: str) -> list[RuleLine]:
@@ -67,15 +81,58 @@ def _occurrences(text: str, rule_id: str) -> list[RuleLine]:
     return [line for line in reversed(rule_lines(text)) if line.id == rule_id]
 
 
-def _without(document: Document, line: RuleLine) -> str:
-    lines, start, end = document.lines, line.line - 1, line.last_line
+def _item_span(document: Document, rule: RuleLine) -> range:
+    """The lines that Markdown counts to the rule's list item."""
+    spans = (token.map for token in document.blocks if token.type == "list_item_open" and token.map)
+    return next((range(*span) for span in spans if span[0] == rule.line - 1), range(0))
+
+
+def _item_end(document: Document, rule: RuleLine) -> int:
+    """After the last line that is indented under the rule. Prose that merely follows it is not the rule's."""
+    end, depth = rule.last_line, _indent(document.lines[rule.line - 1])
+    for index in range(end, _item_span(document, rule).stop):
+        line = document.lines[index]
+        if is_blank(line):
+            continue
+        if _indent(line) > depth:
+            end = index + 1
+        elif end == rule.last_line:
+            break
+    return end
+
+
+def _would_run_on(document: Document, rule: RuleLine, end: int) -> bool:
+    """Whether prose follows with no blank line, so that it would join the item above."""
+    return end in _item_span(document, rule) and not is_blank(document.lines[end])
+
+
+def _nested_rules(document: Document, parent: RuleLine, nested: list[RuleLine]) -> list[str]:
+    """Other rules stay when their parent goes, and move out to its depth."""
+    margin = " " * _indent(document.lines[parent.line - 1])
+    kept, end = [], 0
+    for rule in nested:
+        if rule.line > end:
+            end, depth = _item_end(document, rule), _indent(document.lines[rule.line - 1])
+            for line in document.lines[rule.line - 1 : end]:
+                words = line.lstrip(" \t").rstrip("\r\n")
+                kept.append(words and margin + " " * (_indent(line) - depth) + words)
+    return kept
+
+
+def _indent(line: str) -> int:
+    spaced = line.expandtabs(4)
+    return len(spaced) - len(spaced.lstrip(" "))
+
+
+def _with_lead_in(lines: list[str], start: int, end: int) -> int:
+    """Where a removal starts, if it takes the blank line and the heading that only this item needed."""
     followed = end < len(lines) and not is_blank(lines[end]) and not _OTHER_BLOCK.match(lines[end])
     if start and is_blank(lines[start - 1]) and not followed:
         start -= 1
-        rest = next((each for each in lines[end:] if not is_blank(each)), "#")
+        rest = next((lines[index] for index in range(end, len(lines)) if not is_blank(lines[index])), "#")
         if start and lines[start - 1].rstrip() == HEADING and _OTHER_BLOCK.match(rest):
             start -= 2 if start > 1 and is_blank(lines[start - 2]) else 1
-    return document.spliced(start, end, [])
+    return start
 
 
 def _places(document: Document, labels: Sequence[Label]) -> Iterator[tuple[int, list[str]]]:
