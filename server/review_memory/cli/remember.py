@@ -1,9 +1,12 @@
 """`review-memory remember`."""
 
+from pathlib import Path
+
 import click
 
 from review_memory.cli.output import json_option, open_store
 from review_memory.cli.proposals import announce
+from review_memory.targets.reach import typed_globs
 from review_memory.workflows.remember import remember
 
 
@@ -15,4 +18,5 @@ from review_memory.workflows.remember import remember
 def command(words: tuple[str, ...], globs: tuple[str, ...], replaces: str | None, as_json: bool) -> None:
     """Propose a rule in your own words. It still needs your answer to its card."""
     with open_store() as store:
-        announce(remember(store, " ".join(words), globs, replaces), as_json)
+        scope = typed_globs(store.repo, globs, Path.cwd())
+        announce(remember(store, " ".join(words), scope, replaces), as_json)

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.labeling import Label
 from review_memory.domain.proposal import Scope
 from review_memory.domain.rule import Rule
 from review_memory.store.store import RULES_PATH, Store
+from review_memory.targets.frontmatter import file_scope
 from review_memory.targets.kinds import kind_of
-from review_memory.targets.lines import RuleLine, rule_lines
+from review_memory.targets.lines import RuleLine, item_digest, rule_lines
+from review_memory.targets.scope import explicit_globs
 from review_memory.targets.tree import Tree, tree_at
 
 
@@ -48,7 +51,24 @@ def locate_rules(tree: Tree, records: Iterable[Rule]) -> Iterator[ActiveRule]:
     def everywhere() -> dict[str, str]:
         return {rule_id: path for path in tree.holding("rule:") if kind_of(path) for rule_id in lines(path)}
 
+    @cache
+    def reach(path: str) -> Scope | None:
+        return file_scope(path, tree.text(path))
+
     for record in records:
         if path := record.target if record.id in lines(record.target) else everywhere().get(record.id):
             line = lines(path)[record.id]
-            yield ActiveRule(record.id, line.rule_text, line.scope or record.scope, record.labels, path, line, record)
+            scope = line.scope or record.scope
+            if not line.scope and scope != "repository":
+                scope = _implied_scope(record, reach(path))
+            yield ActiveRule(record.id, line.rule_text, scope, record.labels, path, line, record)
+
+
+def _implied_scope(record: Rule, reach: Scope | None) -> Scope:
+    """A rule that left its scope to its file follows that file, when its folder moves or its header changes."""
+    if reach is None or reach in ("repository", record.scope) or item_digest(record.rule_text) != record.digest:
+        return record.scope
+    try:
+        return record.scope if explicit_globs(reach) == explicit_globs(record.scope) else reach
+    except ReviewMemoryError:
+        return record.scope

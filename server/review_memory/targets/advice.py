@@ -10,7 +10,8 @@ from review_memory.targets.active import locate_rules
 from review_memory.targets.frontmatter import file_scope
 from review_memory.targets.kinds import home_folder, kind_of
 from review_memory.targets.loading import CLAUDE_CODE, exists, folders_above, hiding_claude_file, tools_missing
-from review_memory.targets.scope import applies, covers
+from review_memory.targets.reach import Files, scope_warnings
+from review_memory.targets.scope import covers
 from review_memory.targets.tree import Overlay, Tree, WorkingTree
 from review_memory.targets.written import instruction_files
 
@@ -23,6 +24,7 @@ def target_warnings(store: Store, after: Tree, target: str, rule_id: str, scope:
     # Which tools are in use shows on disk, ignored files such as CLAUDE.local.md included.
     here = Overlay(WorkingTree(store.repo), {after.resolve(target): after.read(target)})
     return [
+        *scope_warnings(store.repo, scope),
         *_not_loaded(here, target),
         *_out_of_reach(after, target, scope),
         *_cut_off(store, after, target, rule_id),
@@ -72,8 +74,8 @@ def _over_budget(store: Store, tree: Tree, target: str, rule_id: str) -> Iterato
     rules = locate_rules(tree, tree.records(RULES_PATH, Rule, store.warnings))
     names = {target, tree.resolve(target)}
     others = [rule for rule in rules if rule.id != rule_id and rule.target in names]
-    files = store.repo.files() if others else []
-    in_use = {scope: any(applies(scope, path) for path in files) for scope in {rule.scope for rule in others}}
+    files = Files(store.repo.files() if others else [])
+    in_use = {scope: files.match_any(scope) for scope in {rule.scope for rule in others}}
     # First what matches no file, then the least evidence for the most words.
     others.sort(key=lambda rule: (in_use[rule.scope], len(rule.record.evidence) / len(rule.line.item)))
     weakest = ", ".join(rule.id for rule in others[:3])

@@ -6,6 +6,7 @@ Every channel calls `ask` and then `answer`, so they all share one set of checks
 import re
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 from typing import Literal
 
 from pydantic import ValidationError
@@ -25,6 +26,7 @@ from review_memory.pipeline.plan import Plan, plan
 from review_memory.rules.revision import persons_words
 from review_memory.store.store import Store
 from review_memory.targets.choice import check_target
+from review_memory.targets.reach import split_globs, typed_globs
 from review_memory.targets.scope import check_scope
 from review_memory.workflows.present import card_for
 
@@ -181,11 +183,20 @@ def _revision(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> 
         by=store.repo.person,
         channel=shown.channel,
         rule_text=persons_words(store, given.rule_text) if given.rule_text else proposal.rule_text,
-        scope=check_scope(given.scope) if given.scope else proposal.scope,
+        scope=_scope(store, proposal, shown, given),
         target=check_target(store, given.target) if given.target else proposal.suggested_target,
         delivery=given.delivery or proposal.delivery,
         review_by=given.review_by or proposal.review_by,
     )
+
+
+def _scope(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> Scope:
+    if not given.scope or given.scope == proposal.scope:
+        return proposal.scope
+    if given.scope == "repository":
+        return given.scope
+    folder = Path.cwd() if shown.channel == "terminal" else store.repo.root
+    return check_scope(typed_globs(store.repo, given.scope, folder))
 
 
 def _overruled(store: Store, decided: Proposal) -> list[Proposal]:
@@ -244,9 +255,9 @@ def parse_retarget(text: str) -> Answer:
     """Read one typed line such as `docs/AGENTS.md scope=src/**,lib/** delivery=patch review=2027-06-01`."""
     target, *rest = re.split(r"(?:^|\s+)(scope|delivery|review)\s*=\s*", text.strip())
     typed = dict(zip(rest[::2], rest[1::2], strict=True))
-    globs = re.findall(r"(?:\{[^}]*\}|[^,])+", typed.get("scope", ""))  # Commas part globs, except inside braces.
+    globs = split_globs(typed.get("scope", ""))
     fields = {"delivery": typed.get("delivery"), "review_by": typed.get("review"), "target": target or None}
     try:
-        return Answer.model_validate({"decision": "retarget", "scope": tuple(map(str.strip, globs)) or None, **fields})
+        return Answer.model_validate({"decision": "retarget", "scope": tuple(globs) or None, **fields})
     except ValidationError as error:
         raise ReviewMemoryError(f"That is not understood ({first_problem(error)}).") from None
