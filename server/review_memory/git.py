@@ -1,18 +1,17 @@
 """Finding the repository and running git in it."""
 
 import os
-import re
 import subprocess
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from review_memory.domain.errors import ReviewMemoryError
+from review_memory.remotes import is_spelled_out, parse_address, project_as_written, project_of
 
 # A git hook exports these, and they would aim our commands at another repository or index.
 _REDIRECTING = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
-_REMOTE_URL = re.compile(r"(?:(?:https?|ssh|git)://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]+@)?([^/:\\]{2,}):(?!//))(.+)")
 
 
 class GitError(ReviewMemoryError):
@@ -46,17 +45,12 @@ def _text(output: bytes) -> str:
     return output.decode("utf-8", "surrogateescape").rstrip("\r\n")
 
 
-def project_of(remote_url: str) -> str | None:
-    """Turn an HTTPS or SSH remote into host/owner/name. A local path has none."""
-    found = _REMOTE_URL.fullmatch(remote_url)
-    return found and f"{found[1] or found[2]}/{found[3].strip('/').removesuffix('.git')}".lower()
-
-
 @dataclass(frozen=True)
 class Repository:
     root: Path  # The worktree that the command runs in.
     git_dir: Path
     common_dir: Path
+    has_items_of: Callable[[str], bool] | None = field(default=None, compare=False, repr=False)  # Set by the store.
 
     @classmethod
     def discover(cls, folder: Path) -> "Repository":
@@ -106,17 +100,36 @@ class Repository:
     @cached_property
     def remotes(self) -> dict[str, str]:
         """Their URLs, in the order in which reviews are likeliest to happen there: upstream, origin, the others."""
-        lines = (self.ask("config", "--get-regexp", r"^remote\..*\.url$") or "").splitlines()
-        pairs = (line.partition(" ") for line in lines)
-        urls = {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in pairs}
-        return {name: urls[name] for name in ("upstream", "origin", *urls) if name in urls}
+        return {name: self._spelled_out(name, urls[0]) for name, urls in self._written_remotes.items()}
 
     @cached_property
     def project(self) -> str:
         """Where this clone's reviews happen: a fork's upstream, else its origin."""
         from review_memory.domain.item import LOCAL_PROJECT  # The guard's hook has no time to import records.
 
-        return next(filter(None, map(project_of, self.remotes.values())), LOCAL_PROJECT)
+        project = next(filter(None, map(project_of, self.remotes.values())), LOCAL_PROJECT)
+        written = (project_as_written(urls[-1]) for urls in self._written_remotes.values())
+        former = next(filter(None, written), LOCAL_PROJECT)
+        # An item's id holds this name, so under a new one it would be collected and labelled again.
+        if former != project and self.has_items_of and self.has_items_of(former):
+            return former
+        return project
+
+    @cached_property
+    def _written_remotes(self) -> dict[str, list[str]]:
+        """A remote may have several URLs. Git fetches from the first."""
+        urls: dict[str, list[str]] = {}
+        for line in (self.ask("config", "--get-regexp", r"^remote\..*\.url$") or "").splitlines():
+            key, _, url = line.partition(" ")
+            urls.setdefault(key.removeprefix("remote.").removesuffix(".url"), []).append(url)
+        return {name: urls[name] for name in ("upstream", "origin", *urls) if name in urls}
+
+    def _spelled_out(self, remote: str, url: str) -> str:
+        """Expand `url.BASE.insteadOf` only in a shorthand. On a whole URL it leads to a mirror, without reviews."""
+        if is_spelled_out(url):
+            return url
+        expanded = self.ask("remote", "get-url", "--", remote) or ""
+        return expanded if parse_address(expanded) else url
 
     @cached_property
     def person(self) -> str:

@@ -86,7 +86,24 @@ def cli() -> None:
     """
 
 
+def _restart_in_utf8() -> None:
+    """Paths from git and the journal's file names are UTF-8, and Python fixes their encoding when it starts."""
+    locale_encoding = sys.getfilesystemencoding()
+    if locale_encoding == "utf-8" or os.name == "nt" or "utf8" in sys._xoptions:
+        return
+    arguments = []
+    for argument in sys.orig_argv[1:]:  # A file's name keeps its bytes, and typed words their meaning.
+        is_path = os.access(argument, os.F_OK)
+        arguments.append(os.fsencode(argument) if is_path else argument.encode("utf-8", "surrogateescape"))
+    if locale_encoding != "ascii" and os.isatty(1):
+        os.environ.setdefault("PYTHONIOENCODING", locale_encoding)
+    os.execv(sys.executable, [sys.executable, "-X", "utf8", *arguments])
+
+
 def main() -> NoReturn:
+    _restart_in_utf8()
+    if os.name == "nt":  # Otherwise a repository's own git.exe would run in place of the installed one.
+        os.environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
     gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     atexit.register(gc.freeze)  # Collecting them all at exit is a tenth of a quick command's time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, which slows grouping on a busy machine.

@@ -1,11 +1,11 @@
 """Anthropic, OpenAI and OpenAI-compatible servers. Only this file imports pydantic-ai, which is slow to load."""
 
 import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from json import JSONDecodeError
-from urllib.parse import urlsplit
 
 from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request
@@ -17,8 +17,19 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.engines.choice import Engine
 from review_memory.engines.model import CALL_SECONDS, Busy, Choked, Model, Rejected, Reply, TooLarge, http_failure
 from review_memory.engines.results import Usage
+from review_memory.network import NO_ANSWER, PROXY_WANTS_PASSWORD, Route, is_untrusted
 
-_OLLAMA_URL = "http://localhost:11434/v1"
+_URLS = {
+    "anthropic": "https://api.anthropic.com",
+    "openai": "https://api.openai.com/v1",
+    "ollama": "http://localhost:11434/v1",
+}
+_LIMIT_FIELD = re.compile(r"max_(?:completion_)?tokens")
+_UNKNOWN_FIELD = re.compile(
+    r"unsupported|unrecogni[sz]ed|unknown|unexpected|deprecated|instead|extra_forbidden"
+    r"|not (?:support|take|accept|allow|permit|recogni)|n't (?:support|take|accept)",
+    re.IGNORECASE,
+)
 _FOREIGN = "its reply is not in this API's format, so check the base URL"
 _NO_KEY = "no-key"  # The SDKs insist on one, and a local server ignores it.
 
@@ -28,28 +39,33 @@ async def connect_api(engine: Engine) -> AsyncIterator[Model]:
     """The SDKs' own retries are off: the packet loop retries, and counts every call."""
     provider, _, name = engine.name.partition(":")
     key = _key(provider, engine)
+    url = engine.base_url or _URLS[provider]
+    route = Route.to(url)
     if provider == "anthropic":
-        from anthropic import AsyncAnthropic
+        import anthropic
         from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        async with AsyncAnthropic(api_key=key, base_url=engine.base_url, max_retries=0) as anthropic:
+        http = anthropic.DefaultAsyncHttpxClient(**route.client_options())
+        async with anthropic.AsyncAnthropic(api_key=key, base_url=url, max_retries=0, http_client=http) as sdk:
             caching = AnthropicModelSettings(anthropic_cache_instructions=True)
-            claude = AnthropicModel(name, provider=AnthropicProvider(anthropic_client=anthropic), settings=caching)
-            yield _Api(claude, engine.name, key)
+            claude = AnthropicModel(name, provider=AnthropicProvider(anthropic_client=sdk), settings=caching)
+            yield _Api([claude], engine.name, key, route)
     else:
-        from openai import AsyncOpenAI
+        import openai
         from pydantic_ai.models.openai import OpenAIChatModel
         from pydantic_ai.profiles.openai import OpenAIModelProfile
         from pydantic_ai.providers.openai import OpenAIProvider
 
-        url = engine.base_url or (_OLLAMA_URL if provider == "ollama" else None)
-        async with AsyncOpenAI(api_key=key, base_url=url, max_retries=0) as openai:
+        chat_http = openai.DefaultAsyncHttpxClient(**route.client_options())
+        async with openai.AsyncOpenAI(api_key=key, base_url=url, max_retries=0, http_client=chat_http) as chat_sdk:
             # Compatible servers may ignore the newer name of the output limit, which would lift the token cap.
-            official = openai.base_url.host.endswith((".openai.com", ".azure.com"))
-            profile = None if official else OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False)
-            chat = OpenAIChatModel(name, provider=OpenAIProvider(openai_client=openai), profile=profile)
-            yield _Api(chat, engine.name, key)
+            official = chat_sdk.base_url.host.endswith((".openai.com", ".azure.com"))
+            chats: list[Client] = []
+            for newer_name in (official, not official):
+                profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=newer_name)
+                chats.append(OpenAIChatModel(name, provider=OpenAIProvider(openai_client=chat_sdk), profile=profile))
+            yield _Api(chats, engine.name, key, route)
 
 
 def _key(provider: str, engine: Engine) -> str:
@@ -62,23 +78,44 @@ def _key(provider: str, engine: Engine) -> str:
     raise ReviewMemoryError(f"{engine.name} needs a key. Set {variable}, or use --engine opencode or offline.")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Api:
-    client: Client
+    clients: list[Client]  # One for each name that the output limit may have, the likelier first.
     name: str
     key: str
+    route: Route
 
     async def ask(self, instructions: str, question: str, most_tokens: int) -> Reply:
         request = ModelRequest.user_text_prompt(question, instructions=instructions)
         settings = ModelSettings(max_tokens=most_tokens, timeout=CALL_SECONDS)
         try:
-            response = await model_request(self.client, [request], model_settings=settings)
+            response = await self._send(request, settings)
+        except NO_ANSWER as error:
+            raise self._no_answer(error) from None
         except (exceptions.ModelInvalidResponseError, TypeError, AttributeError):  # The SDKs trust any JSON's shape.
             raise Busy(_FOREIGN) from None
         except (exceptions.AgentRunError, exceptions.UserError) as error:
             raise self._failure(error) from None
         text = response.text or "".join(call.args_as_json_str() for call in response.tool_calls)
         return Reply(text, _usage(response), cut_short=response.finish_reason == "length")
+
+    async def _send(self, request: ModelRequest, settings: ModelSettings) -> ModelResponse:
+        """A host's name does not tell which name of the limit a gateway's model takes. Its refusal does, for free."""
+        first, *others = self.clients
+        try:
+            return await model_request(first, [request], model_settings=settings)
+        except (exceptions.AgentRunError, exceptions.UserError) as error:
+            if not others or not _refuses_limit_field(error):
+                raise
+        response = await model_request(others[0], [request], model_settings=settings)
+        self.clients = [*others, first]
+        return response
+
+    def _no_answer(self, error: Exception) -> Exception:
+        if is_untrusted(error):
+            return ReviewMemoryError(f"{self.route.no_answer(error)}, then run the command again.")
+        slow = isinstance(error, exceptions.ModelTimeoutError) and error.phase == "read"
+        return (Choked if slow else Busy)(self.route.no_answer(error))
 
     def _failure(self, error: Exception) -> Exception:
         cause = _cause(error).replace(self.key, "[key]") if len(self.key) > 4 else _cause(error)
@@ -87,16 +124,24 @@ class _Api:
                 return ReviewMemoryError(f"{self.name} is out of credit: {cause} Finished work is saved.")
             case exceptions.ModelContextWindowExceededError():
                 return TooLarge(cause)
+            case exceptions.ModelHTTPError() if error.status_code == PROXY_WANTS_PASSWORD:
+                return ReviewMemoryError(f"{self.name} got HTTP 407{self.route.through}. {self.route.proxy_advice}.")
             case exceptions.ModelHTTPError():
                 variable = f"{self.name.partition(':')[0].upper()}_API_KEY"
-                return http_failure(self.name, error.status_code, cause, f"Check {variable}.", error.retry_after)
+                called = f"{self.name}{self.route.through}"
+                return http_failure(called, error.status_code, cause, f"Check {variable}.", error.retry_after)
             case exceptions.ModelConnectionError():
-                host = urlsplit(self.client.base_url or "").netloc.rpartition("@")[2]
-                slow = isinstance(error, exceptions.ModelTimeoutError) and error.phase == "read"
-                return (Choked if slow else Busy)(f"no answer from {host} ({cause})")
+                return self._no_answer(error)
             case exceptions.UserError():
                 return ReviewMemoryError(f"{self.name} cannot be used: {cause}")
         return Busy(_FOREIGN) if isinstance(error.__cause__, JSONDecodeError) else Rejected(cause)
+
+
+def _refuses_limit_field(error: Exception) -> bool:
+    """The field itself, that is, and not its value."""
+    said = str(getattr(error, "body", ""))
+    refused = getattr(error, "status_code", None) in (400, 422)
+    return refused and bool(_LIMIT_FIELD.search(said) and _UNKNOWN_FIELD.search(said))
 
 
 def _cause(error: Exception) -> str:

@@ -7,7 +7,6 @@ import json
 import os
 import re
 import secrets
-import shutil
 import signal
 import subprocess
 import sys
@@ -25,6 +24,7 @@ from review_memory.domain.text import one_line, shorten, without_colour
 from review_memory.engines.model import CALL_SECONDS, Busy, Choked, Model, Rejected, Reply, http_failure
 from review_memory.engines.results import Usage
 from review_memory.engines.stage import Json
+from review_memory.programs import find_program
 
 _AGENT = "review-memory-engine"
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
@@ -37,7 +37,7 @@ _CROWDED = re.compile("database is locked|exited before reporting readiness")  #
 
 @asynccontextmanager
 async def connect_opencode() -> AsyncIterator[Model]:
-    program = shutil.which("opencode")
+    program = find_program("opencode")
     if not program or not Path(program).is_absolute():  # Windows also looks in the current folder.
         raise ReviewMemoryError("OpenCode is not on PATH. Install it, or use --engine offline or PROVIDER:MODEL.")
     with tempfile.TemporaryDirectory(prefix="review-memory-", ignore_cleanup_errors=True) as folder:

@@ -24,7 +24,9 @@ from review_memory.forges.failures import (
     stated_wait,
 )
 from review_memory.forges.forge import Entry, Feed, Sighting
-from review_memory.forges.site import Site, is_loopback, origin
+from review_memory.forges.site import Site
+from review_memory.network import NO_ANSWER, PROXY_WANTS_PASSWORD, Route
+from review_memory.remotes import origin
 from review_memory.sources.payload import moment
 
 Json = Any
@@ -111,13 +113,17 @@ class Api:
             following = self._next_page(response)
 
     @cached_property
+    def _route(self) -> Route:
+        return Route.to(self.site.api)
+
+    @cached_property
     def _client(self) -> httpx2.Client:
         headers = {"User-Agent": "review-memory", "Accept": "application/json"}
         if self.token and self.site.kind == "gitlab" and self.token.source != "glab":
             headers["PRIVATE-TOKEN"] = self.token.secret
         elif self.token:  # glab may hold an OAuth token, which only this header carries.
             headers["Authorization"] = f"Bearer {self.token.secret}"
-        return httpx2.Client(headers=headers, timeout=_TIMEOUT, trust_env=not is_loopback(self.site.api))
+        return httpx2.Client(headers=headers, timeout=_TIMEOUT, **self._route.client_options())
 
     def _page(self, url: str) -> tuple[httpx2.Response, list[Json]]:
         smaller = _halved(httpx2.URL(url))
@@ -176,12 +182,8 @@ class Api:
         for _ in range(_REDIRECTS):
             try:
                 response = self._client.request(method, url, json=body)
-            except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-                untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
-                fix = "Its certificate is not trusted: set SSL_CERT_FILE" if untrusted else "Check the network"
-                raise Unanswered(
-                    f"{origin(url)} gave no answer ({type(error).__name__}). {fix}, then run the command again."
-                ) from None
+            except (*NO_ANSWER, httpx2.InvalidURL) as error:
+                raise Unanswered(f"{self._route.no_answer(error)}, then run the command again.") from None
             if (left := response.headers.get("x-ratelimit-remaining", "")).isdecimal():
                 self.requests_left = int(left)
             if not response.next_request:
@@ -218,7 +220,10 @@ class Api:
     def _failure(self, response: httpx2.Response) -> ReviewMemoryError:
         status, site = response.status_code, self.site
         reason = stated_reason(response, self.token.secret if self.token else "")
-        said = f"{site.host} answered {status} ({reason}) to {response.request.method} {response.url.path}."
+        asked = f"{response.request.method} {response.url.path}{self._route.through}"
+        said = f"{site.host} answered {status} ({reason}) to {asked}."
+        if status == PROXY_WANTS_PASSWORD:
+            return Unanswered(f"{said} {self._route.proxy_advice}.")
         if status >= 500 or status == 408:
             return (Overloaded if status in (502, 504) else Unanswered)(f"{said} Try again in a few minutes.")
         if status not in (401, 403, 404):

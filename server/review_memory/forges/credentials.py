@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,9 +20,10 @@ from review_memory.forges.site import (
     is_loopback,
     locate,
     named_url,
-    origin,
 )
 from review_memory.git import Repository
+from review_memory.programs import find_program
+from review_memory.remotes import origin
 
 _GITHUB = ("GH_TOKEN", "GITHUB_TOKEN")
 _ENTERPRISE = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
@@ -62,7 +62,7 @@ def find_token(site: Site) -> Token | None:
                 raise ReviewMemoryError(f"{name} holds characters that no token has. Set it again.")
             return Token(name, secret)
     client, *arguments = _CLIENTS[site.kind]
-    program = shutil.which(client)
+    program = find_program(client)
     own_api = origin(site.api) == origin(api_of(site.kind, site.web))
     if not program or not own_api or not (site.api.startswith("https:") or is_loopback(site.api)):
         return None

@@ -2,14 +2,14 @@
 
 import os
 import re
-import subprocess
 from dataclasses import dataclass, replace
 from typing import Literal
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import urlsplit
 
 from review_memory.domain.errors import ReviewMemoryError, UsageError
 from review_memory.domain.text import is_web_link
 from review_memory.git import Repository
+from review_memory.remotes import Address, origin, parse_address, split_url
 
 Kind = Literal["github", "gitlab"]
 
@@ -22,8 +22,6 @@ HOST_VARIABLES: dict[Kind, tuple[str, ...]] = {
 API_VARIABLES: dict[Kind, tuple[str, ...]] = {"github": ("GITHUB_API_URL",), "gitlab": ("CI_API_V4_URL",)}
 _CI_SERVER: dict[Kind, str] = {"github": "GITHUB_SERVER_URL", "gitlab": "CI_SERVER_URL"}
 
-_SAME_HOST = {"ssh.github.com": "github.com", "www.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
-_SCP_REMOTE = re.compile(r"(?:[^/@]+@)?([^/:\\]{2,}):(?!//)(.+)")
 _PULL_PATHS: dict[Kind, re.Pattern[str]] = {
     "gitlab": re.compile(r"(.+?)(?:/-)?/merge_requests/(\d{1,12})(?:[/.].*)?"),
     "github": re.compile(r"([^/]+/[^/]+)/pull/(\d{1,12})(?:[/.].*)?"),
@@ -33,19 +31,6 @@ _PROJECT_PATH = re.compile(r"(?!\.\.?/)[\w.-]+(?:/(?!\.\.?(?:/|$))[\w.-]+)+")
 
 class UnknownKind(ReviewMemoryError):
     pass
-
-
-@dataclass(frozen=True)
-class Address:
-    """A remote or a pasted URL, without its user name and password."""
-
-    web: str  # The server's front page.
-    path: str
-    ssh: bool = False
-
-    @property
-    def host(self) -> str:
-        return urlsplit(self.web).hostname or ""
 
 
 @dataclass(frozen=True)
@@ -112,30 +97,8 @@ def fork_of(repo: Repository, site: Site) -> str | None:
     return None if path.lower() == site.path.lower() else path
 
 
-def parse_address(url: str) -> Address | None:
-    if "://" not in url and (short := _SCP_REMOTE.fullmatch(url)):
-        url = f"ssh://{short[1]}/{short[2]}"
-    parts = _split(url)
-    if not parts.hostname or parts.scheme not in ("http", "https", "ssh", "git", "git+ssh"):
-        return None
-    path = unquote(parts.path).strip("/").removesuffix(".git")
-    if parts.scheme not in ("http", "https"):
-        host = _behind_ssh_alias(parts.hostname)
-        return Address(f"https://{_SAME_HOST.get(host, host)}", path, ssh=True)
-    if (host := _SAME_HOST.get(parts.hostname, parts.hostname)) in PUBLIC.values():
-        return Address(f"https://{host}", path)
-    return Address(origin(url), path)
-
-
-def origin(url: str) -> str:
-    """Scheme, host and port: the unit that a token belongs to."""
-    parts = _split(url)
-    authority = parts.netloc.rpartition("@")[2].lower()
-    return f"{parts.scheme}://{authority.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
-
-
 def is_loopback(url: str) -> bool:
-    return _split(url).hostname in ("127.0.0.1", "localhost", "::1")
+    return split_url(url).hostname in ("127.0.0.1", "localhost", "::1")
 
 
 def named_url(*variables: str) -> str | None:
@@ -146,7 +109,7 @@ def named_url(*variables: str) -> str | None:
     url = os.environ[name].strip()
     if "://" not in url:
         url = f"{'http' if is_loopback(f'//{url}') else 'https'}://{url}"
-    parts = _split(url)
+    parts = split_url(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise UsageError(f"{name} is not a host or an HTTP address. Correct it, or unset it.")
     return origin(url) + parts.path.rstrip("/")
@@ -159,29 +122,8 @@ def api_of(kind: Kind, web: str) -> str:
     return f"https://api.{host}" if host == "github.com" or host.endswith(".ghe.com") else f"{web}/api/v3"
 
 
-def _split(url: str) -> SplitResult:
-    try:
-        parts = urlsplit(url)
-        _ = parts.port
-    except ValueError:
-        return urlsplit("")
-    return parts
-
-
 def _remote_addresses(repo: Repository) -> list[Address]:
     return list(filter(None, map(parse_address, repo.remotes.values())))
-
-
-def _behind_ssh_alias(host: str) -> str:
-    """People with two accounts write `git@work:owner/name`. `ssh -G` reads their config and connects to nothing."""
-    if not re.fullmatch(r"\w[\w-]*|git(?:hub|lab)\.com[-_.][\w-]+", host):
-        return host
-    try:
-        listed = subprocess.run(["ssh", "-G", host], stdin=subprocess.DEVNULL, capture_output=True, timeout=2).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return host
-    found = re.search(rb"^hostname ([\w.-]+)", listed, re.MULTILINE)
-    return found[1].decode().lower() if found else host
 
 
 def _locate_url(repo: Repository, url: str) -> Site:
@@ -218,7 +160,7 @@ def _only_configured_kind(address: Address) -> Kind:
 
 def _serves(url: str, address: Address) -> bool:
     """An SSH remote says nothing about the web server's scheme or port."""
-    return _split(url).hostname == address.host if address.ssh else origin(url) == address.web
+    return split_url(url).hostname == address.host if address.ssh else origin(url) == address.web
 
 
 def _named_web(kind: Kind, address: Address) -> str | None:
@@ -226,7 +168,7 @@ def _named_web(kind: Kind, address: Address) -> str | None:
     if exact := next((url for url in named if _serves(url, address)), None):
         return exact
     # A company's SSH host often differs from its web host.
-    private = [url for url in named if _split(url).hostname not in PUBLIC.values()]
+    private = [url for url in named if split_url(url).hostname not in PUBLIC.values()]
     return private[0] if private and address.ssh and address.host not in PUBLIC.values() else None
 
 

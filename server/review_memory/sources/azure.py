@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from review_memory.domain.item import Comment, Found, Pull, Skip, Thread
-from review_memory.git import project_of
+from review_memory.remotes import project_as_written
 from review_memory.sources.payload import Anchor, Payload, Place, dig, is_bot, moment, thread_at
 
 _THREAD_URL = re.compile(r"/pullRequests/(\d+)/threads/(\d+)", re.I)
@@ -22,7 +22,7 @@ def read(record: Payload, place: Place) -> Iterator[Found]:
         return
     comment, request = record["resource"]["comment"], record["resource"]["pullRequest"]
     remote = dig(request, "repository", "webUrl") or dig(request, "repository", "remoteUrl") or ""
-    repository, number = project_of(remote) or place.repository, request["pullRequestId"]
+    repository, number = project_as_written(remote) or place.repository, request["pullRequestId"]
     yield Pull(
         repository=repository,
         number=number,

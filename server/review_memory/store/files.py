@@ -4,8 +4,12 @@ import glob
 import os
 import secrets
 import shutil
+import sys
+import time
 from contextlib import suppress
 from pathlib import Path
+
+_RENAME_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)  # Seconds.
 
 
 def write_atomically(path: Path | str, content: bytes, *, sync: bool = True) -> None:
@@ -21,7 +25,7 @@ def write_atomically(path: Path | str, content: bytes, *, sync: bool = True) -> 
             _create(temporary, content, sync=sync)
         if os.access(path, os.F_OK):
             shutil.copymode(path, temporary)
-        os.replace(temporary, path)
+        _replace(temporary, path)
     except BaseException as error:
         with suppress(OSError):
             os.unlink(temporary)
@@ -46,6 +50,16 @@ def _create(path: str, content: bytes, *, sync: bool) -> None:
             rest = rest[file.write(rest) :]
         if sync:
             os.fsync(file.fileno())
+
+
+def _replace(source: str, target: Path | str) -> None:
+    """Windows refuses while a reader, an editor or a virus scanner has either file open, which is seldom for long."""
+    for pause in _RENAME_PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            os.replace(source, target)
+            return
+        time.sleep(pause)
+    os.replace(source, target)
 
 
 def sync_folder(folder: Path | str) -> None:

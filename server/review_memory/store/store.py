@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -50,7 +51,7 @@ class Store:
     """Opening a store writes nothing. Use one store in one thread at a time."""
 
     def __init__(self, repo: Repository) -> None:
-        self.repo = repo
+        self.repo = replace(repo, has_items_of=self._has_items_of)
         self.warnings: list[str] = []  # Records that were skipped; each door shows them.
         self._home = repo.main_root / HOME
         self._durable = repo.common_dir / "review-memory"
@@ -108,6 +109,9 @@ class Store:
     def cache(self, name: str, kind: type[R]) -> Folder[R]:
         """Answers that were paid for, equally out of `git clean`'s reach."""
         return Folder(self.cache_dir / name, kind, self.warnings)
+
+    def _has_items_of(self, project: str) -> bool:
+        return self.items.path.exists() and self.index.count("items WHERE repository = ?", [project]) > 0
 
     @cached_property
     def _lock(self) -> "BaseFileLock":
