@@ -1,9 +1,13 @@
+from pathlib import Path
+
 import pytest
 
 from review_memory.domain.proposal import FileEdit
+from review_memory.pipeline.integrate import integrate
 from review_memory.pipeline.plan import plan
-from tests.support.delivery import deliver
-from tests.support.records import proposal
+from review_memory.workflows.present import card_for
+from tests.support.delivery import approve, deliver
+from tests.support.records import decided, proposal
 
 RULE = proposal("Use tabs.")
 
@@ -95,3 +99,21 @@ def test_an_edit_shows_what_cannot_be_seen(store):
     card = plan(store, proposal(kind="edit", edit=edit, delivery="branch"))
     assert (card.delivery, card.diff.splitlines()[-1]) == ("working-tree", "+# Notes<U+202E> for agents")
     assert len(card.warnings) == 2
+
+
+def test_a_delivery_carries_what_its_card_listed_and_nothing_that_came_up_since(store, clone):
+    gone, edited, later = (deliver(store, f"Rule {name}.", delivery="working-tree").proposal for name in "abc")
+    text = clone.read("AGENTS.md").replace(f"- Rule a. <!-- rule:{gone} -->\n", "").replace("Rule b.", "Rule B.")
+    clone.commit({"AGENTS.md": text})
+    rejected = decided(proposal("Use Hungarian notation."), "reject")
+    store.proposals.put(rejected)
+
+    card = " ".join(card_for(RULE, plan(store, RULE)).text().split())
+    name = approve(store)
+    clone.commit({"AGENTS.md": text.replace(f"- Rule c. <!-- rule:{later} -->\n", "")})
+    (shipped,) = integrate(store).delivered
+
+    assert f'retires 1 rule whose line is gone: {gone}, "Rule a."' in card
+    changed = clone.git("diff", "--name-only", "--no-renames", "main", shipped.commit, ".agent-memory").split()
+    assert {Path(path).stem for path in changed} == {name, gone, edited, rejected.key}
+    assert all(Path(path).stem in card for path in changed)

@@ -1,15 +1,17 @@
 """Approving and delivering a proposal as the gate would."""
 
 from review_memory.pipeline.integrate import integrate
-from review_memory.pipeline.plan import plan
+from review_memory.pipeline.plan import learn_base, plan
 from tests.support.records import decided, proposal
 
 
 def approve(store, text="Use tabs.", *, delivery="branch", quoted=(), **fields):
     """Store a proposal whose card a person accepted, and return its id."""
     made = proposal(text, delivery=delivery, **fields)
+    learn_base(store, made)
     card = plan(store, made)
-    store.proposals.put(decided(made, delivery=card.delivery, creates=card.creates, quoted=quoted))
+    carries = tuple(chore.key for chore in card.upkeep)
+    store.proposals.put(decided(made, delivery=card.delivery, creates=card.creates, quoted=quoted, carries=carries))
     return made.candidate_id
 
 

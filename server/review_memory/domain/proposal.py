@@ -78,6 +78,7 @@ class Decided(Frozen):
     delivery: Delivery
     quoted: tuple[str, ...] = ()  # The items whose quotes the card showed.
     creates: bool = False  # The card said that the target would be created.
+    carries: tuple[str, ...] | None = None  # The upkeep that the card listed. None in older approvals.
 
 
 class Revised(Frozen):

@@ -10,6 +10,7 @@ from review_memory.forges.site import base_remote, push_remote
 from review_memory.git import GitError, Repository
 
 _QUIETLY = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+_ASK_SECONDS = 10
 _FETCH_SECONDS = 60
 _PUSH_SECONDS = 120
 _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
@@ -40,15 +41,23 @@ def fetch_ref(repo: Repository, refspec: str) -> bool:
     return True
 
 
-def push_rule_branch(repo: Repository, branch: str) -> None:
-    """Push this one branch, and never by force."""
+def list_refs(repo: Repository, remote: str, pattern: str) -> str:
+    """What the remote holds now, as `git ls-remote --symref` prints it."""
+    try:
+        return repo.run("ls-remote", "--symref", "--", remote, pattern, timeout=_ASK_SECONDS)
+    except GitError as error:
+        raise ReviewMemoryError(_git_said(error)) from None
+
+
+def push_rule_branch(repo: Repository, branch: str, commit: str | None = None) -> None:
+    """Push this one branch, as far as `commit`, and never by force."""
     remote, ref = push_remote(repo) or "origin", f"refs/heads/{branch}"
     tracking = f"refs/remotes/{remote}/{branch}"
     if repo.is_ancestor(ref, tracking) and not repo.is_ancestor(tracking, ref):
         return  # Reviewers have built on it, and there is nothing of ours to add.
     alone = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
     try:
-        repo.run("push", *alone, "--", remote, f"{ref}:{ref}", timeout=_PUSH_SECONDS)
+        repo.run("push", *alone, "--", remote, f"{commit or ref}:{ref}", timeout=_PUSH_SECONDS)
     except GitError as error:
         if "fetch first" in str(error) or "non-fast-forward" in str(error):
             raise ReviewMemoryError(f"Somebody has pushed to it meanwhile. {RETRY} builds on their work.") from None

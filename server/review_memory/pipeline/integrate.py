@@ -8,10 +8,9 @@ from review_memory.domain.errors import ReviewMemoryError, explain
 from review_memory.domain.lifecycle import has_consent
 from review_memory.domain.proposal import Delivered, Delivery, Proposal, Status
 from review_memory.domain.record import Frozen, now
+from review_memory.pipeline.delivering.base import Base, ask_remote, find_base
 from review_memory.pipeline.delivering.branch import (
-    Base,
     RuleBranch,
-    find_base,
     needs_rebuild,
     open_branch,
     open_branches,
@@ -19,7 +18,7 @@ from review_memory.pipeline.delivering.branch import (
 from review_memory.pipeline.delivering.change import NeedsNewCard, is_applied
 from review_memory.pipeline.delivering.checkout import write_patch, write_to_working_tree
 from review_memory.pipeline.delivering.outcomes import mark_delivered, reopen
-from review_memory.pipeline.delivering.publishing import follow_pull_requests, publish_branch
+from review_memory.pipeline.delivering.publishing import any_in_review, follow_pull_requests, publish_branch
 from review_memory.pipeline.delivering.stacking import catch_up, rebuild, stack, starting_tree
 from review_memory.pipeline.plan import require_deliverable, working_tree_only
 from review_memory.store.store import Store
@@ -61,8 +60,11 @@ def integrate(store: Store, ids: Sequence[str] | None = None) -> Integration:
     chosen = {proposal.approval.delivery for proposal in proposals if proposal.approval}
     deliveries = [each for each in _ON_A_BRANCH if ids is None or each in chosen]
     run = _Run(store)
-    if "pull-request" in deliveries:
-        run.notes += follow_pull_requests(store, expecting="pull-request" in chosen)
+    if "pull-request" in chosen or (ids is None and any_in_review(store)):
+        run.unconfirmed = ask_remote(store.repo, again=True)
+        run.notes += follow_pull_requests(store)
+    elif "branch" in chosen:
+        ask_remote(store.repo, again=False)  # A local branch can do with a stand-in.
     with store.lock():
         run.mend_branches(deliveries)
         for proposal in sorted(proposals, key=_approval_order):
@@ -85,10 +87,13 @@ class _Run:
     delivered: list[Shipped] = field(default_factory=list)
     waiting: dict[str, Held] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    unconfirmed: str | None = "The remote was not asked for its default branch."  # Why nothing may be pushed.
 
     def mend_branches(self, deliveries: Sequence[Delivery]) -> None:
         if not deliveries or not (base := find_base(self.store.repo)):
             return
+        if not base.named:
+            deliveries = [each for each in deliveries if each != "pull-request"]
         for branch in self._branches(base, deliveries):
             with self._holding(*branch.proposals):
                 self.notes += catch_up(self.store, base, branch)
@@ -112,11 +117,19 @@ class _Run:
         for branch in self._branches(base, [delivery]):
             if news := [proposal for proposal in branch.proposals if _is_news(branch, proposal)]:
                 with self._holding(*news):
-                    url = publish_branch(self.store, base, branch) if delivery == "pull-request" else None
+                    url = self._publish(base, branch) if delivery == "pull-request" else None
                     for proposal in news:
                         commit = branch.commit_of(proposal)
                         event = Delivered(at=now(), delivery=delivery, location=branch.name, commit=commit, url=url)
                         self._shipped(proposal, event, branch.tree)
+
+    def _publish(self, base: Base, branch: RuleBranch) -> str:
+        if self.unconfirmed:
+            raise self._not_pushed()
+        return publish_branch(self.store, base, branch)
+
+    def _not_pushed(self) -> ReviewMemoryError:
+        return ReviewMemoryError(f"Nothing was pushed. {self.unconfirmed} `review-memory integrate` tries again.")
 
     def _deliver(self, proposal: Proposal) -> None:
         if not has_consent(proposal) or not (approval := proposal.approval):
@@ -137,7 +150,10 @@ class _Run:
             self._shipped(proposal, *write_patch(self.store, proposal))
 
     def _deliver_on_branch(self, proposal: Proposal, delivery: Delivery) -> None:
-        if (base := find_base(self.store.repo)) is None:
+        base = find_base(self.store.repo)
+        if delivery == "pull-request" and not (base and base.named):
+            raise self._not_pushed()
+        if base is None:
             raise NeedsNewCard("There is no branch to build on.")
         if any(branch.commit_of(proposal) for branch in open_branches(self.store, base)):
             return

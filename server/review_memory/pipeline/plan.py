@@ -1,9 +1,10 @@
-"""What accepting a proposal would do, for its card. Nothing here writes."""
+"""What accepting a proposal would do, for its card. Planning writes nothing and uses no network."""
 
 import codecs
 import difflib
 import hashlib
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from review_memory.domain.lifecycle import advance
 from review_memory.domain.proposal import Conflict, Decided, Delivery, Proposal, rule_id_of
@@ -11,10 +12,13 @@ from review_memory.domain.record import Frozen, now
 from review_memory.domain.rule import Rule
 from review_memory.domain.text import HIDDEN, digest, estimate_tokens, shorten, spell_hidden
 from review_memory.matching.similarity import KnownRules
-from review_memory.pipeline.delivering.branch import Base, find_base, open_branch
+from review_memory.pipeline.delivering.authorship import unpushed_work
+from review_memory.pipeline.delivering.base import Base, ask_remote, find_base
+from review_memory.pipeline.delivering.branch import open_branch
 from review_memory.pipeline.delivering.change import NeedsNewCard, changed_file, is_applied, record_path, rule_change
 from review_memory.pipeline.delivering.checkout import edit_change
 from review_memory.pipeline.delivering.stacking import starting_tree
+from review_memory.pipeline.delivering.upkeep import Chore, upkeep
 from review_memory.store.store import HOME, RULES_PATH, Store
 from review_memory.targets.active import find_rule, locate_rules
 from review_memory.targets.advice import target_warnings
@@ -39,6 +43,23 @@ class Plan(Frozen):
     tokens_after: int
     fingerprint: str  # Changes when the target, or the change to it, does.
     branch: str | None = None  # The open rule branch that it would join.
+    upkeep: tuple[Chore, ...] = ()  # All else that the delivery would carry.
+
+
+class _Destination(NamedTuple):
+    tree: Tree
+    base: str | None
+    branch: str | None
+    warnings: list[str]
+
+
+def learn_base(store: Store, proposal: Proposal) -> None:
+    """Ask the remote before a card, so that it names the real base. Call it without the lock."""
+    if proposal.kind == "edit" or not store.repo.remotes:
+        return
+    delivery = proposal.delivery or default_delivery(store)
+    if delivery in ("branch", "pull-request"):
+        ask_remote(store.repo, again=delivery == "pull-request")
 
 
 def plan(store: Store, proposal: Proposal) -> Plan:
@@ -47,11 +68,10 @@ def plan(store: Store, proposal: Proposal) -> Plan:
     require_deliverable(store, proposal)
     delivery = proposal.delivery or default_delivery(store)
     accepted = _as_if_accepted(proposal, delivery)
-    tree, base, branch = _destination(store, accepted, delivery)
-    warnings = []
+    tree, base, branch, warnings = _destination(store, accepted, delivery)
     if delivery != "working-tree" and (reason := working_tree_only(store, tree, proposal)):
         tree, base, branch, delivery = WorkingTree(store.repo), None, None, "working-tree"
-        warnings.append(f"{reason}, so only the working tree can take this.")
+        warnings = [f"{reason}, so only the working tree can take this."]
     if proposal.kind == "retire" and is_applied(tree, accepted):
         raise NeedsNewCard(f"Rule {proposal.rule_id} was already retired or replaced. Reject this.")
     if is_applied(tree, accepted) and find_rule(tree, rule_id_of(proposal)):
@@ -64,7 +84,10 @@ def plan(store: Store, proposal: Proposal) -> Plan:
         name, scope = normal_path(proposal.suggested_target), check_scope(proposal.scope)
         warnings += target_warnings(store, Overlay(tree, changes), name, rule_id_of(proposal), scope)
     shown = {path: new for path, new in changes.items() if not (path.startswith(HOME) and path.endswith(".json"))}
-    return _described(tree, shown, target, delivery, base, warnings).model_copy(update={"branch": branch})
+    described = _described(tree, shown, target, delivery, base, warnings)
+    chores = tuple(upkeep(store, Overlay(tree, changes), _answer(proposal, delivery)))
+    fingerprint = digest(described.fingerprint, *(chore.key for chore in chores))[:16]
+    return described.model_copy(update={"branch": branch, "upkeep": chores, "fingerprint": fingerprint})
 
 
 def default_delivery(store: Store) -> Delivery:
@@ -116,14 +139,22 @@ def _look_alikes(store: Store, tree: Tree, proposal: Proposal) -> list[str]:
     return list(warnings.values())
 
 
-def _destination(store: Store, proposal: Proposal, delivery: Delivery) -> tuple[Tree, str | None, str | None]:
+def _destination(store: Store, proposal: Proposal, delivery: Delivery) -> _Destination:
     if delivery == "patch" and store.repo.commit("HEAD"):
-        return CommitTree(store.repo, "HEAD"), "HEAD", None
+        return _Destination(CommitTree(store.repo, "HEAD"), "HEAD", None, [])
     base: Base | None = find_base(store.repo) if delivery in ("branch", "pull-request") else None
     if base is None:
-        return WorkingTree(store.repo), None, None
+        return _Destination(WorkingTree(store.repo), None, None, [])
     branch = open_branch(store, base, delivery)
-    return starting_tree(store, base, branch, proposal), base.name, branch.name if branch else None
+    name, warnings = base.name, []
+    if not base.named and delivery == "pull-request":
+        name = "the remote's default branch"
+        warnings.append(f"No remote has named its default branch, so this waits. It is shown on {base.name}.")
+    elif not base.named and store.repo.remotes:
+        warnings.append(f"No remote has named its default branch, so {base.name} stands in.")
+    if branch and unpushed_work(base, branch):
+        warnings.append(f"This waits until you push or move your own commits on {branch.name}.")
+    return _Destination(starting_tree(store, base, branch, proposal), name, branch.name if branch else None, warnings)
 
 
 def _answer(proposal: Proposal, delivery: Delivery) -> Decided:

@@ -22,7 +22,7 @@ from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
 from review_memory.pipeline.delivering.checkout import refreshed_edit
 from review_memory.pipeline.integrate import integrate
-from review_memory.pipeline.plan import Plan, plan
+from review_memory.pipeline.plan import Plan, learn_base, plan
 from review_memory.rules.revision import persons_words
 from review_memory.store.store import Store
 from review_memory.targets.choice import check_target
@@ -101,6 +101,11 @@ def require_open(store: Store, proposal_id: str) -> Proposal:
 
 
 def ask(store: Store, proposal_id: str, channel: Channel) -> Question:
+    learn_base(store, require_open(store, proposal_id))
+    return _question(store, proposal_id, channel)
+
+
+def _question(store: Store, proposal_id: str, channel: Channel) -> Question:
     proposal = _current(store, proposal_id)
     change = _plan_or_problem(store, proposal)
     whole = card_for(proposal, change)
@@ -154,6 +159,7 @@ def _apply(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> Pro
         store.proposals.put(advance(proposal, _revision(store, proposal, shown, given)))
         record_event(store, "revised", proposal=proposal.key, channel=shown.channel)
         return None
+    accepted = _unchanged_plan(store, proposal, shown) if given.decision == "accept" else None
     event = Decided(
         at=now(),
         decision=given.decision,
@@ -162,7 +168,8 @@ def _apply(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> Pro
         digest=shown.digest,
         delivery=shown.delivery,
         quoted=shown.quoted,
-        creates=given.decision == "accept" and _unchanged_plan(store, proposal, shown).creates,
+        creates=accepted is not None and accepted.creates,
+        carries=tuple(chore.key for chore in accepted.upkeep) if accepted else (),
     )
     decided = advance(proposal, event)
     store.proposals.put_many([*_overruled(store, decided), decided])  # Last, so that a crash brings the card back.
@@ -225,7 +232,7 @@ def _plan_or_problem(store: Store, proposal: Proposal) -> Plan | ReviewMemoryErr
 
 def _ask_again(store: Store, shown: Shown, why: str) -> Outcome:
     try:
-        return Outcome("ask_again", why, ask(store, shown.proposal, shown.channel))
+        return Outcome("ask_again", why, _question(store, shown.proposal, shown.channel))
     except TooLongForCard as problem:
         return Outcome("needs_human", str(problem))
 

@@ -1,13 +1,14 @@
 """What the card says about a proposal and the change that accepting it would make."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Citation, Proposal
 from review_memory.domain.support import one_per_occasion, scope_words, support, where_said
 from review_memory.domain.text import counted, one_line, shorten
 from review_memory.gate.card import Card, Quote, Row
+from review_memory.pipeline.delivering.upkeep import Chore
 from review_memory.pipeline.plan import Plan
 
 _TITLES = {
@@ -27,6 +28,12 @@ _JOINING = {
     "pull-request": "push to {branch}, the pull request against {base}",
     "branch": "a commit on the local branch {branch}, based on {base}",
 }
+_CHORES = {
+    "retire": ("retires", "rule", "whose line is gone"),
+    "update": ("records", "rule", "as edited or moved by hand"),
+    "decline": ("shares", "idea", "that you rejected"),
+}
+_REJECTIONS_NAMED = 8
 _DRAFT = " No model worded this draft, so check it against the quotes."
 _QUOTES = 3
 _HEADER = re.compile(
@@ -81,6 +88,21 @@ def _warnings(proposal: Proposal, plan: Plan | None) -> Iterator[Row]:
     if plan and plan.creates:
         yield Row("Creates", f"{plan.target}, which does not exist yet", "warning")
     yield from (Row("Warning", warning, "warning") for warning in (plan.warnings if plan else ()))
+    yield from (Row("Also", text, "warning") for text in _upkeep(plan.upkeep if plan else ()))
+
+
+def _upkeep(chores: Sequence[Chore]) -> Iterator[str]:
+    for action, (verb, noun, detail) in _CHORES.items():
+        alike = [chore for chore in chores if chore.action == action]
+        if not alike:
+            continue
+        sentence = f"{verb} {counted(len(alike), noun)} {detail}"
+        if len(alike) == 1:
+            yield f'{sentence}: {alike[0].id}, "{shorten(alike[0].text, 50)}"'
+        elif action == "decline" and len(alike) > _REJECTIONS_NAMED:
+            yield sentence  # Each was on a card of its own.
+        else:
+            yield f"{sentence}: {', '.join(chore.id for chore in alike)}"
 
 
 def _delivery(plan: Plan) -> str:

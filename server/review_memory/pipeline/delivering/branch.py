@@ -1,4 +1,4 @@
-"""The base, and the rule branches that are still open on it.
+"""The rule branches that are still open on the base.
 
 Git is the record here: each of our commits names its approval in a trailer. A run that was killed between moving a
 branch and noting it in the store is therefore recognised by the next.
@@ -11,18 +11,14 @@ from review_memory.domain.item import RULE_BRANCH_PREFIX
 from review_memory.domain.proposal import Delivery, Proposal, rule_id_of
 from review_memory.domain.text import digest
 from review_memory.git import Repository
+from review_memory.pipeline.delivering.base import Base as Base
+from review_memory.pipeline.delivering.base import find_base as find_base
 from review_memory.pipeline.delivering.change import is_applied, record_path
 from review_memory.pipeline.delivering.commits import would_conflict
 from review_memory.store.store import Store
 from review_memory.targets.tree import CommitTree
 
 _TRAILER = re.compile(r"^Rule-Approval: (\S+) ([0-9a-f]+) (\d{1,9})$", re.MULTILINE)
-
-
-class Base(NamedTuple):
-    name: str  # As the card shows it: origin/main.
-    branch: str  # As a forge knows it: main.
-    tree: CommitTree
 
 
 class RuleCommit(NamedTuple):
@@ -46,26 +42,6 @@ class RuleBranch(NamedTuple):
 
     def commit_of(self, proposal: Proposal) -> str | None:
         return next((each.commit for each in self.commits if each.approval == approval_stamp(proposal)), None)
-
-
-def find_base(repo: Repository) -> Base | None:
-    """None before the first commit, and on a detached HEAD with no branch to go by."""
-    for ref in _base_candidates(repo):
-        if f"/{RULE_BRANCH_PREFIX}" not in ref and repo.ask("show-ref", "--verify", "--quiet", ref) is not None:
-            name = ref.split("/", 2)[2]
-            branch = name.partition("/")[2] if ref.startswith("refs/remotes/") else name
-            return Base(name, branch, CommitTree(repo, ref))
-    return None
-
-
-def _base_candidates(repo: Repository) -> list[str]:
-    refs = []
-    for remote in repo.remotes:
-        home = f"refs/remotes/{remote}"
-        refs += [repo.ask("symbolic-ref", "--quiet", f"{home}/HEAD"), f"{home}/main", f"{home}/master"]
-    tracked = repo.ask("rev-parse", "--symbolic-full-name", "@{upstream}")
-    refs += ["refs/heads/main", "refs/heads/master", tracked, repo.ask("symbolic-ref", "--quiet", "HEAD")]
-    return list(filter(None, refs))
 
 
 def approval_stamp(proposal: Proposal) -> str | None:

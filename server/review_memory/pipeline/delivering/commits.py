@@ -10,14 +10,22 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.git import Repository
 from review_memory.targets.tree import FOLDER, Changes, CommitTree, Entry, Tree
 
+SEAL = "Made as tree"
 _REF_LOCK_SECONDS = 2
 
 
-def commit_changes(parent: CommitTree, changes: Changes, message: str, *, may_sign: bool = True) -> CommitTree:
-    """No hook runs. `commit-tree` ignores `commit.gpgsign`, so that is read here."""
+def commit_changes(
+    parent: CommitTree, changes: Changes, message: str, *, may_sign: bool = True, trailer: str = ""
+) -> CommitTree:
+    """No hook runs. `commit-tree` ignores `commit.gpgsign`, so that is read here.
+
+    A commit with a `trailer` is also sealed: it names its own tree, which shows if anybody amends it.
+    """
     repo = parent.repo
     sign = ["-S"] if may_sign and repo.ask("config", "--type=bool", "commit.gpgsign") == "true" else []
     tree = _write_folder(parent, "", changes) or repo.run("mktree")
+    if trailer:
+        message += f"{SEAL} {tree}.\n\n{trailer}"
     command = ("commit-tree", *sign, "-p", parent.commit, tree)
     utf8 = {
         "GIT_CONFIG_PARAMETERS": f"{os.environ.get('GIT_CONFIG_PARAMETERS', '')} 'i18n.commitEncoding=UTF-8'".strip()

@@ -4,6 +4,7 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Proposal
 from review_memory.forges.remote import fetch_branches
 from review_memory.git import Repository
+from review_memory.pipeline.delivering.authorship import require_only_ours_to_push
 from review_memory.pipeline.delivering.branch import Base, RuleBranch, find_base, open_branches, pushed_tip
 from review_memory.pipeline.delivering.change import is_applied
 from review_memory.pipeline.delivering.commits import move_branch
@@ -11,10 +12,16 @@ from review_memory.pipeline.delivering.outcomes import reopen
 from review_memory.store.store import Store
 
 
-def follow_pull_requests(store: Store, *, expecting: bool) -> list[str]:
+def any_in_review(store: Store) -> bool:
+    """Whether a pull request may be open or due, so that the remote is worth asking."""
+    base = find_base(store.repo)
+    if base is None:
+        return False
+    return bool(_sent(store, base)) or any(each.delivery == "pull-request" for each in open_branches(store, base))
+
+
+def follow_pull_requests(store: Store) -> list[str]:
     """Fetch, and withdraw the approvals of a pull request that was closed unmerged. Returns notes for the person."""
-    if not expecting and not _in_review(store):
-        return []
     from review_memory.pipeline.delivering import pull_request
 
     notes = list(filter(None, [fetch_branches(store.repo)]))
@@ -34,7 +41,10 @@ def publish_branch(store: Store, base: Base, branch: RuleBranch) -> str:
     """Push, open or update the pull request, and return its address."""
     from review_memory.pipeline.delivering import pull_request
 
-    return pull_request.publish(store, branch.name, base.branch, branch.proposals, supersedes=branch.supersedes)
+    require_only_ours_to_push(base, branch)
+    return pull_request.publish(
+        store, branch.name, base.branch, branch.proposals, supersedes=branch.supersedes, commit=branch.tree.commit
+    )
 
 
 def _in_review(store: Store) -> dict[str, list[Proposal]]:

@@ -32,7 +32,13 @@ def find(store: Store, branch: str) -> PullRequest | None:
 
 
 def publish(
-    store: Store, branch: str, base: str, proposals: Sequence[Proposal], *, supersedes: str | None = None
+    store: Store,
+    branch: str,
+    base: str,
+    proposals: Sequence[Proposal],
+    *,
+    supersedes: str | None = None,
+    commit: str | None = None,
 ) -> str:
     """Push a rule branch, open or update its one pull request, and return the address. It is safe to repeat."""
     if not branch.startswith(RULE_BRANCH_PREFIX) or branch == base:
@@ -44,7 +50,7 @@ def publish(
                     f"There is no token for {forge.site.host}: {how_to_sign_in(forge.site)}, then run {RETRY}. "
                     f"Or run `{push_command(store.repo, branch)}` and open it yourself."
                 )
-            return _publish(store.repo, forge, branch, base, proposals, supersedes)
+            return _publish(store.repo, forge, branch, base, proposals, supersedes, commit)
     except ReviewMemoryError as error:
         retry = "" if RETRY in str(error) else f" {RETRY} tries again."
         raise ReviewMemoryError(f"The branch {branch} is kept, without a pull request yet. {error}{retry}") from None
@@ -61,13 +67,19 @@ def _find(forge: Forge, branch: str, fork: str | None) -> PullRequest | None:
 
 
 def _publish(
-    repo: Repository, forge: Forge, branch: str, base: str, proposals: Sequence[Proposal], supersedes: str | None
+    repo: Repository,
+    forge: Forge,
+    branch: str,
+    base: str,
+    proposals: Sequence[Proposal],
+    supersedes: str | None,
+    commit: str | None,
 ) -> str:
     fork = fork_of(repo, forge.site)
     pull = _find(forge, branch, fork)
     if pull and pull.state != "open" and repo.is_ancestor(f"refs/heads/{branch}", pull.head):
         return pull.url  # It held these very commits, so they get no second one.
-    push_rule_branch(repo, branch)
+    push_rule_branch(repo, branch, commit)
     title, body = pull_title(proposals), pull_body(proposals, forge.pulls.body_limit)
     if pull and pull.state == "open":
         _update(forge, pull, title, body)

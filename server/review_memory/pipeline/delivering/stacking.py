@@ -8,6 +8,7 @@ from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.item import RULE_BRANCH_PREFIX
 from review_memory.domain.proposal import Delivered, Proposal, rule_id_of
 from review_memory.git import Repository
+from review_memory.pipeline.delivering.authorship import others_commits, require_no_unpushed_work
 from review_memory.pipeline.delivering.branch import (
     Base,
     RuleBranch,
@@ -46,6 +47,7 @@ def stack(store: Store, base: Base, branch: RuleBranch | None, proposal: Proposa
         tip = _commit(base.tree, delivery_changes(store, base.tree, proposal), proposal, 1)
         move_branch(store.repo, _new_name(store.repo, proposal), tip.commit, None)
     elif _takes(store, base, branch, proposal):
+        require_no_unpushed_work(base, branch)
         tip = _commit(branch.tree, delivery_changes(store, branch.tree, proposal), proposal, branch.build)
         move_branch(store.repo, branch.name, tip.commit, branch.tree.commit)
     else:
@@ -55,6 +57,7 @@ def stack(store: Store, base: Base, branch: RuleBranch | None, proposal: Proposa
 
 def rebuild(store: Store, base: Base, branch: RuleBranch, more: Sequence[Proposal] = ()) -> list[str]:
     """Commit the unmerged rules again on the base. A branch that others may have seen or added to is left as it is."""
+    require_no_unpushed_work(base, branch)
     tip, kept, notes = _replay(store, base.tree, branch, branch.proposals, branch.build + 1)
     for proposal in more:
         tip = _commit(tip, delivery_changes(store, tip, proposal), proposal, branch.build + 1)
@@ -76,7 +79,7 @@ def catch_up(store: Store, base: Base, branch: RuleBranch) -> list[str]:
     there = {commit.approval for commit in rule_commits(base, remote)}
     if not there & {commit.approval for commit in branch.commits} and not repo.is_ancestor(local, remote):
         return rebuild(store, base, branch)  # A teammate's branch has the same name.
-    if _others_commits(repo, branch, "--cherry-pick", "--right-only", f"{remote}...{local}"):
+    if others_commits(branch, "--cherry-pick", "--right-only", f"{remote}...{local}"):
         raise ReviewMemoryError(f"{branch.name} and its remote each have commits of their own. Merge them by hand.")
     unpushed = [proposal for proposal in branch.proposals if approval_stamp(proposal) not in there]
     tip, _, notes = _replay(store, CommitTree(repo, remote), branch, unpushed, branch.build)
@@ -121,19 +124,15 @@ def _replayed(store: Store, tree: Tree, branch: RuleBranch, proposal: Proposal) 
 
 
 def _commit(parent: CommitTree, changes: Changes, proposal: Proposal, build: int) -> CommitTree:
-    return commit_changes(parent, changes, f"{commit_message(proposal)}\n{approval_trailer(proposal, build)}")
+    return commit_changes(parent, changes, commit_message(proposal), trailer=approval_trailer(proposal, build))
 
 
 def _is_shared(repo: Repository, base: Base, branch: RuleBranch) -> bool:
     return bool(
         pushed_tip(repo, branch.name)
         or any(branch.name in _published_as(proposal) for proposal in branch.proposals)
-        or _others_commits(repo, branch, f"{base.tree.commit}..{branch.tree.commit}")
+        or others_commits(branch, f"{base.tree.commit}..{branch.tree.commit}")
     )
-
-
-def _others_commits(repo: Repository, branch: RuleBranch, *revisions: str) -> set[str]:
-    return set(repo.run("rev-list", "--no-merges", *revisions).split()) - {each.commit for each in branch.commits}
 
 
 def _published_as(proposal: Proposal) -> set[str]:

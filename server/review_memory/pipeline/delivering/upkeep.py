@@ -1,11 +1,13 @@
-"""What every delivery of a rule carries along: records brought in step with their lines, and rejected ideas."""
+"""What a delivery carries along if its card listed it: records brought in step, and rejected ideas."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from review_memory.domain.item import RULE_BRANCH_PREFIX
 from review_memory.domain.proposal import Decided, Proposal
+from review_memory.domain.record import Frozen
 from review_memory.domain.rule import Declined, Rule
-from review_memory.domain.text import one_line
+from review_memory.domain.text import digest, one_line
 from review_memory.pipeline.delivering.change import NeedsNewCard, record_path, retirement, rule_change
 from review_memory.pipeline.delivering.citing import private_evidence
 from review_memory.store.folder import encode
@@ -17,26 +19,47 @@ from review_memory.targets.tree import Changes, Overlay, Tree, WorkingTree
 BY_HAND = "a hand edit"
 
 
+class Chore(Frozen):
+    """A change beside the approved one."""
+
+    action: Literal["retire", "update", "decline"]
+    id: str
+    text: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.action} {self.id} {digest(self.text)[:8]}"
+
+
 def delivery_changes(store: Store, tree: Tree, proposal: Proposal, line: RuleLine | None = None) -> Changes:
-    """The approved change, then the upkeep."""
+    """The approved change, then the upkeep. What came up after the card waits for the next card."""
     if (approval := proposal.approval) is None:
         raise NeedsNewCard(f"Nobody has accepted proposal {proposal.candidate_id}.")
     changes = rule_change(tree, proposal, approval, line)
-    after = Overlay(tree, changes)
-    return changes | _records_in_step(store, after, approval) | dict(_rejections(store, after, approval))
+    if approval.carries == ():
+        return changes
+    for chore, more in upkeep(store, Overlay(tree, changes), approval).items():
+        if approval.carries is None or chore.key in approval.carries:
+            changes |= more
+    return changes
 
 
-def _records_in_step(store: Store, tree: Tree, approval: Decided) -> Changes:
+def upkeep(store: Store, tree: Tree, approval: Decided) -> dict[Chore, Changes]:
+    """`tree` already holds the approved change."""
+    return dict([*_records_in_step(store, tree, approval), *_rejections(store, tree, approval)])
+
+
+def _records_in_step(store: Store, tree: Tree, approval: Decided) -> Iterator[tuple[Chore, Changes]]:
     records = list(tree.records(RULES_PATH, Rule, store.warnings))
     active = {rule.id: rule for rule in locate_rules(tree, records)}
-    changes: Changes = {}
     for record in records:
         if rule := active.get(record.id):
             if (current := _as_written(rule)) != record:
-                changes[tree.resolve(record_path(record.id))] = encode(current)
+                chore = Chore(action="update", id=record.id, text=current.rule_text)
+                yield chore, {tree.resolve(record_path(record.id)): encode(current)}
         elif _was_deleted(tree, record):
-            changes |= retirement(tree, record, approval, BY_HAND)
-    return changes
+            chore = Chore(action="retire", id=record.id, text=record.rule_text)
+            yield chore, retirement(tree, record, approval, BY_HAND)
 
 
 def _as_written(rule: ActiveRule) -> Rule:
@@ -57,13 +80,14 @@ def _was_deleted(tree: Tree, record: Rule) -> bool:
     return bool(tree.repo.ask("rev-list", "-1", tree.commit, "--", path))
 
 
-def _rejections(store: Store, tree: Tree, approval: Decided) -> Iterator[tuple[str, bytes]]:
-    elsewhere = _declined_elsewhere(store, approval)
-    for proposal in filter(_may_be_shared, store.proposals.ranked("rejected")):
+def _rejections(store: Store, tree: Tree, approval: Decided) -> Iterator[tuple[Chore, Changes]]:
+    rejected = list(filter(_may_be_shared, store.proposals.ranked("rejected")))
+    elsewhere = _declined_elsewhere(store, approval) if rejected else set()
+    for proposal in rejected:
         key = proposal.candidate_id
         path = tree.resolve(f"{DECLINED_PATH}/{key}.json")
         if f"{key}.json" not in elsewhere and tree.content(path) is None and tree.read(record_path(key)) is None:
-            yield path, encode(_declined(proposal))
+            yield Chore(action="decline", id=key, text=proposal.rule_text), {path: encode(_declined(proposal))}
 
 
 def _declined(proposal: Proposal) -> Declined:
