@@ -41,6 +41,19 @@ def _git(
         raise GitError("git is not on PATH. Install git and run the command again.") from None
 
 
+def _why_no_repository(folder: Path, said: str) -> str:
+    """`git init` is advice only where there is no repository, and not where git refuses one."""
+    cause = next((line for line in said.splitlines() if line.startswith("fatal: ")), said).removeprefix("fatal: ")
+    if "safe.directory" in said:
+        command = said[said.rfind("\n") + 1 :].strip()  # Git ends with the command, which names the root.
+        return f"git refuses {folder}, because another user owns it. If you trust it, run `{command}`."
+    if cause.startswith("not a git repository ("):
+        return f"{folder} is not in a git worktree ({cause}). Change to a clone, or run `git init`."
+    if "must be run in a work tree" in cause:
+        return f"{folder} is not in a git worktree, but in a bare repository or a .git folder. Change to a clone."
+    return f"git cannot open a repository at {folder} ({cause}). Correct that, so that `git status` works there."
+
+
 def _text(output: bytes) -> str:
     return output.decode("utf-8", "surrogateescape").rstrip("\r\n")
 
@@ -56,8 +69,7 @@ class Repository:
     def discover(cls, folder: Path) -> "Repository":
         done = _git(folder, ("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"))
         if done.returncode:
-            cause = _text(done.stderr).partition("\n")[0].removeprefix("fatal: ")
-            raise NoRepository(f"{folder} is not in a git worktree ({cause}). Change to a clone, or run `git init`.")
+            raise NoRepository(_why_no_repository(folder, _text(done.stderr)))
         return cls(*(Path(line).resolve() for line in _text(done.stdout).split("\n")))
 
     def output(
