@@ -4,6 +4,7 @@ import pytest
 
 from review_memory.domain.feedback import Feedback, Match
 from review_memory.rules.ageing import flags
+from review_memory.rules.vanished import gone_names
 from review_memory.targets.active import active_rules
 from tests.support.records import START
 from tests.support.rules import admit
@@ -60,3 +61,26 @@ def test_findings_that_people_keep_rejecting_flag_their_rule(store):
     for number, expected in enumerate(([], [], ["findings_rejected"])):
         store.feedback.put(Feedback(id=f"f{number}", rule_id=name, outcome="rejected", at=START, occasion="x#1"))
         assert kinds(store) == expected
+
+
+def test_one_glob_of_several_losing_its_files_is_flagged(clone, store):
+    admit(store, "Keep it small.", scope=("api/**", "web/**"))
+    clone.commit({"api/a.py": "", "web/b.py": ""})
+    (clone.root / "api/a.py").unlink()
+    assert kinds(store) == ["scope"]
+
+
+def test_a_scope_that_was_left_to_its_file_moves_with_it(clone, store):
+    admit(store, "Keep it small.", scope=("svc/**",), suggested_target="svc/AGENTS.md")
+    clone.commit({"svc/a.py": ""})
+    clone.git("mv", "svc", "api")
+    assert [rule.scope for rule in active_rules(store)] == [("api/**",)]
+    assert kinds(store) == []
+
+
+@pytest.mark.parametrize("others", [0, 300])
+def test_names_are_whole_words_however_many_there_are(clone, store, others):
+    clone.commit({"a.py": "db.pool.open(load)\nshut_down()\n"})
+    clone.write({"a.py": "db.pool.open(reload)\n"})
+    cited = {"a1": ["pool.open", "db.pool", "load", "shut", "shut_down"], "b2": [f"name{n}" for n in range(others)]}
+    assert gone_names(store.repo, cited, ["a.py"])["a1"] == ["load", "shut_down"]

@@ -92,3 +92,43 @@ def test_what_init_writes_is_accepted(clone):
 
 def test_an_unknown_base_is_named(clone):
     assert "'origin/gone' names no commit" in clone.run("verify", "--base", "origin/gone", code=1).stderr
+
+
+CONFLICT = "<<<<<<< HEAD\n- a\n=======\n- b\n>>>>>>> theirs\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "found"),
+    [
+        ("CLAUDE.md", f"# A\n{CONFLICT}", [("error", 2)]),
+        ("CLAUDE.md", CONFLICT.replace("\n", "\r\n"), [("error", 1)]),
+        ("CLAUDE.md", "- a\n=======\n- b\n", [("error", 2)]),
+        ("CLAUDE.md", "- a\n  <<<<<<< HEAD\n", [("error", 2)]),
+        ("CLAUDE.md", "- b\n>>>>>>> 1a2b3c4 (Keep a < b)\n", [("error", 2)]),
+        ("opencode.json", f"{{\n{CONFLICT}}}\n", [("error", 2)]),
+        ("CLAUDE.md", f"```\n{CONFLICT}```\n", [("warning", 2)]),
+        ("CLAUDE.md", "Testing\n=======\n\nLeave no `<<<<<<<`.\n\n    <<<<<<< HEAD\n    =======\n", []),
+    ],
+)
+def test_what_a_merge_left_is_found(clone, store, path, text, found):
+    clone.write({path: text})
+    assert [(each.severity, each.line) for each in verify(store).problems if "conflict" in each.message] == found
+
+
+def test_a_rule_that_lost_its_bullet_is_not_called_deleted(clone, store, rule):
+    clone.write({"AGENTS.md": clone.read("AGENTS.md").replace("- Use", "Use")})
+    [(_, where, message)] = problems(store)
+    assert where == "AGENTS.md:5"
+    assert "no longer in a list item" in message
+
+
+def test_moving_a_rules_files_is_a_warning_and_files_to_come_are_not(clone, store):
+    admit(store, "Validate input.", scope=("api/**", "web/**", "*.sql"))
+    clone.commit({"api/a.py": "", "web/b.py": "b"})
+    assert problems(store) == []
+    clone.git("mv", "api", "http")
+    moved = problems(store)
+    clone.commit({})
+    [(severity, _, message)] = problems(store)
+    assert (severity, moved) == ("warning", problems(store))
+    assert message.startswith("no file matches api/** any more")

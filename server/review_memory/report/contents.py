@@ -1,5 +1,6 @@
 """What the report shows. Each list is capped, so that the page stays small for any store."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -53,14 +54,15 @@ class Contents:
 
 def contents(store: Store) -> Contents:
     rules = active_rules(store)
-    measured, flagged = {each.id: each for each in impact(store)}, flags(store, rules)
-    entries = [RuleEntry(rule, measured[rule.id], flagged[rule.id], chart(measured[rule.id])) for rule in rules]
+    flagged = flags(store, rules)
+    shown = sorted(rules, key=lambda rule: not flagged[rule.id])[:_MOST_RULES]
+    measured = {each.id: each for each in impact(store, shown)}
     return Contents(
         project=store.repo.project if store.repo.remotes else store.repo.main_root.name,
         funnel=_funnel(store, len(rules)),
         proposals=store.proposals.ranked("pending", "deferred", "approved", limit=_MOST_PROPOSALS),
         proposal_count=store.index.count("proposals WHERE status IN ('pending', 'deferred', 'approved')"),
-        rules=sorted(entries, key=lambda entry: not entry.flags)[:_MOST_RULES],
+        rules=[RuleEntry(rule, measured[rule.id], flagged[rule.id], chart(measured[rule.id])) for rule in shown],
         rule_count=len(rules),
         files=_files(store, rules)[:_MOST_FILES],
         budget=store.config.rules.file_tokens,
@@ -81,12 +83,11 @@ def _funnel(store: Store, active: int) -> dict[str, int]:
 
 def _files(store: Store, rules: list[ActiveRule]) -> list[FileCost]:
     tree = WorkingTree(store.repo)
+    rule_tokens: Counter[str] = Counter()
+    for rule in rules:
+        rule_tokens[rule.target] += estimate_tokens(rule.line.item)
     costs = [
-        FileCost(
-            path,
-            estimate_tokens(text),
-            sum(estimate_tokens(rule.line.item) for rule in rules if rule.target == path),
-        )
+        FileCost(path, estimate_tokens(text), rule_tokens[path])
         for path in instruction_files(store)
         if (text := tree.text(path))
     ]

@@ -1,8 +1,11 @@
 """How often reviewers made each rule's complaint, before and after the rule merged. It shows no cause."""
 
 import math
-from collections import defaultdict
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime
@@ -48,8 +51,16 @@ class _Pull(NamedTuple):
     first_reviewed: datetime
 
 
-def impact(store: Store) -> list[RuleImpact]:
-    rules = active_rules(store)
+class _Timeline(NamedTuple):
+    """The pull requests of some projects, counted once for all the rules about them."""
+
+    dates: list[datetime]  # In order.
+    months: dict[str, Month]  # In order, and with no complaints.
+
+
+def impact(store: Store, rules: Sequence[ActiveRule] | None = None) -> list[RuleImpact]:
+    """Of these rules, or of all that are active."""
+    rules = active_rules(store) if rules is None else rules
     if not rules:
         return []
     landed, (pulls, occasion_of) = landings(store.repo), _reviewed_pulls(store)
@@ -57,11 +68,14 @@ def impact(store: Store) -> list[RuleImpact]:
     for match in store.matches.all():
         if not match.contradicts:
             matched[match.rule_id].add(match.occasion)
+    timeline = cache(lambda projects: _timeline(pulls, projects))
     measured = []
     for rule in rules:
         cited = {occasion_of[link.item] for link in rule.record.evidence if link.item in occasion_of}
         merged_at = landed[rule.id].at if rule.id in landed else rule.record.approved_at
-        measured.append(_measure(rule, merged_at, (cited | matched[rule.id]) & pulls.keys(), pulls))
+        complained = [pulls[occasion] for occasion in cited | matched[rule.id] if occasion in pulls]
+        projects = frozenset(pull.repository for pull in complained)
+        measured.append(_measure(rule, merged_at, complained, timeline(projects)))
     return measured
 
 
@@ -88,15 +102,24 @@ def _reviewed_pulls(store: Store) -> tuple[dict[str, _Pull], dict[str, str]]:
     return pulls, {item: occasion for item, occasion, _, _ in rows}
 
 
-def _measure(rule: ActiveRule, merged_at: datetime, complained: set[str], pulls: dict[str, _Pull]) -> RuleImpact:
-    projects = {pulls[occasion].repository for occasion in complained}
-    periods: defaultdict[bool | str, list[bool]] = defaultdict(list)
-    for occasion, pull in pulls.items():
-        if not projects or pull.repository in projects:
-            periods[pull.first_reviewed >= merged_at].append(occasion in complained)
-            periods[pull.first_reviewed.isoformat()[:7]].append(occasion in complained)
-    before, after = (rate(sum(periods[later]), len(periods[later])) for later in (False, True))
-    months = sorted(period for period in periods if isinstance(period, str))
+def _timeline(pulls: dict[str, _Pull], projects: frozenset[str]) -> _Timeline:
+    dates = sorted(pull.first_reviewed for pull in pulls.values() if not projects or pull.repository in projects)
+    counts = Counter(map(_month, dates))
+    return _Timeline(dates, {month: Month(month=month, complaints=0, pull_requests=n) for month, n in counts.items()})
+
+
+def _month(moment: datetime) -> str:
+    return moment.isoformat()[:7]
+
+
+def _measure(rule: ActiveRule, merged_at: datetime, complained: list[_Pull], timeline: _Timeline) -> RuleImpact:
+    earlier_pulls = bisect_left(timeline.dates, merged_at)
+    earlier_complaints = sum(pull.first_reviewed < merged_at for pull in complained)
+    before = rate(earlier_complaints, earlier_pulls)
+    after = rate(len(complained) - earlier_complaints, len(timeline.dates) - earlier_pulls)
+    months = dict(timeline.months)
+    for month, count in Counter(_month(pull.first_reviewed) for pull in complained).items():
+        months[month] = months[month].model_copy(update={"complaints": count})
     return RuleImpact(
         id=rule.id,
         rule_text=rule.rule_text,
@@ -104,7 +127,7 @@ def _measure(rule: ActiveRule, merged_at: datetime, complained: set[str], pulls:
         before=before,
         after=after,
         verdict=_verdict(before, after),
-        months=tuple(Month(month=m, complaints=sum(periods[m]), pull_requests=len(periods[m])) for m in months),
+        months=tuple(months.values()),
     )
 
 

@@ -1,5 +1,6 @@
 """What CI can tell about harness files from the repository alone: no model and no local store."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -8,17 +9,21 @@ from review_memory.domain.record import Frozen
 from review_memory.domain.rule import Declined, RecordedEdit, Rule
 from review_memory.domain.text import HIDDEN, estimate_tokens
 from review_memory.harness import Harness
+from review_memory.rules.ageing import lost_globs
 from review_memory.store.folder import R
 from review_memory.store.store import DECLINED_PATH, RULES_PATH, Store
+from review_memory.targets.active import locate_rules
 from review_memory.targets.document import Document
 from review_memory.targets.edits import EDITS_PATH, content_digest, is_recorded
 from review_memory.targets.frontmatter import frontmatter_problems
 from review_memory.targets.kinds import WITH_HEADER, kind_of
-from review_memory.targets.lines import rule_lines
+from review_memory.targets.lines import marked_ids, rule_lines
+from review_memory.targets.reach import Files, present_files
 from review_memory.targets.splice import without_rules
 from review_memory.targets.tree import CommitTree, Tree, WorkingTree
 
 _RECORD_FOLDERS = (f"{RULES_PATH}/", f"{DECLINED_PATH}/", f"{EDITS_PATH}/")
+_CONFLICT = re.compile(r"([<>|])\1{6}(?:\1* .*[^<>|])?|={7}")
 
 
 class Problem(Frozen):
@@ -44,8 +49,10 @@ def verify(store: Store, base: str | None = None) -> Verification:
     for real, name in files.items():
         problems += _file_problems(tree, real, name, store.config.rules.file_tokens)
     problems += _rule_problems(tree, [real for real, name in files.items() if kind_of(name)], rules)
-    if base is not None:
-        problems += _unrecorded_changes(tree, _fork_point(store, base), harness, files)
+    fork = None if base is None else _fork_point(store, base)
+    problems += _scope_problems(tree, rules, fork.commit if fork else "HEAD")
+    if fork:
+        problems += _unrecorded_changes(tree, fork, harness, files)
     ordered = sorted(problems, key=lambda problem: (problem.path, problem.line))
     return Verification(problems=tuple(ordered), files=len(files), rules=len(rules))
 
@@ -86,15 +93,44 @@ def _file_problems(tree: Tree, real: str, name: str, budget: int) -> Iterator[Pr
     for number, line in enumerate(Document(text).lines, 1):
         if hidden := HIDDEN.search(line):
             yield Problem(path=real, line=number, message=f"holds the hidden character U+{ord(hidden[0]):04X}")
+    yield from _conflict(real, Document(text))
     yield from (Problem(path=real, message=problem) for problem in frontmatter_problems(name, text))
     if kind_of(name) and (tokens := estimate_tokens(text)) > budget:
         message = f"has {tokens:,} tokens, over the budget of {budget:,}. Shorten it, or raise rules.file_tokens"
         yield Problem(path=real, line=text.count("\n", 0, budget * 4) + 1, message=message)
 
 
+def _conflict(path: str, document: Document) -> Iterator[Problem]:
+    """The first marker that a merge left. In a fence it may be an example, and `=======` may underline a title."""
+    marks = {index: line for index, line in enumerate(document.lines) if _CONFLICT.fullmatch(line.strip())}
+    fenced: set[int] = set()
+    titled = set(marks)
+    if marks and path.endswith((".md", ".mdc")):
+        spans = [(token, range(*token.map)) for token in document.blocks if token.map]
+        fenced = {index for token, span in spans if token.type in ("fence", "code_block") for index in span}
+        titled = fenced | {span[-1] for token, span in spans if token.type == "heading_open"}
+    suspects = [index for index, line in marks.items() if line.strip() != "=======" or index not in titled]
+    if certain := [index for index in suspects if index not in fenced]:
+        yield Problem(path=path, line=certain[0] + 1, message="holds a merge conflict's marker. Resolve the conflict")
+    elif quoted := [index for index in suspects if not marks[index].startswith((" ", "\t"))]:
+        message = "holds a merge conflict's marker in a fence. Resolve the conflict, or indent it if it is an example"
+        yield Problem(path=path, line=quoted[0] + 1, severity="warning", message=message)
+
+
+def _scope_problems(tree: Tree, rules: dict[str, Rule], base: str) -> Iterator[Problem]:
+    scoped = [rule for rule in locate_rules(tree, rules.values()) if rule.scope != "repository"]
+    lost = lost_globs(tree.repo, scoped, Files(present_files(tree.repo)), base) if scoped else {}
+    for rule in scoped:
+        if globs := lost.get(rule.id):
+            message = f"no file matches {', '.join(globs)} any more. Correct the scope of rule {rule.id}, or retire it"
+            yield Problem(path=rule.target, line=rule.line.line, severity="warning", message=message)
+
+
 def _rule_problems(tree: Tree, files: list[str], rules: dict[str, Rule]) -> Iterator[Problem]:
     seen = set()
+    marked: dict[str, tuple[str, int]] = {}
     for path in files:
+        marked |= {rule_id: (path, line) for rule_id, line in marked_ids(tree.text(path)).items()}
         for line in rule_lines(tree.text(path)):
             seen.add(line.id)
             if line.id not in rules:
@@ -104,6 +140,13 @@ def _rule_problems(tree: Tree, files: list[str], rules: dict[str, Rule]) -> Iter
                 message = f"rule {line.id} was reworded by hand. The next delivery brings its record in step"
                 yield Problem(path=path, line=line.line, severity="warning", message=message)
     for rule in (rule for rule in rules.values() if rule.id not in seen):
+        if rule.id in marked:
+            path, number = marked[rule.id]
+            message = (
+                f"rule {rule.id} is not active, because its marker is no longer in a list item. Put it back in one"
+            )
+            yield Problem(path=path, line=number, severity="warning", message=message)
+            continue
         message = f"rule {rule.id} was deleted from {rule.target} by hand. The next delivery retires its record"
         yield Problem(path=f"{RULES_PATH}/{rule.id}.json", severity="warning", message=message)
 
