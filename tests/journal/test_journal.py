@@ -188,6 +188,12 @@ def test_search_follows_the_store_and_survives_a_ruined_index(store):
     assert found(store, "mock giraffe") == []
 
 
+def test_search_tells_languages_with_signs_apart(store):
+    items = [records.item(number, f"Write it in {name} please.") for number, name in enumerate(["C", "C++", "C#"])]
+    store.items.put_many(items)
+    assert [[hit.id for hit in search(store, name).results] for name in ("c++", "C#")] == [[items[1].id], [items[2].id]]
+
+
 @given(st.text(alphabet='ab "*():^-+.\0\ud800') | st.sampled_from(["AND", "a OR", "NEAR(", "body:a"]))
 def test_words_are_never_query_syntax(store, words):
     if any(character.isalpha() for character in words):

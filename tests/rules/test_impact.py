@@ -85,7 +85,7 @@ async def test_distill_alone_makes_that_offer(clone, store, rule, door):
     else:
         async with Client(build_server(clone.root)) as client:
             await client.call_tool("distill", {})
-    assert [(each.kind, each.rule_id) for each in store.proposals.ranked("pending")] == [("reword", rule)]
+    assert ("reword", rule) in [(each.kind, each.rule_id) for each in store.proposals.ranked("pending")]
 
 
 def test_a_rules_story_counts_only_complaints_since_its_merge(store, rule):

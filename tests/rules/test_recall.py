@@ -37,6 +37,26 @@ def test_filters_pick_rules_and_the_most_specific_comes_first(store, rules):
     assert texts(store, words="the") == []
 
 
+def test_any_word_or_symbol_that_a_rule_holds_finds_it(store):
+    asked = {
+        "C++ code can't throw.": ["C++", "c++", "can't", "can\u2019t", "throwing"],
+        "Lint C# and R scripts.": ["C#", "R"],
+        "Never type a value as `any`.": ["any", "never"],
+        "Compare with `===`.": ["==="],
+        "New modules follow our style guide.": ["style guide", "the new"],
+        "Hide internal helpers.": ["internal"],
+        "Test internationalization.": ["internationalization"],
+        "Mark `parseHttpDate` deprecated.": ["http", "parsehttpdate"],
+        "金額は円で持つ。": ["円", "金額"],
+        "로그를 남기세요.": ["로그"],
+        "हमेशा जाँच करें।": ["जाँच", "करें"],
+    }
+    for text in asked:
+        admit(store, text)
+    for text, queries in asked.items():
+        assert {query: texts(store, words=query) for query in queries} == {query: [text] for query in queries}
+
+
 def test_the_budget_holds_and_what_it_left_out_is_counted(store, rules):
     found = recall(store, paths=["shop/api/cart.py"], budget=16)
     assert ([rule.rule_text for rule in found.rules], found.omitted) == ([API], 2)

@@ -29,6 +29,7 @@ _FOLDER_KINDS: dict[str, Kind] = {
 }
 # These scripts put no spaces between words, so each character is a token and a word is a phrase.
 _UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
+_SIGNED_NAME = re.compile(r"\b[a-z](?:\+\+|#)")  # To the index, C++ and C# are both C.
 _BREAK = "\u200b"
 _MARKUP = re.compile(r"^(?:`{3,}\w*$|#+ )", re.MULTILINE)
 _SCHEMA = """
@@ -62,13 +63,14 @@ def search(store: Store, words: str, limit: int = 10) -> Found:
     if not phrases:
         raise UsageError("There is no word to search for. Try `review-memory memory search pathlib`.")
     query = " ".join(f'"{_spaced(phrase)}"' for phrase in phrases)
+    names = _SIGNED_NAME.findall(words.lower())
     limit = max(1, min(limit, MOST_RESULTS))
     with store.lock():
         try:
-            return _search(store, query, limit)
+            return _search(store, query, names, limit)
         except sqlite3.DatabaseError:
             discard_search_index(store)
-            return _search(store, query, limit)
+            return _search(store, query, names, limit)
 
 
 def discard_search_index(store: Store) -> None:
@@ -76,15 +78,16 @@ def discard_search_index(store: Store) -> None:
         file.unlink()
 
 
-def _search(store: Store, query: str, limit: int) -> Found:
+def _search(store: Store, query: str, names: list[str], limit: int) -> Found:
     with closing(sqlite3.connect(store.state_dir / "search.sqlite")) as database:
         database.executescript(_SCHEMA)
         with database:
             _catch_up(store, database)
+        holding_names = " AND instr(lower(body), ?)" * len(names)
         rows = database.execute(
             "SELECT kind, id, title, location, snippet(texts, 4, '', '', '…', 32) FROM texts "
-            "WHERE texts MATCH ? ORDER BY rank LIMIT ?",
-            (query, limit),
+            f"WHERE texts MATCH ?{holding_names} ORDER BY rank LIMIT ?",
+            (query, *names, limit),
         )
         hits = (
             Hit(

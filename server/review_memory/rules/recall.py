@@ -10,7 +10,7 @@ from review_memory.domain.labeling import Label
 from review_memory.domain.proposal import Scope
 from review_memory.domain.record import Frozen
 from review_memory.domain.text import estimate_tokens, strip_hidden
-from review_memory.matching.words import stems
+from review_memory.matching.words import Query
 from review_memory.rules.languages import extensions_of, suits
 from review_memory.store.store import Store
 from review_memory.targets.active import ActiveRule, active_rules
@@ -59,13 +59,16 @@ def applicable(
 ) -> list[ActiveRule]:
     places = [_place(store.repo.root, path) for path in paths]
     extensions = extensions_of(language) if language else ()
-    asked = set(stems(words))
+    query = Query(words) if words.strip() else None
     ranked = []
     for rule in active_rules(store):
         if (label and label not in rule.labels) or (extensions and not suits(rule.scope, extensions)):
             continue
-        shared = len(asked.intersection(stems(scoped_item(rule.rule_text, rule.scope)))) if asked else 0
-        if (shared or not words.strip()) and (reach := _reach(rule.scope, places)) is not None:
+        shared = query.matches(scoped_item(rule.rule_text, rule.scope)) if query else 0
+        if query and not shared:
+            continue
+        reach = _reach(rule.scope, places)
+        if reach is not None:
             ranked.append(((-shared, -reach, -len(rule.record.evidence)), rule))
     return [rule for _, rule in sorted(ranked, key=lambda entry: entry[0])]
 

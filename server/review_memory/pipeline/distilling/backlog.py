@@ -11,6 +11,8 @@ from review_memory.pipeline.labelling.relabel import restore_corrections
 from review_memory.store.folder import Folder
 from review_memory.store.store import Store
 
+_METHOD = 2  # Raise it when grouping or matching changes, so that what an older release concluded is worked out again.
+
 
 class Waiting:
     """One engine's view. Models share a backlog, and the offline engine has its own."""
@@ -64,7 +66,7 @@ def _stamps(store: Store) -> tuple[str, str]:
     counts = store.index.count("items"), store.index.count("labels")
     known = from_files(store)
     active = [each for each in known if each.standing == "active"]
-    facts = [*map(_changed_at, folders), counts, store.config.label, store.repo.project, active]
+    facts = [_METHOD, *map(_changed_at, folders), counts, store.config.label, store.repo.project, active]
     return digest(repr(facts)), digest(repr([known, _changed_at(store.proposals.decided.path)]))
 
 

@@ -20,9 +20,8 @@ _ECHOES = 2  # A word recurs fully once this many other remarks have it.
 _FULL_SENTENCE = 3  # Fewer words than this say little, however often they recur.
 _QUESTION_OR_EDIT = re.compile(r"\?\W*$|\(\?\)|^\(|\bs/")
 _CODE = re.compile(r"`[^`]+`")
-_ANY_REVIEW = frozenset(
-    whole_stems("add remove drop move change need line sure think look like better above below next wrong extra couple")
-)
+# What any edit is asked for with, and where. Two remarks that share only these do not echo each other.
+_ANY_REVIEW = frozenset(whole_stems("add remove drop move change need think line above below"))
 
 
 def judge(group: Group, lessons: Sequence[Lesson]) -> list[Json]:
