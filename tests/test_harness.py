@@ -3,13 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from review_memory.config import Config, Guard
-from review_memory.harness import Harness
+from review_memory.harness import Harness, imported_files
 
 GUARDED = """AGENTS.md a/b/AGENTS.md agents.MD CLAUDE.local.md web/GEMINI.md skills/release/SKILL.md .cursorrules
     opencode.jsonc .opencode/opencode.json .opencode/plugin/x.ts .opencode/tools/x.js web/.claude/commands/a/b.md
     .agents/skills/x/run.py .claude/settings.json .claude/rules/a.md .cursor/rules/a.mdc .mcp.json .codex/config.toml
     .github/copilot-instructions.md .github/instructions/a.instructions.md .agent-memory/config.toml
-    .agent-memory/rules/a1.json .agent-memory/edits/a1.json"""
+    .agent-memory/rules/a1.json .agent-memory/edits/a1.json .codex/hooks.json .codex/agents/a.toml
+    web/.codex/rules/a.rules .github/hooks/a.json .gemini/skills/a/run.sh .cursor/hooks/a.sh"""
 ORDINARY = """README.md AGENTS.md.bak MY_AGENTS.md AGENTSxmd src/agents/main.py docs/CONTEXT.md .github/workflows/ci.yml
     node_modules/p/AGENTS.md env/lib/site-packages/p/SKILL.md .opencode/package.json .opencode/.gitignore
     .opencode/node_modules/p/AGENTS.md .opencode/MEMORY/WORK/AGENTS.md .opencode/plugins-old/x.ts
@@ -46,6 +47,14 @@ def test_listed_globs_survive_files_that_do_not_parse(clone):
         }
     )
     assert Harness(clone.root).listed == ("a/*.txt", "c", "STYLE.md")
+
+
+def test_imports_are_followed_but_not_mentions_or_code(clone):
+    text = "@docs/a.md, (@README) and @my\\ notes.txt#top. Ask @alice or a@b.md about @docs and @../out.md.\r\n"
+    text += "`@span.md`\r\n```\r\n@fenced.md\r\n```\r\n**@later.md**\r\n"
+    clone.write({"CLAUDE.md": text, "README": "", "docs/a.md": "@deep/b.md @a.md", "SKILL.md": "@no.md"})
+    expected = {"docs/a.md", "docs/deep/b.md", "README", "my notes.txt", "later.md"}
+    assert imported_files(clone.root, ["CLAUDE.md", "SKILL.md"]) == expected
 
 
 @given(st.text(alphabet="ab/*?{},[]()\\.|^$+", max_size=12))

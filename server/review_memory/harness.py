@@ -1,6 +1,7 @@
 """Which paths are harness files. The OpenCode plugin reads the same asset and matches in the same way."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -12,6 +13,13 @@ from review_memory.shipped import SHIPPED
 PATTERNS_PATH = ".opencode/plugins/review-harness.json"
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+_PROSE = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst")
+_IMPORTER = re.compile(r"(?:^|/)(?:(?:AGENTS|CLAUDE|GEMINI|QWEN)(?:\.\w+)?|\.claude/rules/.*)\.md\Z", re.IGNORECASE)
+_IMPORT = re.compile(r"(?<![\w\\/.@-])@((?:\\ |[^\s#])+)")
+_FENCE = re.compile(r"^[ \t]*(`{3,}(?=[^`\n]*$)|~{3,}).*?^[ \t]*\1", re.MULTILINE | re.DOTALL)
+_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)")
+_IMPORT_HOPS = 5
 
 
 class _GuardSettings(Protocol):
@@ -61,6 +69,42 @@ class Harness:
 
     def exempts(self, path: str) -> bool:
         return bool(self._exempt.match(path))
+
+
+def imported_files(root: Path, files: Iterable[str]) -> set[str]:
+    """The real paths, within the worktree, of what these files bring in with `@path`. One may not exist yet."""
+    found: set[Path] = set()
+    level = {root / path for path in files if _IMPORTER.search(path)}
+    for _ in range(_IMPORT_HOPS):
+        level = {file for importer in level for file in _imported_by(importer, root)} - found
+        found |= level
+    real = {Path(os.path.realpath(file)) for file in found}
+    return {file.relative_to(root).as_posix() for file in real if root in file.parents}
+
+
+def import_names(text: str) -> list[str]:
+    if "@" not in text:
+        return []
+    prose = _CODE_SPAN.sub(" ", _FENCE.sub("", text))
+    return [name.replace("\\ ", " ").rstrip(".,;:!?)]*_\"'") for name in _IMPORT.findall(prose)]
+
+
+def is_prose(path: str) -> bool:
+    return Path(path).suffix.lower() in ("", *_PROSE)
+
+
+def _imported_by(importer: Path, root: Path) -> Iterator[Path]:
+    try:
+        text = importer.read_bytes().decode("utf-8-sig", "replace") if importer.is_file() else ""
+    except OSError:
+        return
+    folders = {importer.parent, Path(os.path.realpath(importer)).parent}
+    for name in import_names(text.replace("\0", " ")):
+        for folder in folders:
+            file = Path(os.path.normpath(folder / name))
+            # A mention such as @alice or @types/node names no file.
+            if root in file.parents and (os.path.isfile(file) or file.suffix.lower() in _PROSE):  # noqa: PTH113 - never raises
+                yield file
 
 
 def grep_pattern(*groups: str, globs: Iterable[str] = (), paths: Iterable[str] = ()) -> str:

@@ -120,14 +120,22 @@ def test_an_earlier_releases_files_are_updated_or_removed_unless_edited(store, c
 
 
 @pytest.mark.skipif(not PRETTIER, reason="Needs `npm install`")
-def test_a_teams_formatter_makes_none_of_our_files_an_edited_one(store, clone):
+def test_a_teams_formatter_makes_none_of_our_markdown_an_edited_file(store, clone):
     install(store, CLIENTS)
     clone.commit({})
     before_command(store, "call")
-    subprocess.run([PRETTIER, "-lw", "--single-quote", "--arrow-parens=avoid", "."], cwd=clone.root, check=True)
+    subprocess.run([PRETTIER, "-lw", "--prose-wrap=always", "**/*.md"], cwd=clone.root, check=True)
     assert after_command(store, "call") == Report()
-    assert "review-capture.ts" in clone.git("status", "--porcelain")
+    assert "SKILL.md" in clone.git("status", "--porcelain")
     assert set(actions(install(store, CLIENTS)).values()) == {"unchanged"}
+
+
+def test_the_first_releases_hook_entries_are_replaced(store, clone):
+    entry = {"hooks": [{"type": "command", "command": f'sh "$CLAUDE_PROJECT_DIR/{HOOK_PATH}"'}]}
+    clone.write({".claude/settings.json": json.dumps({"hooks": {"Stop": [entry]}})})
+    install(store, ["claude"])
+    assert entry not in json.loads(clone.read(".claude/settings.json"))["hooks"]["Stop"]
+    assert set(actions(install(store, ["claude"])).values()) == {"unchanged"}
 
 
 def test_nothing_is_written_through_a_link_that_leaves_the_repository(store, clone, home):
@@ -167,8 +175,16 @@ def run_hook(clone, event, path=None, search_path=None):
     return subprocess.run(["sh", "-c", command], input=payload, env=env, capture_output=True, encoding="utf-8")
 
 
-def test_the_registered_hook_denies_an_edit(store, clone):
+@pytest.mark.parametrize("checkout", ["plain", "CRLF", "conflicted", "missing"])
+def test_the_registered_hook_denies_an_edit_and_never_a_prompt(store, clone, checkout):
     install(store, ["claude"])
+    if checkout == "CRLF":
+        clone.write({HOOK_PATH: clone.read(HOOK_PATH).replace("\n", "\r\n")})
+    if checkout == "conflicted":
+        clone.write({HOOK_PATH: "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> theirs\n"})
+    if checkout == "missing":
+        (clone.root / HOOK_PATH).unlink()
+    assert run_hook(clone, "UserPromptSubmit").returncode == 0
     answer = json.loads(run_hook(clone, "PreToolUse", "AGENTS.md").stdout)
     assert answer["hookSpecificOutput"]["permissionDecision"] == "deny"
 

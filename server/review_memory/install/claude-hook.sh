@@ -37,6 +37,10 @@ case $(field hook_event_name) in
   *SessionStart*)
     printf '{"systemMessage": "%s"}\n' "$fix"
     ;;
+  *PostToolUse*)
+    command -v review-memory >/dev/null &&
+      printf '{"systemMessage": "Harness files were not compared after this command. %s"}\n' "$fix"
+    ;;
   *PreToolUse*)
     file=$(field '(file|notebook)_path' | cut -d '"' -f 4 | sed 's|\\\\|/|g')
     project=$(printf '%s' "$CLAUDE_PROJECT_DIR" | sed 's|\\|/|g')

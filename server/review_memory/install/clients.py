@@ -24,6 +24,12 @@ _HOOKS = {
     "PostToolUseFailure": _SHELLS,
     "Stop": None,
 }
+# A shell exits 2, which blocks the prompt, when its script is missing, has CRLF line ends or holds conflict markers.
+_HOOK_COMMAND = (
+    f"""script=$(sed 's/[[:space:]]*$//' "$CLAUDE_PROJECT_DIR/{HOOK_PATH}") && sh -nc "$script" """
+    """&& exec sh -c "$script"; review-memory bridge --claude-hook || true"""
+)
+_FIRST_HOOK_COMMAND = f'sh "$CLAUDE_PROJECT_DIR/{HOOK_PATH}"'
 _UNGUARDED = (
     "{0} gets no guard: its agent can edit harness files unasked, and nothing puts them back. "
     "Protect the branch, and run `review-memory verify --base` in CI."
@@ -37,6 +43,7 @@ class Settings:
     paths: tuple[str, ...]
     entries: tuple[Entry, ...]
     blank: str = "{}\n"
+    outdated: tuple[object, ...] = ()  # Entries as an earlier release wrote them.
 
 
 @dataclass(frozen=True)
@@ -93,8 +100,8 @@ def _claude_hook() -> bytes:
     return script.replace("@EXEMPT@", grep_pattern("exempt")).replace("@SETTINGS@", " ".join(settings_paths())).encode()
 
 
-def _hook_entry(event: str, matcher: str | None) -> Entry:
-    hooks = [{"type": "command", "command": f'sh "$CLAUDE_PROJECT_DIR/{HOOK_PATH}"'}]
+def _hook_entry(event: str, matcher: str | None, command: str) -> Entry:
+    hooks = [{"type": "command", "command": command}]
     return JsonElement(("hooks", event), ({"matcher": matcher} if matcher else {}) | {"hooks": hooks}, HOOK_PATH)
 
 
@@ -126,7 +133,11 @@ CLIENTS = {
         _claude_files,
         (
             Settings((".mcp.json",), (_MCP_JSON,)),
-            Settings((".claude/settings.json",), tuple(_hook_entry(*hook) for hook in _HOOKS.items())),
+            Settings(
+                (".claude/settings.json",),
+                tuple(_hook_entry(*hook, _HOOK_COMMAND) for hook in _HOOKS.items()),
+                outdated=tuple(_hook_entry(*hook, _FIRST_HOOK_COMMAND).value for hook in _HOOKS.items()),
+            ),
         ),
         "Restart Claude Code, allow the review-memory server, and type /review-memory.",
     ),

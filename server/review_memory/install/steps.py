@@ -10,7 +10,7 @@ from typing import Literal
 from review_memory.install.clients import CLIENTS, Client, Settings
 from review_memory.install.traces import init_records
 from review_memory.store.store import Store
-from review_memory.targets.edits import content_digest
+from review_memory.targets.edits import content_digest, recorded_digests
 
 Action = Literal["created", "updated", "removed", "unchanged", "absent", "kept", "failed"]
 
@@ -92,16 +92,19 @@ def _remove_dropped(store: Store, path: str, found: bytes | None) -> Step:
 def _is_as_init_left_it(store: Store, path: str, found: bytes) -> bool:
     """Any release's `init`, on any teammate's machine. A digest overlooks rule lines, so they are checked apart."""
     digests = {record.digest for record in init_records(store, path)}
-    return content_digest(path, found) in digests and b"<!-- rule:" not in found
+    return bool(recorded_digests(path, found) & digests) and b"<!-- rule:" not in found
 
 
 def _add_entries(settings: Settings, path: str, found: bytes | None) -> Step:
     text = before = found.decode() if found and found.strip() else settings.blank
+    detail = "our entry added" if found else ""
     for entry in settings.entries:
+        if entry.find(text) in settings.outdated:
+            text, detail = entry.remove(text), "our entry brought up to date"
         if entry.find(text) is None:
             text = entry.add(text)
     if text != before:
-        return Step(path, "created" if found is None else "updated", "our entry added" if found else "", text.encode())
+        return Step(path, "created" if found is None else "updated", detail, text.encode())
     if any(entry.find(text) != entry.value for entry in settings.entries):
         return Step(path, "kept", "its review-memory entry differs from ours; delete the entry to get ours")
     return Step(path, "unchanged")
@@ -110,7 +113,7 @@ def _add_entries(settings: Settings, path: str, found: bytes | None) -> Step:
 def _remove_entries(settings: Settings, path: str, found: bytes | None) -> Step:
     text = before = found.decode() if found and found.strip() else settings.blank
     for entry in settings.entries:
-        if entry.find(text) == entry.value:
+        if entry.find(text) in (entry.value, *settings.outdated):
             text = entry.remove(text)
     edited = any(entry.find(text) is not None for entry in settings.entries)
     detail = "a review-memory entry differs from ours, so delete it yourself" if edited else "our entry taken out"

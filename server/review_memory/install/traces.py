@@ -4,7 +4,7 @@ from review_memory.domain.rule import RecordedEdit
 from review_memory.store.baseline import write_approved
 from review_memory.store.folder import Folder
 from review_memory.store.store import Store
-from review_memory.targets.edits import EDITS_PATH, content_digest, record_edit
+from review_memory.targets.edits import EDITS_PATH, content_digest, record_edit, recorded_digests
 
 _BY = "init"
 
@@ -27,8 +27,8 @@ def write_recorded(store: Store, path: str, content: bytes | None, *, undoing: b
 def finish_recording(store: Store, path: str, *, undoing: bool) -> None:
     """Drop the records that a run left behind when it was killed just after changing the file."""
     file, records = store.repo.root / path, init_records(store, path)
-    current = content_digest(path, file.read_bytes() if file.exists() else None)
-    stale = [record for record in records if record.digest != current]
+    current = recorded_digests(path, file.read_bytes() if file.exists() else None)
+    stale = [record for record in records if record.digest not in current]
     for record in stale if undoing or len(stale) < len(records) else ():
         write_approved(store, f"{EDITS_PATH}/{record.id}.json", None)
 

@@ -35,12 +35,14 @@ class Difference:
     def verb(self) -> str:
         return "created" if self.before is None else "deleted" if self.after is None else "changed"
 
-    def only_reformats(self) -> bool:
-        from review_memory.targets.formatting import only_reformats  # Most commands change nothing.
+    def is_harmless(self) -> bool:
+        # Most commands change nothing, and need no parser.
+        from review_memory.targets.formatting import is_clients_own_write, only_reformats
 
         if any(side and side.link for side in (self.before, self.after)):
             return False
-        return only_reformats(self.path, *(side.data if side else None for side in (self.before, self.after)))
+        before, after = (side.data if side else None for side in (self.before, self.after))
+        return only_reformats(self.path, before, after) or is_clients_own_write(self.path, before, after)
 
 
 def leave(store: Store, difference: Difference, reason: str) -> Finding:

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from review_memory.git import GitError, Repository
-from review_memory.harness import Harness
+from review_memory.harness import Harness, imported_files
 from review_memory.store.baseline import SETTLING_NS, Baselines
 from review_memory.store.files import write_atomically
 
@@ -43,11 +43,12 @@ def storable(paths: Iterable[str]) -> list[str]:
     return sorted(path for path in paths if path.encode("utf-8", "ignore").decode() == path)
 
 
-def link_targets(root: Path, files: Iterable[str], harness: Harness) -> list[str]:
-    """The real paths, within the worktree, of the harness files that the links among `files` lead to."""
+def link_targets(root: Path, files: list[str], harness: Harness) -> list[str]:
+    """The real paths, within the worktree, that `files` lead to by a link or an `@` import."""
     names = (name for path in files if (root / path).is_symlink() for name in _covered_through(root, path, harness))
     targets = (Path(os.path.realpath(root / name)) for name in names)
     inside = {target.relative_to(root).as_posix() for target in targets if root in target.parents}
+    inside |= {path for path in imported_files(root, files) if not harness.exempts(path)}
     return storable(path for path in inside if path.partition("/")[0] != ".git")
 
 

@@ -96,7 +96,7 @@ def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> 
     if entry and not before:
         return Finding(path, "changed, and left that way because there is no copy of what it held")
     difference = Difference(path, before, after, entry.mode if entry else 0)
-    if difference.only_reformats():
+    if difference.is_harmless():
         return None
     if not reason and baseline.git.stash and is_stashed(store.repo, path):
         reason = "it came from the stash"
