@@ -67,6 +67,9 @@ def test_a_chain_that_codex_would_cut_is_warned_of(store, clone, target):
     ("files", "target", "warning"),
     [
         ({"opencode.json": "{}", "CLAUDE.md": ""}, "CLAUDE.md", "OpenCode would not load CLAUDE.md."),
+        ({"AGENTS.override.md": "x"}, "AGENTS.md", "AGENTS.override.md hides AGENTS.md from Codex."),
+        ({"src/AGENTS.override.md": "x"}, "src/AGENTS.md", "src/AGENTS.override.md hides src/AGENTS.md from Codex."),
+        ({".codex/config.toml": "project_doc_max_bytes = 20"}, "AGENTS.md", "Codex reads 0 KiB"),
         ({"GEMINI.md": "`@AGENTS.md`"}, "AGENTS.md", "Gemini CLI would not load AGENTS.md."),
         ({"src/CLAUDE.md": ""}, "src/AGENTS.md", "Creating src/AGENTS.md hides src/CLAUDE.md from OpenCode."),
         ({}, "src/AGENTS.md", "only for src/**, which is narrower than the rule"),

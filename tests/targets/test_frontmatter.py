@@ -34,6 +34,7 @@ def test_each_scoped_kind_states_its_scope_in_its_own_syntax(path):
         (SKILL, "---\nname: release\n---\n", "`description`"),
         (SKILL, "---\n- name\n---\n", "key: value"),
         (CLAUDE, "---\npaths: **/*.py\n---\n", "not valid YAML"),
+        (".opencode/skills/a/SKILL.md", "---\ndescription: x\n---\n", "OpenCode skips"),
         (CLAUDE, "---\npaths: 3\n---\n", "list of globs"),
         (CURSOR, '---\nalwaysApply: "true"\n---\n', "alwaysApply"),
         (COPILOT, "---\nexcludeAgent: all\n---\n", "excludeAgent"),
@@ -41,6 +42,14 @@ def test_each_scoped_kind_states_its_scope_in_its_own_syntax(path):
 )
 def test_a_header_that_its_tool_would_misread_is_named(path, text, problem):
     assert problem in frontmatter_problems(path, text)[0]
+
+
+@pytest.mark.parametrize(
+    "text", ["Steps.\n", "---\nname: Acme Deploy\n---\n", "---\nargument-hint: [a] [b]\nmetadata: {n: 1}\n---\n"]
+)
+def test_a_claude_skill_is_not_held_to_the_open_specification(text):
+    assert frontmatter_problems(".claude/skills/deploy/SKILL.md", text) == []
+    assert frontmatter_problems(SKILL, text)
 
 
 def test_cursors_own_unquoted_globs_are_read():

@@ -1,21 +1,34 @@
 """What a person should know about a target before approving a rule for it."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 from review_memory.domain.proposal import Scope
 from review_memory.domain.rule import Rule
 from review_memory.domain.text import estimate_tokens
 from review_memory.store.store import RULES_PATH, Store
 from review_memory.targets.active import locate_rules
+from review_memory.targets.document import Document
 from review_memory.targets.frontmatter import file_scope
+from review_memory.targets.generated import generator_of, is_source, managed_blocks
 from review_memory.targets.kinds import home_folder, kind_of
-from review_memory.targets.loading import CLAUDE_CODE, exists, folders_above, hiding_claude_file, tools_missing
+from review_memory.targets.lines import rule_lines
+from review_memory.targets.loading import (
+    CLAUDE_CODE,
+    CODEX,
+    CODEX_OVERRIDE,
+    codex_chain_bytes,
+    codex_file,
+    exists,
+    folders_above,
+    hiding_claude_file,
+    tools_missing,
+)
 from review_memory.targets.reach import Files, scope_warnings
 from review_memory.targets.scope import covers
 from review_memory.targets.tree import Overlay, Tree, WorkingTree
 from review_memory.targets.written import instruction_files
 
-CODEX_CHAIN_BYTES = 32 * 1024
 COPILOT_REVIEW_CHARACTERS = 4000
 
 
@@ -25,6 +38,7 @@ def target_warnings(store: Store, after: Tree, target: str, rule_id: str, scope:
     here = Overlay(WorkingTree(store.repo), {after.resolve(target): after.read(target)})
     return [
         *scope_warnings(store.repo, scope),
+        *_rewritten(after, target, rule_id),
         *_not_loaded(here, target),
         *_out_of_reach(after, target, scope),
         *_cut_off(store, after, target, rule_id),
@@ -32,8 +46,25 @@ def target_warnings(store: Store, after: Tree, target: str, rule_id: str, scope:
     ]
 
 
+def _rewritten(tree: Tree, target: str, rule_id: str) -> Iterator[str]:
+    text = tree.text(target)
+    ours = [line.line - 1 for line in rule_lines(text) if line.id == rule_id]
+    if generator := generator_of(tree, target):
+        step = f"Retarget to {generator.source}." if generator.source else "Copy its line to the source too."
+        yield f"{target} looks generated ({generator.sign}), so the rule would be lost. {step}"
+    elif any(index in block for block in managed_blocks(Document(text)) for index in ours):
+        yield f"The rule lies between another tool's markers in {target}, which that tool may rewrite."
+
+
 def _not_loaded(tree: Tree, target: str) -> Iterator[str]:
+    if is_source(target):
+        yield f"Agents see this once you generate their files from {target} again."
+        return
     missing = tools_missing(tree, target)
+    override = home_folder(target) + CODEX_OVERRIDE
+    if kind_of(target) == "agents" and exists(tree, override) and tree.text(override) != tree.text(target):
+        missing = [name for name in missing if name != CODEX]
+        yield f"{override} hides {target} from Codex."
     if hiding := hiding_claude_file(tree, target):
         missing.remove(CLAUDE_CODE)
         yield f"{hiding} hides {target} from Claude Code. Accepting also proposes importing it there."
@@ -58,13 +89,17 @@ def _cut_off(store: Store, tree: Tree, target: str, rule_id: str) -> Iterator[st
             yield f"Copilot's code review may read only the first {COPILOT_REVIEW_CHARACTERS:,} characters of {target}."
         return
     files = {path for path in (target, "AGENTS.md", *instruction_files(store)) if kind_of(path) == "agents"}
-    sizes = {path: len(tree.text(path).encode()) for path in files}
-    names = {path for path in files if f"rule:{rule_id}" in tree.text(path)}  # The target may be reached by a link.
-    chains = [[f"{folder}AGENTS.md" for folder in folders_above(home_folder(path))] for path in sorted(files)]
-    totals = [(sum(sizes.get(path, 0) for path in chain), chain[0]) for chain in chains if names & set(chain)]
+    read = cache(partial(codex_file, tree))
+    chains = [list(filter(None, map(read, folders_above(home_folder(path))))) for path in sorted(files)]
+    texts = {path: tree.text(path) for chain in chains for path in chain}
+    sizes = {path: len(text.encode()) for path, text in texts.items()}
+    names = {path for path, text in texts.items() if f"rule:{rule_id}" in text}  # The target may be reached by a link.
+    totals = [(sum(sizes[path] for path in chain), chain[0]) for chain in chains if names & set(chain)]
     size, deepest = max(totals, default=(0, ""))
-    if size > CODEX_CHAIN_BYTES:
-        yield f"Codex reads 32 KiB of AGENTS.md files, and the chain to {deepest} is {size / 1024:.1f} KiB."
+    limit = codex_chain_bytes(tree)
+    if size > limit:
+        reads = f"Codex reads {limit / 1024:.0f} KiB of AGENTS.md files"
+        yield f"{reads}, and the chain to {deepest} is {size / 1024:.1f} KiB."
 
 
 def _over_budget(store: Store, tree: Tree, target: str, rule_id: str) -> Iterator[str]:

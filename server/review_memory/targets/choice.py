@@ -12,6 +12,7 @@ from review_memory.domain.text import HIDDEN
 from review_memory.store.store import Store
 from review_memory.targets.document import decode_text
 from review_memory.targets.frontmatter import file_scope, frontmatter_problems, new_header
+from review_memory.targets.generated import generator_of
 from review_memory.targets.kinds import ALLOWED, kind_of
 from review_memory.targets.loading import exists, folders_above, tools_missing
 from review_memory.targets.scope import common_folder, explicit_globs
@@ -66,14 +67,21 @@ def read_target(tree: Tree, target: str) -> str | None:
 
 
 def suggest_target(store: Store, scope: Scope, labels: Sequence[Label], rule_text: str = "") -> str:
-    """The narrowest file that every tool in use would load, or else the general one that the most would."""
+    """The narrowest file that every tool in use would load, or else the general one that the most would.
+
+    A generated file gives way to its source.
+    """
     tree = WorkingTree(store.repo)
     for path in _narrow_targets(tree, scope, labels, rule_text):
-        if _is_usable(store, path) and not tools_missing(tree, path):
+        if _is_usable(store, path) and not tools_missing(tree, path) and not generator_of(tree, path):
             return path
     general = (*_GENERAL_FILES, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
     usable = [path for path in general if (path == "AGENTS.md" or exists(tree, path)) and _is_usable(store, path)]
-    return min(usable, key=lambda path: (len(tools_missing(tree, path)), not exists(tree, path)), default="AGENTS.md")
+    best = min(usable, key=lambda path: (len(tools_missing(tree, path)), not exists(tree, path)), default="AGENTS.md")
+    generator = generator_of(tree, best)
+    if generator and generator.source and _is_usable(store, generator.source):
+        return generator.source
+    return best
 
 
 def _narrow_targets(tree: Tree, scope: Scope, labels: Sequence[Label], rule_text: str) -> Iterator[str]:

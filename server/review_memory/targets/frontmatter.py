@@ -46,11 +46,15 @@ def frontmatter_problems(path: str, text: str) -> list[str]:
     kind = kind_of(path)
     if kind not in WITH_HEADER:
         return []
+    if kind == "skill" and "/.claude/skills/" in f"/{path}":
+        return []  # Claude Code needs no field, takes any name, and reads headers that are not strict YAML.
     try:
         fields = _fields(kind, text)
         _globs(kind, fields)
     except _BadHeader as problem:
         return [str(problem)]
+    if kind == "skill" and "/.opencode/" in f"/{path}":  # OpenCode enforces nothing else.
+        return [] if isinstance(fields.get("name"), str) else ["`name` is missing, so OpenCode skips the skill"]
     if kind == "skill":
         return _skill_problems(path.split("/")[-2], fields)
     if kind == "cursor-rule" and not isinstance(fields.get("alwaysApply", False), bool):

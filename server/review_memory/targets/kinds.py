@@ -29,4 +29,4 @@ def kind_of(path: str) -> TargetKind | None:
 def home_folder(path: str) -> str:
     """The folder that a file speaks for, with a final slash. The root is empty."""
     folder = path[: path.rfind("/") + 1]
-    return re.sub(r"(?<![^/])\.(claude|cursor|gemini|github|agents|opencode)/.*", "", folder)
+    return re.sub(r"(?<![^/])\.(claude|cursor|gemini|github|agents|opencode|codex|ruler)/.*", "", folder)

@@ -2,16 +2,23 @@
 
 import posixpath
 import re
+import tomllib
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from review_memory.domain import jsonc
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.targets.kinds import home_folder, kind_of
+from review_memory.targets.scope import applies
 from review_memory.targets.tree import Tree
 
 CLAUDE_CODE = "Claude Code"
+CODEX = "Codex"
+CODEX_OVERRIDE = "AGENTS.override.md"
 
 _CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_OPENCODE_SETTINGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+_CODEX_CHAIN_BYTES = 32 * 1024
 _IMPORT = re.compile(r"(?<!\S)@(\S+\.mdc?)\b")
 _CODE = re.compile(r"(`+).*?\1", re.DOTALL)
 _IMPORT_HOPS = 4
@@ -29,7 +36,8 @@ def tools_missing(tree: Tree, path: str) -> list[str]:
     tools = [tool for tool in _TOOLS if any(exists(tree, sign) for sign in tool.signs)]
     if exists(tree, "AGENTS.md") and not {"OpenCode", "Codex"} & {tool.name for tool in tools}:
         tools.append(_UNNAMED)
-    return [tool.name for tool in tools if not any(tool.loads(tree, name) for name in names)]
+    missing = [tool.name for tool in tools if not any(tool.loads(tree, name) for name in names)]
+    return [name for name in missing if name != "OpenCode 2" or "OpenCode" not in missing]
 
 
 def hiding_claude_file(tree: Tree, path: str) -> str | None:
@@ -37,6 +45,18 @@ def hiding_claude_file(tree: Tree, path: str) -> str | None:
     beside = (home_folder(path) + name for name in _CLAUDE_FILES[:2])
     hidden = kind_of(path) == "agents" and CLAUDE_CODE in tools_missing(tree, path)
     return next((name for name in beside if exists(tree, name)), None) if hidden else None
+
+
+def codex_file(tree: Tree, folder: str) -> str | None:
+    """The one file that Codex reads in a folder."""
+    fallbacks = _texts(_codex_settings(tree).get("project_doc_fallback_filenames"))
+    paths = [folder + name for name in (CODEX_OVERRIDE, "AGENTS.md", *fallbacks)]
+    return next((path for path in paths if exists(tree, path)), None)
+
+
+def codex_chain_bytes(tree: Tree) -> int:
+    limit = _codex_settings(tree).get("project_doc_max_bytes")
+    return limit if isinstance(limit, int) else _CODEX_CHAIN_BYTES
 
 
 def exists(tree: Tree, path: str) -> bool:
@@ -68,7 +88,30 @@ def _imports(tree: Tree, importer: str, path: str, hops: int = _IMPORT_HOPS) -> 
 
 
 def _is_skill(path: str, *homes: str) -> bool:
-    return kind_of(path) == "skill" and path.startswith(tuple(f"{home}/skill" for home in homes))
+    return kind_of(path) == "skill" and path.startswith(tuple(f"{home}/skills/" for home in homes))
+
+
+def _setting(tree: Tree, path: str, *keys: str) -> list[str]:
+    """A file that cannot be read sets nothing."""
+    try:
+        value = jsonc.loads(tree.text(path).removeprefix("\ufeff"))
+    except (ReviewMemoryError, ValueError):
+        return []
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return _texts(value)
+
+
+def _texts(value: object) -> list[str]:
+    values = value if isinstance(value, list) else [value]
+    return [each for each in values if isinstance(each, str) and each]
+
+
+def _codex_settings(tree: Tree) -> dict[str, Any]:
+    try:
+        return tomllib.loads(tree.text(".codex/config.toml"))
+    except tomllib.TOMLDecodeError:
+        return {}
 
 
 def _claude_loads(tree: Tree, path: str) -> bool:
@@ -81,35 +124,47 @@ def _claude_loads(tree: Tree, path: str) -> bool:
 
 
 def _opencode_loads(tree: Tree, path: str) -> bool:
-    if kind_of(path) == "claude":  # Version 1 falls back on it, until an AGENTS.md appears.
-        return ".claude/" not in path and not exists(tree, f"{home_folder(path)}AGENTS.md")
-    return kind_of(path) == "agents" or _is_skill(path, ".opencode", ".claude", ".agents")
+    """In either version. Version 1 falls back on CLAUDE.md, until an AGENTS.md appears."""
+    if kind_of(path) == "claude" and ".claude/" not in path and not exists(tree, f"{home_folder(path)}AGENTS.md"):
+        return True
+    return _opencode_2_loads(tree, path)
 
 
-def _codex_loads(_: Tree, path: str) -> bool:
-    return path == "AGENTS.md" or _is_skill(path, ".agents")  # It never looks below the folder it starts in.
+def _opencode_2_loads(tree: Tree, path: str) -> bool:
+    if kind_of(path) == "agents" or _is_skill(path, ".opencode", ".claude", ".agents"):
+        return True
+    globs = [glob for file in _OPENCODE_SETTINGS for glob in _setting(tree, file, "instructions")]
+    if kind_of(path) == "skill":
+        globs += [folder for file in _OPENCODE_SETTINGS for folder in _setting(tree, file, "skills", "paths")]
+        globs.append(".opencode/skill")
+    return applies(tuple(f"/{posixpath.normpath(glob)}" for glob in globs), path)
+
+
+def _codex_loads(tree: Tree, path: str) -> bool:
+    """It never looks below the folder that it starts in."""
+    return path == codex_file(tree, "") or _is_skill(path, ".agents", ".codex")
 
 
 def _gemini_loads(tree: Tree, path: str) -> bool:
-    if kind_of(path) == "agents" and '"AGENTS.md"' in tree.text(".gemini/settings.json"):
-        return True
-    own = [f"{folder}GEMINI.md" for folder in folders_above(home_folder(path))]
-    return kind_of(path) == "gemini" or any(_imports(tree, name, path) for name in own)
+    file = ".gemini/settings.json"
+    names = _setting(tree, file, "context", "fileName") or _setting(tree, file, "contextFileName") or ["GEMINI.md"]
+    own = [folder + name for folder in folders_above(home_folder(path)) for name in names]
+    return path in own or _is_skill(path, ".gemini", ".agents") or any(_imports(tree, name, path) for name in own)
 
 
 def _reads(*kinds: str, skills: tuple[str, ...]) -> Callable[[Tree, str], bool]:
     return lambda _, path: kind_of(path) in kinds or _is_skill(path, *skills)
 
 
+_OPENCODE_SIGNS = (*_OPENCODE_SETTINGS, ".opencode/plugins", ".opencode/commands")
 _TOOLS = (
     Tool(CLAUDE_CODE, (".claude", *_CLAUDE_FILES), _claude_loads),
+    Tool("OpenCode", _OPENCODE_SIGNS, _opencode_loads),
+    Tool("OpenCode 2", _OPENCODE_SIGNS, _opencode_2_loads),
+    Tool(CODEX, (".codex", CODEX_OVERRIDE), _codex_loads),
     Tool(
-        "OpenCode",
-        ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/plugins", ".opencode/commands"),
-        _opencode_loads,
+        "Cursor", (".cursor", ".cursorrules"), _reads("agents", "cursor-rule", skills=(".agents", ".cursor", ".claude"))
     ),
-    Tool("Codex", (".codex",), _codex_loads),
-    Tool("Cursor", (".cursor", ".cursorrules"), _reads("agents", "cursor-rule", skills=(".agents", ".cursor"))),
     Tool(
         "Copilot",
         (".github/copilot-instructions.md", ".github/instructions"),

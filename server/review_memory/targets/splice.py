@@ -7,6 +7,7 @@ from typing import NamedTuple
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.labeling import Label
 from review_memory.targets.document import Document, is_blank
+from review_memory.targets.generated import managed_blocks
 from review_memory.targets.lines import BULLET, RuleLine, marker, rule_lines
 
 HEADING = "## Approved rules"
@@ -34,7 +35,10 @@ class _Block(NamedTuple):
 def insert_rule(text: str, rule_id: str, item: str, labels: Sequence[Label] = ()) -> str:
     """Add the item under the heading that fits its labels, else under our own."""
     document = Document(text)
+    managed = managed_blocks(document)
     for position, lead_in in _places(document, labels):
+        if any(position - 1 in block for block in managed):
+            continue
         changed = document.spliced(position, position, [*lead_in[:-1], f"{lead_in[-1]}{item} {marker(rule_id)}"])
         if _stands_alone(document, changed, rule_id, item):
             return changed
