@@ -1,7 +1,7 @@
 """A change laid out for judging: its hunks, the rules in scope for each, and what is left out."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,12 +12,24 @@ from review_memory.check.pieces import LineRedactor, pieces
 from review_memory.check.results import Coverage
 from review_memory.check.risk import RISKS, Risk, risk_of
 from review_memory.config import CONFIG_PATH, Config, parse_config
+from review_memory.domain.errors import ReviewMemoryError, UsageError, explain
 from review_memory.domain.proposal import Scope
+from review_memory.domain.rule import Rule
 from review_memory.domain.text import digest
-from review_memory.store.store import Store
-from review_memory.targets.active import ActiveRule, active_rules
+from review_memory.store.store import RULES_PATH, Store
+from review_memory.targets.active import ActiveRule, locate_rules
+from review_memory.targets.kinds import home_folder, kind_of
+from review_memory.targets.lines import rule_lines
 from review_memory.targets.scope import applies
-from review_memory.targets.tree import CommitTree, Tree, WorkingTree
+from review_memory.targets.tree import Tree, WorkingTree, tree_at
+
+_WHY_UNREAD = {
+    "withheld": "Its diff could not be read. For a pull request, fetch its branch and use --base.",
+    "unreadable": "The file could not be read. Check its permissions.",
+    "unmerged": "It has a merge conflict. Resolve and stage it.",
+    "omitted": "The patch leaves out its lines. Check it in the working tree, or give `diff -r` the option -N.",
+    "unplaced": "The path names no one file here, so its rules are unknown. Make the patch from the repository's root.",
+}
 
 
 class Criterion(NamedTuple):
@@ -36,14 +48,33 @@ class Standard:
     tree: Tree
     rules: Sequence[Criterion]
     config: Config
+    unloaded: Sequence[Criterion] = ()  # Rules that are written down but cannot be read. Their text is the cause.
 
 
 def standard_at(store: Store, ref: str | None) -> Standard:
-    if ref is None:
-        return Standard(WorkingTree(store.repo), list(map(_criterion, active_rules(store))), store.config)
-    tree = CommitTree(store.repo, ref)
-    config = parse_config(tree.read(CONFIG_PATH) or b"", f"The base's {CONFIG_PATH}")
-    return Standard(tree, list(map(_criterion, active_rules(store, tree.commit))), config)
+    try:
+        tree = tree_at(store.repo, ref)
+        name = f"The base's {CONFIG_PATH}" if ref else CONFIG_PATH
+        config = store.config if type(tree) is WorkingTree else parse_config(tree.read(CONFIG_PATH) or b"", name)
+        records = list(tree.records(RULES_PATH, Rule, store.warnings))
+        active = sorted(locate_rules(tree, records), key=lambda rule: (rule.target, rule.line.line))
+        unloaded = list(_unloaded(tree, records, {rule.id for rule in active}))
+    except (ReviewMemoryError, OSError) as error:  # Exit 1 would read as findings.
+        raise UsageError(f"The rules cannot be loaded. {explain(error)}") from None
+    return Standard(tree, list(map(_criterion, active)), config, unloaded)
+
+
+def _unloaded(tree: Tree, records: Sequence[Rule], active: Container[str]) -> Iterator[Criterion]:
+    for path in filter(kind_of, tree.holding("rule:")):
+        folder = home_folder(path)
+        for line in rule_lines(tree.text(path)):
+            if line.id not in active:
+                cause = f"Rule {line.id} in {path} has no readable record in {RULES_PATH}. Run `review-memory verify`."
+                yield Criterion(line.id, cause, line.scope or ((f"/{folder}",) if folder else "repository"))
+    for record in records:
+        if record.id not in active and "\0" in tree.text(record.target):
+            cause = f"Rule {record.id} cannot be read from {record.target}. Save that file as UTF-8."
+            yield Criterion(record.id, cause, record.scope)
 
 
 def _criterion(rule: ActiveRule) -> Criterion:
@@ -84,20 +115,28 @@ class Change:
         self._seen: Counter[str] = Counter()
 
     def add(self, files: Sequence[FileDiff], commit: str | None = None) -> "Change":
-        scoped = [(file, tuple(r for r in self.standard.rules if applies(r.scope, file.path))) for file in files]
-        wanted = {file.path for file, rules in scoped if rules and file.unread != "binary"}
+        scoped = [
+            (file, _in_scope(self.standard.rules, file), _in_scope(self.standard.unloaded, file)) for file in files
+        ]
+        wanted = {file.path for file, rules, unloaded in scoped if (rules or unloaded) and file.unread != "binary"}
         generated = generated_files(self.standard.tree, wanted)
-        for file, rules in scoped:
-            if reason := _why_skipped(file, bool(rules), file.path in generated):
+        for file, rules, unloaded in scoped:
+            reason = _why_skipped(file, bool(rules or unloaded), file.path in generated)
+            if reason:
                 self.left_out += self._skipped(file, reason)
             elif file.unread:
-                reason = "Its diff could not be read. For a pull request, fetch its branch and use --base."
-                self.left_out.append(Coverage(id=self._id(file.path), path=file.path, reason=reason))
+                self._miss(file, _WHY_UNREAD[file.unread])
             else:
-                blocks = self.redactor.clean_file(file).blocks
-                self.hunks += [self._hunk(file, part, rules, commit) for each in blocks for part in pieces(each)]
+                if unloaded:
+                    self._miss(file, unloaded[0].text)
+                if rules:
+                    for block in self.redactor.clean_file(file).blocks:
+                        self.hunks += [self._hunk(file, piece, rules, commit) for piece in pieces(block)]
         self.hunks.sort(key=lambda hunk: (RISKS.index(hunk.risk), hunk.path))
         return self
+
+    def _miss(self, file: FileDiff, cause: str) -> None:
+        self.left_out.append(Coverage(id=self._id(file.path), path=file.path, status="unavailable", reason=cause))
 
     def _hunk(self, file: FileDiff, block: Block, rules: tuple[Criterion, ...], commit: str | None) -> Hunk:
         heading = [f"@@ {block.heading}"] if block.heading else []
@@ -113,6 +152,11 @@ class Change:
         name = "h" + digest(path, text)[:7]
         self._seen[name] += 1
         return name if self._seen[name] == 1 else f"{name}-{self._seen[name]}"
+
+
+def _in_scope(rules: Sequence[Criterion], file: FileDiff) -> tuple[Criterion, ...]:
+    """Any rule may be about a file whose place is not known."""
+    return tuple(rule for rule in rules if file.unread == "unplaced" or applies(rule.scope, file.path))
 
 
 def _why_skipped(file: FileDiff, in_scope: bool, generated: bool) -> str | None:

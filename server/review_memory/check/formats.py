@@ -5,7 +5,7 @@ from importlib.metadata import version
 from urllib.parse import quote
 
 from review_memory.check.results import Checked, Finding
-from review_memory.domain.text import is_web_link, strip_hidden
+from review_memory.domain.text import is_web_link, shorten, strip_hidden
 from review_memory.engines.stage import Json
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -18,11 +18,18 @@ _COMMAND_PROPERTY = _COMMAND_TEXT | str.maketrans({":": "%3A", ",": "%2C"})
 def sarif(checked: Checked) -> Json:
     rules = {finding.rule: _sarif_rule(finding) for finding in checked.findings}
     driver = {"name": "review-memory", "version": version("review-memory"), "rules": list(rules.values())}
+    notifications = [{"level": "error", "message": _message(gap)} for gap in checked.gaps]
+    notifications += [{"level": "note", "message": _message(note)} for note in checked.notes]
     invocation = {
         "executionSuccessful": checked.outcome != "incomplete",
-        "toolExecutionNotifications": [{"level": "error", "message": _message(gap)} for gap in checked.gaps],
+        "toolExecutionNotifications": notifications,
     }
-    run = {"tool": {"driver": driver}, "invocations": [invocation], "results": list(map(_result, checked.findings))}
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [invocation],
+        "columnKind": "unicodeCodePoints",
+        "results": list(map(_result, checked.findings)),
+    }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
@@ -32,17 +39,31 @@ def annotations(checked: Checked) -> Iterator[str]:
         yield _command(_level(finding), _explained(finding), place)
     for gap in checked.gaps:
         yield _command("error", gap, {"title": "The rule check is incomplete"})
-    yield _command("notice", f"{checked.verdict}: {checked.extent}.", {"title": "review-memory"})
+    if checked.unpublished:
+        yield _command("warning", checked.unpublished, {"title": "The rule check is not fully published"})
+    summary = "\n".join([f"{checked.verdict}: {checked.extent}.", *checked.notes])
+    yield _command("notice", summary, {"title": "review-memory"})
 
 
 def _sarif_rule(finding: Finding) -> Json:
-    is_link = is_web_link(finding.taught_by)
-    link = {"helpUri": quote(finding.taught_by or "", safe=":/?&=#%+,;")} if is_link else {}
-    return {"id": finding.rule, "shortDescription": _message(finding.rule_text)} | link
+    """GitHub requires both descriptions, of at most 1,024 characters, and the help."""
+    description = _message(shorten(finding.rule_text, 500))
+    rule = {
+        "id": finding.rule,
+        "shortDescription": description,
+        "fullDescription": description,
+        "help": _message(f"{finding.rule_text}\nFor its evidence, run `review-memory show {finding.rule}`."),
+    }
+    if finding.taught_by and is_web_link(finding.taught_by):
+        rule["helpUri"] = quote(finding.taught_by, safe=":/?&=#%+,;")
+    return rule
 
 
 def _result(finding: Finding) -> Json:
-    region = {"startLine": finding.line} | ({} if finding.removed else {"snippet": {"text": finding.quote}})
+    start, end = finding.columns
+    region: Json = {"startLine": finding.line, "startColumn": start, "endLine": finding.line, "endColumn": end}
+    if not finding.removed:
+        region["snippet"] = {"text": finding.quote}
     return {
         "ruleId": finding.rule,
         "level": _level(finding),

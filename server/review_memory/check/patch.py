@@ -1,6 +1,7 @@
 """Reading a unified diff into files, blocks and numbered lines."""
 
 import codecs
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -8,7 +9,8 @@ from typing import Literal, NamedTuple
 from unidiff.errors import UnidiffParseError
 from unidiff.patch import Hunk, PatchedFile, PatchSet
 
-from review_memory.domain.errors import ReviewMemoryError
+from review_memory.check.decoding import SNIFFED, is_binary
+from review_memory.domain.errors import UsageError
 from review_memory.domain.text import one_line, without_colour
 
 _GIT_HEADER = re.compile(r"(?m)^(?=diff --git )")
@@ -17,11 +19,11 @@ _CONTENT = re.compile(r"\n[-+ ](.*)")
 _PADDED_HEADER = re.compile(r"(?m)^(?:diff --git|---|\+\+\+|rename to) \S.* $")  # It would miss its rules' scope.
 _MOVED = re.compile(r"(?m)^(?:rename|copy) to (.*)")
 _BINARY = re.compile(r"(?m)^(?:Binary files? .* (?:differ|has changed)|GIT binary patch)$")
-_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
+_ONE_SIDED = re.compile(r"(?m)^Only in (.+?): (.+)$")  # `diff -r` without -N.
 _NO_FILE = "/dev/null"
-SNIFFED = 8000
 
 Whole = Literal["new", "deleted"]
+Unread = Literal["binary", "withheld", "unreadable", "unmerged", "omitted", "unplaced"]
 
 
 class Line(NamedTuple):
@@ -40,8 +42,9 @@ class Block(NamedTuple):
 class FileDiff(NamedTuple):
     path: str
     blocks: tuple[Block, ...] = ()
-    unread: Literal["binary", "withheld"] | None = None
+    unread: Unread | None = None
     whole: Whole | None = None  # None if the file is edited.
+    renamed: bool = False
 
 
 def read_patch(content: bytes) -> list[FileDiff]:
@@ -52,17 +55,26 @@ def read_patch(content: bytes) -> list[FileDiff]:
     if re.search(r"(?m)^\x1b\[[0-9;]*m@@ ", text):
         text = without_colour(text)
     if re.search(r"(?m)^@@@+ -\d", text):
-        raise ReviewMemoryError("This is a merge's combined diff. Compare with one parent: `git diff COMMIT^ COMMIT`.")
+        raise UsageError("This is a merge's combined diff. Compare with one parent: `git diff COMMIT^ COMMIT`.")
     files = parse_diff(text)
+    if not _GIT_HEADER.search(text):
+        files += [FileDiff(posixpath.join(*names), unread="omitted") for names in _ONE_SIDED.findall(text)]
     if text.strip() and not files:
-        raise ReviewMemoryError("The patch holds no unified diff. Make one with `git diff` or `diff -u`.")
+        raise UsageError("The patch holds no unified diff. Make one with `git diff` or `diff -u`.")
     return files
 
 
 def parse_diff(text: str) -> list[FileDiff]:
-    """Git's own header is read here, because unidiff mistakes names that hold a space or a quote."""
-    plain, *sections = _GIT_HEADER.split(text)
-    return [*_unified(plain), *(file for section in sections for file in _git_section(section))]
+    plain, *sections = split_sections(text)
+    files = list(_unified(plain))
+    for section in sections:
+        files += git_section(section)
+    return files
+
+
+def split_sections(text: str) -> list[str]:
+    """What precedes git's first header, and then each file's section."""
+    return _GIT_HEADER.split(text)
 
 
 def parse_hunks(path: str, hunks: str) -> FileDiff:
@@ -70,13 +82,8 @@ def parse_hunks(path: str, hunks: str) -> FileDiff:
     return next(_unified(f"--- a/file\n+++ b/file\n{hunks}\n"))._replace(path=path)
 
 
-def is_binary(text: str) -> bool:
-    """Git goes by one NUL, which would let a stray one hide a source file."""
-    start = text[:SNIFFED]
-    return "\0" in start and len(_NOT_TEXT.findall(start)) > len(start) / 20
-
-
-def _git_section(section: str) -> Iterator[FileDiff]:
+def git_section(section: str) -> Iterator[FileDiff]:
+    """Git's own header is read here, because unidiff mistakes names that hold a space or a quote."""
     body = _FILE_HEADERS.search(section)
     header = section[: body.start()] if body else section
     moved = _MOVED.search(header)
@@ -84,11 +91,12 @@ def _git_section(section: str) -> Iterator[FileDiff]:
     if not body:
         if re.search(r"(?m)^@@ ", section):
             raise _damaged(f"the hunks of {path} have no --- and +++ lines")
-        yield FileDiff(path, unread="binary" if _BINARY.search(header) else None)
+        yield FileDiff(path, unread="binary" if _BINARY.search(header) else None, renamed=bool(moved))
     elif is_binary("\n".join(_CONTENT.findall(section, section.find("\n", body.end()), body.end() + SNIFFED))):
         yield FileDiff(path, unread="binary")
     else:
-        yield from _unified(section[body.start() :])
+        for file in _unified(section[body.start() :]):
+            yield file._replace(renamed=bool(moved))
 
 
 def _repeated_name(names: str) -> str:
@@ -118,8 +126,8 @@ def _require_end(hunk: Hunk, rows: list[str]) -> None:
         raise _damaged("hunk is longer than expected")
 
 
-def _damaged(cause: str) -> ReviewMemoryError:
-    return ReviewMemoryError(f"The patch is damaged: {cause}. Make it again with `git diff`.")
+def _damaged(cause: str) -> UsageError:
+    return UsageError(f"The patch is damaged: {cause}. Make it again with `git diff`.")
 
 
 def _block(hunk: Hunk) -> Block:

@@ -1,8 +1,9 @@
 """A pull request's diff and its base. Nothing of it is checked out or run."""
 
-import mimetypes
 from contextlib import suppress
 
+from review_memory.check.change import Change, Standard
+from review_memory.check.decoding import has_binary_name
 from review_memory.check.diffs import fork_point, git_diff
 from review_memory.check.patch import FileDiff, parse_hunks
 from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay
@@ -22,10 +23,15 @@ def base_commit(store: Store, pull: PullRequest) -> str:
     tracking = f"refs/remotes/{base_remote(repo)}/{branch}"
     fetched = fetch_ref(repo, f"+refs/heads/{branch}:{tracking}")
     if not (commit := repo.commit(tracking) or repo.commit(pull.base)):
-        raise ReviewMemoryError(f"The rules come from the branch {branch}, which is not here. Fetch it first.")
+        raise StoppedPartWay(f"The rules come from the branch {branch}, which is not here. Fetch it first.")
     if not fetched:
         store.warnings.append(f"The branch {branch} could not be fetched, so its last known rules are used.")
     return commit
+
+
+def pull_change(forge: Forge, pull: PullRequest, standard: Standard) -> Change:
+    files = pull_diff(standard.tree.repo, forge, pull, standard.tree.commit)
+    return Change(f"pull request {pull.number} at {pull.head[:8]}", standard).add(files)
 
 
 def pull_diff(repo: Repository, forge: Forge, pull: PullRequest, base: str) -> list[FileDiff]:
@@ -47,10 +53,8 @@ def pull_diff(repo: Repository, forge: Forge, pull: PullRequest, base: str) -> l
 
 
 def _file(change: FileChange) -> FileDiff:
-    if change.patch is None:
-        kind = mimetypes.guess_type(change.path)[0] or ""
-        is_media = kind.startswith(("image/", "audio/", "font/")) and not kind.endswith("+xml")
-        return FileDiff(change.path, unread="binary" if is_media else "withheld")
+    if change.patch is None or "\0" in change.patch:
+        return FileDiff(change.path, unread="binary" if has_binary_name(change.path) else "withheld")
     try:
         return parse_hunks(change.path, change.patch)
     except ReviewMemoryError:  # A forge may cut a long patch short.

@@ -26,6 +26,7 @@ class Finding(Frozen):
     risk: Risk
     verified: bool  # False if the second pass gave no verdict.
     removed: bool = False  # The quoted line was removed, and `line` is where it stood.
+    columns: tuple[int, int] = (1, 1)  # Of the quote's first character, and just past its last.
     taught_by: str | None = None
     commit: str | None = None  # In a trial.
 
@@ -52,6 +53,15 @@ class Checked(Frozen):
     accepted: int = 0
     refused: tuple[Refused, ...] = ()
     notes: tuple[str, ...] = ()
+    unpublished: str | None = None  # Why the forge did not get all of it.
+    rate_limited: bool = False  # That was the cause.
+
+    def noting(self, *notes: str) -> "Checked":
+        return self.model_copy(update={"notes": (*self.notes, *notes)})
+
+    @property
+    def why_skipped(self) -> str:
+        return ", ".join(dict.fromkeys(hunk.reason for hunk in self.hunks if hunk.status == "skipped"))
 
     @property
     def verdict(self) -> str:
@@ -63,7 +73,7 @@ class Checked(Frozen):
     @property
     def extent(self) -> str:
         """Such as "3 hunks covered, 2 skipped (binary)"."""
-        skipped = ", ".join(dict.fromkeys(hunk.reason for hunk in self.hunks if hunk.status == "skipped"))
+        skipped = self.why_skipped
         parts = [f"{counted(self.coverage['covered'], 'hunk')} covered"]
         parts += [f"{self.coverage['skipped']:,} skipped ({skipped})"] if skipped else []
         parts += [f"{number:,} unavailable"] if (number := self.coverage["unavailable"]) else []

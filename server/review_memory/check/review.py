@@ -9,6 +9,7 @@ from review_memory.check.anchors import anchors, squeezed
 from review_memory.check.change import Change, Criterion, Hunk
 from review_memory.check.linters import Lint
 from review_memory.check.passes import FINDING, VERIFYING, Pass
+from review_memory.check.patch import Line
 from review_memory.check.results import Checked, Coverage, Finding
 from review_memory.domain.text import counted, digest, one_line, shorten
 from review_memory.engines.packing import printed_size
@@ -156,6 +157,7 @@ class Review:
                 risk=hunk.risk,
                 verified=bool(suspect.stands),
                 removed=line.sign == "-",
+                columns=_columns(line),
                 taught_by=rule.taught_by,
                 commit=hunk.commit,
             )
@@ -167,6 +169,13 @@ class Review:
             gap = why_unanswered(*self._unanswered[hunk.id]) if hunk.id in self._unanswered else None
             gap = "It is beyond --limit." if place >= len(self._asked) else gap
             yield row.model_copy(update={"status": "unavailable", "reason": gap}) if gap else row
+
+
+def _columns(line: Line) -> tuple[int, int]:
+    if line.sign == "-" or not line.text.strip():
+        return 1, 1
+    indent = len(line.text) - len(line.text.lstrip())
+    return indent + 1, len(line.text.rstrip()) + 1
 
 
 def _shown(rule: Criterion) -> Json:

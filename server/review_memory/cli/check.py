@@ -1,8 +1,5 @@
 """`review-memory check`."""
 
-import select
-import sys
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -15,7 +12,9 @@ from review_memory.check.linters import read_sarif
 from review_memory.check.passes import VERIFYING
 from review_memory.check.patch import FileDiff, read_patch
 from review_memory.check.pieces import LineRedactor
+from review_memory.check.placing import place_patch
 from review_memory.check.results import Checked
+from review_memory.cli.check_input import Piped, read_piped
 from review_memory.cli.check_output import show_campaign, show_checked
 from review_memory.cli.judging import Judging, answers_text, choose_engine, judge_with_progress, judging_options
 from review_memory.cli.judging_output import describe_estimate
@@ -77,6 +76,7 @@ def _check(store: Store, asked: _Asked, options: Judging) -> int:
         first = subject.review.first_pass()
         engine = choose_engine(options, first)
         if options.dry_run:
+            _show_notes(request)
             expected = estimate(first, engine.name)
             print_json(expected) if options.as_json else say(describe_estimate(expected, first.form))
             return 0
@@ -87,10 +87,21 @@ def _check(store: Store, asked: _Asked, options: Judging) -> int:
         else:
             result = subject.judged_by(Judge(engine, options.budget, judge_with_progress))
     if not isinstance(result, Checked):
+        _show_notes(request)
         print_json(result)
         return 0
     _show(result, asked.layout, as_json=options.as_json or by_agent)
-    return 3 if result.outcome == "incomplete" else int(bool(result.findings) and not request.trial)
+    if result.outcome == "incomplete" or result.rate_limited:
+        return 3
+    if result.findings and not request.trial:
+        return 1
+    return 3 if result.unpublished else 0
+
+
+def _show_notes(request: Request) -> None:
+    """For output that has no place for them."""
+    for line in request.notes:
+        note(line, "yellow")
 
 
 def _show(checked: Checked, layout: str | None, *, as_json: bool) -> None:
@@ -104,13 +115,17 @@ def _show(checked: Checked, layout: str | None, *, as_json: bool) -> None:
         show_checked(checked)
     for gap in checked.gaps[:5]:
         note(f"not checked: {gap}", "red")
+    if checked.unpublished:
+        note(f"not fully published: {checked.unpublished}", "red")
 
 
 def _request(store: Store, asked: _Asked, options: Judging) -> Request:
+    given = _given(asked)
     return Request(
         staged=asked.staged,
         base=asked.base,
-        patch=_patch(store, asked),
+        patch=None if given.patch is None else _patch(store, given.patch, asked.base),
+        notes=(given.note,) if given.note else (),
         pr=asked.pr,
         trial=asked.trial,
         publish=asked.publish,
@@ -125,22 +140,19 @@ def _resumed(store: Store, asked: _Asked, file: IO[bytes]) -> tuple[Request, Jso
     return request.without(store, Path(getattr(file, "name", "-"))), answers
 
 
-def _patch(store: Store, asked: _Asked) -> tuple[FileDiff, ...] | None:
+def _given(asked: _Asked) -> Piped:
+    if asked.patch:
+        return Piped(asked.patch.read())
+    if asked.staged or asked.pr or asked.trial:
+        return Piped()
+    return read_piped()
+
+
+def _patch(store: Store, content: bytes, base: str | None) -> tuple[FileDiff, ...]:
     """It is redacted at once, because it is kept on disk while a packet is out."""
-    content = asked.patch.read() if asked.patch else None if asked.staged or asked.pr or asked.trial else _piped()
-    if content is None:
-        return None
-    redactor = LineRedactor(adopt(store, asked.base).config.collect.redact)
-    return tuple(map(redactor.clean_file, read_patch(content)))
-
-
-def _piped() -> bytes | None:
-    """A patch whose `-` was forgotten. An idle pipe, as agents' shells and hooks leave open, is never waited for."""
-    with suppress(OSError, ValueError, AttributeError):
-        if not sys.stdin.isatty() and select.select([sys.stdin], [], [], 0)[0]:
-            content = sys.stdin.buffer.read()
-            return content if b"@@ -" in content or content.startswith(b"diff --git ") else None
-    return None
+    standard = adopt(store, base)
+    files = place_patch(read_patch(content), standard, Path.cwd())
+    return tuple(map(LineRedactor(standard.config.collect.redact).clean_file, files))
 
 
 def _campaign(store: Store, asked: _Asked, options: Judging) -> int:

@@ -32,6 +32,9 @@ def show_campaign(report: "CampaignReport", path: Path) -> None:
     for pull in report.pulls:
         detail = pull.reason or (counted(len(pull.findings), "finding") if pull.findings else "")
         say(f"{pull.number:>6}  {pull.outcome:<10}  {one_line(detail)}".rstrip(), _STYLES.get(pull.outcome, "red"))
+        if pull.outcome != "skipped":
+            for finding in pull.findings:
+                _show_finding(finding)
     if report.pulls or not report.blocked:
         cost = f"{describe_usage(report.usage)} {counted(report.cached, 'answer')} from the cache."
         say(f"{counted(len(report.pulls), 'open pull request')} in {report.seconds:.0f} s. {cost}")

@@ -46,6 +46,7 @@ class PostedRemark(Frozen):
 class Summary(Frozen):
     note: Note
     head: str  # The commit that it is about.
+    run: str = ""  # The key of the check, if that was complete and is published in full.
 
 
 def open_pull(forge: Forge, branch: str, base: str, title: str, body: str, fork: str | None = None) -> PullRequest:
@@ -84,22 +85,24 @@ def post_review(forge: Forge, number: int, head: str, remarks: Sequence[Remark])
 def find_summary(forge: Forge, number: int) -> Summary | None:
     for note in forge.reviews.conversation(number):
         if (facts := _ours(forge, note, "summary")) is not None:
-            return Summary(note=note, head=facts.get("head", ""))
+            return Summary(note=note, head=facts.get("head", ""), run=facts.get("run", ""))
     return None
 
 
-def put_summary(forge: Forge, number: int, head: str, text: str) -> Summary:
+def put_summary(forge: Forge, number: int, head: str, text: str, run: str = "") -> Summary:
     """Write our one summary comment, in place if there is one. If the head has moved, write nothing."""
-    body = _marked(marker("summary", head=head), text, forge.pulls.body_limit)
+    facts = {"head": head, "run": run} if run else {"head": head}
+    body = _marked(marker("summary", **facts), text, forge.pulls.body_limit)
     earlier = find_summary(forge, number)
     _require_head(forge, number, head)
     if earlier is None:
         return _create_once(
-            lambda: Summary(note=forge.reviews.comment(number, body), head=head), lambda: find_summary(forge, number)
+            lambda: Summary(note=forge.reviews.comment(number, body), head=head, run=run),
+            lambda: find_summary(forge, number),
         )
     if earlier.note.text.strip() == body:
         return earlier
-    return Summary(note=forge.reviews.edit(number, earlier.note.id, body), head=head)
+    return Summary(note=forge.reviews.edit(number, earlier.note.id, body), head=head, run=run)
 
 
 def posted_remarks(forge: Forge, number: int) -> list[PostedRemark]:

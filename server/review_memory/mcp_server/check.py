@@ -46,8 +46,8 @@ class Checking:
                 return result.model_dump(mode="json")
             if result.outcome == "incomplete":  # The tool has no --retry-parked, so its next check starts afresh.
                 unpark_all(store)
-                result = result.model_copy(update={"notes": (*result.notes, _AGAIN)})
-            return _fitted(result)
+                result = result.noting(_AGAIN)
+            return _fitted(result.noting(*store.warnings[:5]))
 
         return await self.session.run(call, work, load_config=False)  # The checkout's may be part of the change.
 

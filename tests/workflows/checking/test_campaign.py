@@ -8,6 +8,7 @@ from review_memory.workflows.checking.campaign import report_path
 from tests.support.checking import MODEL, added
 from tests.support.fake_forge import Reply
 from tests.support.model import Reply as ModelReply
+from tests.support.rules import admit
 
 ALL = ("--all-open", *MODEL)
 
@@ -77,3 +78,37 @@ def test_a_wrong_key_is_tried_once_and_not_for_every_pull_request(rule, github, 
     report = check(*ALL, code=3)
 
     assert (outcomes(report), len(model.requests)) == (["incomplete", "blocked", "blocked"], 1)
+
+
+@pytest.mark.parametrize("publish", [False, True])
+def test_a_head_is_checked_again_when_its_verdict_could_differ(clone, rule, github, store, model, check, publish):
+    pull = github.add_pull(files={"a.py": added("eval(1)")})
+
+    def run(*engine, code=0):
+        if publish:  # A scheduled job starts with no store.
+            shutil.rmtree(store.cache_dir, ignore_errors=True)
+        return outcomes(check(*ALL, *engine, *["--publish"] * publish, code=code))
+
+    def merge(files):
+        clone.commit(files)
+        clone.git("push", "-q", "origin", "main")
+
+    assert run() == ["clean"]
+    merge({"other.txt": "x\n"})
+    for note in pull.notes:
+        note.body += "\n**Rule check: Incomplete"  # The words decide nothing.
+    assert run() == ["skipped"]
+    merge({".agent-memory/config.toml": "[collect]\nredact = ['ACME']\n"})
+    assert run() == ["clean"]
+    admit(store, "Never call `eval(`.")
+    merge({})
+    assert run(code=1) == ["findings"]
+    assert run("--engine", "openai:other", code=1) == ["findings"]
+
+
+def test_a_failed_publishing_keeps_the_findings_and_is_tried_again(rule, github, model, check):
+    github.add_pull(files={"a.py": added("print(1)")})
+    github.fail(Reply(403, {"message": "No"}), r"POST .*/(reviews|comments)$", times=2)
+
+    assert "a.py:1" in check(*ALL, "--publish", code=3, as_json=False)
+    assert outcomes(check(*ALL, "--publish", code=1)) == ["findings"]

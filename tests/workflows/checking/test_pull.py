@@ -4,7 +4,6 @@ from collections import Counter
 
 import pytest
 
-from review_memory.forges.failures import HeadMoved, Refused
 from review_memory.pipeline.collect import collect
 from tests.support.checking import MODEL, added, all_clean, places, reviewer, states
 from tests.support.clone import Clone
@@ -40,16 +39,15 @@ def test_nothing_is_posted_unless_asked_and_then_only_once(forge, pull, store, c
 
 def test_a_head_that_moves_during_the_check_gets_nothing(forge, pull, model, check):
     model.script = lambda request: forge.change(pull, head="d" * 40) or reviewer(request)
-    with pytest.raises(HeadMoved):
-        check(*PUBLISH)
+    result = check(*PUBLISH, code=1)
+    assert places(result) == [("cart.py", 2)] and "moved" in result["unpublished"]
     assert not forge.sent(WRITE)
 
 
 def test_a_lost_answer_and_a_stop_before_the_summary_duplicate_nothing(forge, pull, check):
     forge.fail(CUT, r"POST .*/(reviews|discussions)$", after_effect=True)
     forge.fail(Reply(403, {"message": "No"}), r"POST .*/(comments|notes)$")
-    with pytest.raises(Refused):
-        check(*PUBLISH)
+    assert check(*PUBLISH, code=1)["unpublished"]
 
     check(*PUBLISH, code=1)
 
@@ -119,3 +117,25 @@ def test_a_diff_that_the_forge_withholds_comes_from_git_by_the_bases_rules(clone
 
     assert places(check("--pr", 1, *MODEL, code=1)) == [("big.py", 1)]
     assert (clone.git("for-each-ref"), clone.git("status", "--porcelain")) == (refs, "")
+
+
+def test_findings_that_the_forge_refuses_inline_go_into_the_summary(forge, pull, check):
+    forge.fail(Reply(422, {"message": "One pending review"}), r"POST .*/(reviews|discussions)$")
+
+    result = check(*PUBLISH, code=1)
+
+    (summary,) = notes(pull, "conversation")
+    assert "cart.py:2" in summary.body and "Fix: Log it." in summary.body
+    assert "run=" not in summary.body  # So that a campaign tries again.
+    assert "One pending review" in result["unpublished"]
+
+
+def test_a_token_that_cannot_write_still_gets_annotations_and_never_exit_0(rule, github, model, check):
+    github.add_pull(files={"cart.py": added("print(1)")})
+    github.add_pull(files={"cart.py": added("x = 1")})
+    github.fail(Reply(403, {"message": "Resource not accessible"}), WRITE, times=9)
+
+    printed = check(*PUBLISH, "--format", "github", code=1, as_json=False)
+
+    assert "::error file=cart.py,line=1" in printed and "Resource not accessible" in printed
+    assert check("--pr", 2, "--publish", *MODEL, code=3)["outcome"] == "clean"

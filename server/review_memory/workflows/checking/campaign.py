@@ -13,12 +13,12 @@ from pydantic import AwareDatetime, Field
 from review_memory.check.change import Standard, standard_at
 from review_memory.check.judging import Judge
 from review_memory.check.passes import unpark_all
-from review_memory.check.pull import base_commit
-from review_memory.check.results import Finding
+from review_memory.check.pull import base_commit, pull_change
+from review_memory.check.results import Checked, Finding
+from review_memory.check.run import runs
 from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay, UsageError, explain
 from review_memory.domain.labeling import OFFLINE_ENGINE
 from review_memory.domain.record import Frozen, Identified, Record, now
-from review_memory.domain.text import digest
 from review_memory.engines.choice import Engine
 from review_memory.engines.results import Budget, Usage
 from review_memory.engines.stage import AGENT_ENGINE
@@ -29,8 +29,9 @@ from review_memory.store.files import write_atomically
 from review_memory.store.folder import encode
 from review_memory.store.store import Store
 from review_memory.workflows.checking.feedback import record_feedback
-from review_memory.workflows.checking.pull import is_published, pull_subject
+from review_memory.workflows.checking.pull import is_published
 from review_memory.workflows.checking.request import Request
+from review_memory.workflows.checking.subject import Subject, pull_run_id
 
 Ending = Literal["clean", "findings", "incomplete", "skipped", "failed", "blocked"]
 
@@ -60,10 +61,9 @@ class CampaignReport(Record):
 
 
 class Checkpoint(Identified):
+    """A pull request's last turn. `id` is that of its run."""
+
     number: int
-    head: str
-    done: bool
-    published: bool
     at: AwareDatetime
 
 
@@ -114,13 +114,14 @@ class _Campaign:
         self._pulls: list[PullRequest] = []
         self._outcomes: dict[int, PullOutcome] = {}
         self._standards: dict[str, Standard] = {}
+        self._subjects: dict[int, Subject] = {}
         self._judges: list[tuple[int, Judge]] = []  # One a turn, by pull request.
 
     def run(self, forge: Forge, engine: Engine) -> None:
         self._pulls = forge.pulls.open()
         if self._publish:
             forge.reviews.account()
-        due = self._triage(forge)
+        due = self._triage(forge, engine)
         unpark_all(self._store)  # Nobody is here to say --retry-parked after an outage.
         short = [pull for place, pull in enumerate(due) if self._check(forge, engine, pull, len(due) - place)]
         for place, pull in enumerate(short):  # What the small ones left over goes to the large.
@@ -154,27 +155,33 @@ class _Campaign:
     def _left(self) -> Budget:
         return self._budget.after(self._usage)
 
-    def _triage(self, forge: Forge) -> list[PullRequest]:
+    def _triage(self, forge: Forge, engine: Engine) -> list[PullRequest]:
         """Every base's config is read before the first call. Whoever has waited longest for a turn goes first."""
         due = []
         for pull in self._pulls:
+            if pull.draft or pull.bot:
+                self._settle(pull, "skipped", "draft" if pull.draft else "bot")
+                continue
             with self._isolated(pull):
-                earlier = self._checkpoints.readable(_key(forge, pull.number))
-                if pull.draft or pull.bot:
-                    self._settle(pull, "skipped", "draft" if pull.draft else "bot")
-                elif self._is_checked(forge, pull, earlier):
+                subject = self._subject(forge, pull)
+                earlier = self._checkpoints.readable(subject.run_id)
+                inputs = subject.key(engine.name)
+                run = runs(self._store).readable(subject.run_id)
+                settled = run.result if run and run.settles(inputs) else None
+                is_done = is_published(forge, pull, inputs) if self._publish else bool(earlier and settled)
+                if is_done:
                     record_feedback(self._store, forge, pull)
-                    self._settle(pull, "skipped", "head already checked")
+                    self._settle(pull, "skipped", "head already checked", settled.findings if settled else ())
                 else:
-                    if pull.base_branch not in self._standards:
-                        self._standards[pull.base_branch] = standard_at(self._store, base_commit(self._store, pull))
+                    self._subjects[pull.number] = subject
                     due.append((earlier.at.timestamp() if earlier else 0, pull.number, pull))
         return [pull for *_, pull in sorted(due, key=lambda row: row[:2])]
 
-    def _is_checked(self, forge: Forge, pull: PullRequest, earlier: Checkpoint | None) -> bool:
-        if earlier and earlier.head == pull.head and earlier.done and (earlier.published or not self._publish):
-            return True
-        return self._publish and is_published(forge, pull)
+    def _subject(self, forge: Forge, pull: PullRequest) -> Subject:
+        if pull.base_branch not in self._standards:
+            self._standards[pull.base_branch] = standard_at(self._store, base_commit(self._store, pull))
+        change = pull_change(forge, pull, self._standards[pull.base_branch])
+        return Subject(self._store, Request(pr=pull.number, publish=self._publish), change, forge, pull)
 
     def _check(self, forge: Forge, engine: Engine, pull: PullRequest, waiting: int) -> bool:
         """Give it an equal share of what is left. True if it could use more."""
@@ -186,17 +193,15 @@ class _Campaign:
         tokens = min(left.tokens, max(_LEAST_SHARE.tokens, left.tokens // waiting))
         judge = Judge(engine, Budget(calls=calls, tokens=tokens))
         self._judges.append((pull.number, judge))
+        checked = None
         with self._isolated(pull):
-            request = Request(pr=pull.number, publish=self._publish)
-            subject = pull_subject(self._store, forge, pull, self._standards[pull.base_branch], request)
-            checked = subject.judged_by(judge)
-            self._settle(pull, checked.outcome, " ".join(checked.gaps[:3]), checked.findings, checked.coverage)
+            checked = self._subjects[pull.number].afresh().judged_by(judge)
+            self._settle_checked(pull, checked)
         outcome = self._outcomes[pull.number].outcome
         if judge.usage.calls or outcome != "incomplete":  # One that the budget left no call keeps its place in line.
-            key, done = _key(forge, pull.number), outcome in ("clean", "findings")
-            self._checkpoints.put(
-                Checkpoint(id=key, number=pull.number, head=pull.head, done=done, published=self._publish, at=now())
-            )
+            self._checkpoints.put(Checkpoint(id=pull_run_id(forge, pull.number), number=pull.number, at=now()))
+        if checked and checked.rate_limited:  # It holds for the others as well.
+            raise StoppedPartWay(checked.unpublished)
         if judge.broken:
             raise ReviewMemoryError(judge.broken)
         return outcome == "incomplete" and judge.answered > 0
@@ -205,12 +210,13 @@ class _Campaign:
         """A last look at pull requests that have closed since, for what people said just before."""
         still_open = {pull.number for pull in self._pulls}
         for earlier in self._checkpoints.all():
-            if earlier.id == _key(forge, earlier.number) and earlier.number not in still_open:
+            if earlier.id == pull_run_id(forge, earlier.number) and earlier.number not in still_open:
                 try:
                     record_feedback(self._store, forge, forge.pulls.get(earlier.number))
                 except ReviewMemoryError as error:
                     self._store.warnings.append(str(error))
                 self._checkpoints.delete(earlier.id)
+                runs(self._store).delete(earlier.id)
 
     @contextmanager
     def _isolated(self, pull: PullRequest) -> Iterator[None]:
@@ -220,6 +226,15 @@ class _Campaign:
             raise
         except Exception as error:  # noqa: BLE001 - even a bug that one diff brings out must not stop the rest
             self._settle(pull, "failed", str(explain(error) or f"review-memory hit a bug ({type(error).__name__})."))
+
+    def _settle_checked(self, pull: PullRequest, checked: Checked) -> None:
+        outcome: Ending = checked.outcome
+        reason = " ".join(checked.gaps[:3])
+        if checked.unpublished:
+            outcome, reason = "failed", f"Not fully published: {checked.unpublished} {reason}".strip()
+        elif outcome == "clean" and not checked.coverage["covered"]:
+            reason = checked.notes[0]  # Why nothing was judged.
+        self._settle(pull, outcome, reason, checked.findings, checked.coverage)
 
     def _settle(
         self,
@@ -238,7 +253,3 @@ class _Campaign:
             findings=findings,
             coverage=coverage or {},
         )
-
-
-def _key(forge: Forge, number: int) -> str:
-    return digest(forge.site.project, str(number))[:16]

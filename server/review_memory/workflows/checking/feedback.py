@@ -49,6 +49,11 @@ def record_feedback(
     return outcomes
 
 
+def describe_feedback(outcomes: Counter[Outcome]) -> list[str]:
+    listed = ", ".join(f"{number} {outcome}" for outcome, number in sorted(outcomes.items()))
+    return [f"Findings on the pull request: {listed}."] if outcomes else []
+
+
 def _outcome(opinion: Outcome | None, fate: Outcome | None, pull: PullRequest) -> Outcome:
     if opinion == "rejected":
         return opinion

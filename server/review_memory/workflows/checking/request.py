@@ -28,6 +28,7 @@ class Request(Frozen):
     lints: tuple[Lint, ...] = ()
     limit: int | None = None
     own_files: tuple[str, ...] = ()  # Answers and logs that lie in the working tree but are no part of the change.
+    notes: tuple[str, ...] = ()  # How the change was chosen, where that may come as a surprise.
 
     def without(self, store: Store, *files: Path) -> Self:
         inside = [real for file in files if (real := file.resolve()).is_relative_to(store.repo.root)]

@@ -2,22 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from typing import NamedTuple
 
-from review_memory.check.change import Change, Criterion, Standard, standard_at
+from review_memory.check.change import Change, Criterion, Standard
 from review_memory.check.diffs import git_diff
 from review_memory.check.results import Checked
-from review_memory.check.review import Review
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Proposal, Trial
 from review_memory.pipeline.delivering.branch import find_base
 from review_memory.store.store import Store
 from review_memory.targets.scope import applies
-from review_memory.workflows.checking.request import Request
-from review_memory.workflows.checking.subject import Subject
+from review_memory.targets.tree import CommitTree
 
 _CHANGES = 20
 _LOOKED_AT = 200
@@ -33,13 +29,12 @@ class Merged(NamedTuple):
     pull: str | None
 
 
-def trial_subject(store: Store, request: Request) -> Subject:
-    proposal = _triable(store, request.trial or "")
-    base = request.base or ((found := find_base(store.repo)) and found.tree.commit) or "HEAD"
+def trial_change(store: Store, proposal: Proposal, base: str | None) -> Change:
+    if not base:
+        found = find_base(store.repo)
+        base = found.tree.commit if found else "HEAD"
     rule = Criterion(proposal.key, proposal.rule_text, proposal.scope)
-    standard = replace(standard_at(store, base), rules=[rule], config=store.config)
-    change = _recent_changes(store, proposal, standard)
-    return Subject(request, Review(store, change, limit=request.limit), partial(_keep, store, proposal, change))
+    return _recent_changes(store, proposal, Standard(CommitTree(store.repo, base), [rule], store.config))
 
 
 def _recent_changes(store: Store, proposal: Proposal, standard: Standard) -> Change:
@@ -56,7 +51,7 @@ def _recent_changes(store: Store, proposal: Proposal, standard: Standard) -> Cha
     return change
 
 
-def _triable(store: Store, key: str) -> Proposal:
+def triable(store: Store, key: str) -> Proposal:
     proposal = store.proposals.require(key)
     if proposal.kind in ("edit", "retire") or not proposal.is_open:
         raise ReviewMemoryError(f"{key} is not a proposed rule that is still open. See `review-memory proposals`.")
@@ -81,7 +76,7 @@ def _is_evidence(store: Store, proposal: Proposal, merged: Merged, paths: set[st
     return any(item.path in paths and timedelta() <= merged.at - item.said_at <= _REVIEW_LASTS for item in items)
 
 
-def _keep(store: Store, proposal: Proposal, change: Change, checked: Checked) -> list[str]:
+def keep_trial(store: Store, proposal: Proposal, change: Change, checked: Checked) -> list[str]:
     missed = {hunk.id for hunk in checked.hunks if hunk.status == "unavailable"}
     unjudged = {hunk.commit for hunk in change.hunks if hunk.id in missed}
     judged = {hunk.commit for hunk in change.hunks} - unjudged
