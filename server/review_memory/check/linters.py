@@ -9,11 +9,12 @@ from urllib.parse import unquote
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.text import one_line, shorten
-from review_memory.matching.words import stems
+from review_memory.matching.similarity import warned_against
+from review_memory.matching.words import whole_stems
 from review_memory.redaction import Redactor
 from review_memory.sources.payload import dig
 
-_IN_ANY_COMPLAINT = set(stems("line code file call found rule change error warning"))
+_CODE = re.compile(r"`([\w.:]+)[^`]*`")
 
 
 class Lint(NamedTuple):
@@ -26,9 +27,11 @@ class Lint(NamedTuple):
         rooted = re.match(r"/|\w:", self.path) and self.path.endswith(f"/{path}")
         return self.first <= line <= self.last and (self.path == path or bool(rooted))
 
-    def is_about(self, complaint: str) -> bool:
-        """A line that is too long may break a rule as well, so sharing the line is not enough."""
-        return bool(set(stems(self.message)) & set(stems(complaint)) - _IN_ANY_COMPLAINT)
+    def is_about(self, rule_text: str) -> bool:
+        """Whether it names the very code that the rule forbids. Looser repeats are for the model to leave out."""
+        forbidden = warned_against(rule_text)
+        named = {name.rstrip(".:") for name in re.findall(r"[\w.:]+", self.message)}
+        return any(name in named and forbidden.intersection(whole_stems(name)) for name in _CODE.findall(rule_text))
 
 
 def read_sarif(file: Path) -> list[Lint]:
