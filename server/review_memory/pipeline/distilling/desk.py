@@ -48,7 +48,7 @@ class Desk:
             self._contradicting[rival].add(idea.id)
 
     def ideas_citing(self, items: Iterable[str]) -> list[Idea]:
-        names = set()
+        names: set[str] = set()
         for item in items:
             names.update(idea.id for idea in self._ideas_named(self._citing[item]) if item in idea.support)
         return self._ideas_named(names)
