@@ -20,10 +20,12 @@ def command(judging: Judging) -> int:
 
     Evidence that repeats an active rule is counted against that rule instead. No instruction file is changed.
     """
+    if judging.dry_run:
+        return run_stage(DistillStage, judging)
     with Store.open() as store:
         with telling_matches(store):
             code = run_stage(DistillStage, judging, then="review")
-        for offer in () if judging.dry_run else propose_rewordings(store):
+        for offer in propose_rewordings(store):
             note(f"Rule {offer.rule_id} keeps being broken. For new words: review-memory review {offer.key}")
     return code
 

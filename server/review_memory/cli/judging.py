@@ -30,7 +30,7 @@ _OPTIONS = {
     ),
     "answers": click.option("--answers", type=click.File("rb"), help="Submit one packet's answers (- reads stdin)."),
     "worker": click.option("--worker", default="", metavar="NAME", help="Your own name, if agents work at once."),
-    "dry_run": click.option("--dry-run", is_flag=True, help="Estimate calls and tokens, and spend nothing."),
+    "dry_run": click.option("--dry-run", is_flag=True, help="Estimate calls and tokens, and change nothing."),
     "limit": click.option("--limit", type=_POSITIVE, metavar="N", help="Judge only the N most promising."),
     "max_calls": click.option("--max-calls", type=_POSITIVE, metavar="N", help=f"Cap on calls [{_DEFAULT.calls}]."),
     "max_tokens": click.option(
@@ -82,7 +82,7 @@ def judging_options(*, without: Container[str] = ()) -> Callable[[_Command], _Co
 
 def run_stage(make_stage: Callable[[Store], Stage], options: Judging, then: str = "") -> int:
     """The whole of a one-stage command, returning its exit code. `then` is the command to suggest next."""
-    with open_store() as store:
+    with open_store(dry_run=options.dry_run) as store:
         stage = make_stage(store)
         engine = choose_engine(options, stage)
         if options.dry_run:

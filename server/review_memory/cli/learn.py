@@ -33,7 +33,7 @@ def command(sources: tuple[str, ...], options: CollectOptions, judging: Judging)
     A SOURCE is anything that `collect` takes. With none, the inbox is used as it stands.
     """
     judging = replace(judging, limit=options.limit)
-    with open_store() as store:
+    with open_store(dry_run=judging.dry_run) as store:
         collected, problem = _collect(store, sources, options, judging.as_json)
         result = {"collect": collected} | (_estimate if judging.dry_run else _learn)(store, judging)
     stops = [stage.stopped for stage in result.values() if isinstance(stage, Judged) and stage.stopped]
@@ -71,6 +71,7 @@ def _estimate(store: Store, judging: Judging) -> dict[str, object]:
     if not judging.as_json:
         say(describe_estimate(expected, stage.form))
         say("Distilling adds about a seventh; it depends on the labels.")
+        say("This was a dry run: nothing was stored.")
     return {"label": expected}
 
 

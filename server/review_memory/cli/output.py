@@ -71,13 +71,19 @@ def print_json(result: object) -> None:
 
 
 @contextmanager
-def open_store(*, load_config: bool = True) -> Iterator[Store]:
-    """The current repository's store. Whatever it had to skip is reported on the way out."""
+def open_store(*, load_config: bool = True, dry_run: bool = False) -> Iterator[Store]:
+    """The current repository's store, or a copy for a dry run. Whatever it had to skip is reported on the way out."""
     with Store.open() as store:
         if load_config:
             _ = store.config  # A bad setting stops the command before it has done anything.
         try:
-            yield store
+            if dry_run:
+                from review_memory.store.scratch import scratch_copy
+
+                with scratch_copy(store) as copy:
+                    yield copy
+            else:
+                yield store
         except DamagedRecord as error:
             store.warnings[:] = [each for each in store.warnings if each != str(error)]  # It is said as the error.
             raise

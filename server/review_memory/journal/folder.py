@@ -14,7 +14,7 @@ from review_memory.store.store import Store
 
 
 def journal_dir(store: Store) -> Path:
-    return store.repo.main_root / JOURNAL_PATH
+    return store.local_root / JOURNAL_PATH
 
 
 def prepare(store: Store) -> Path:

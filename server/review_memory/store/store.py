@@ -50,11 +50,13 @@ _LABEL_COLUMNS: Columns[Labeling] = {
 class Store:
     """Opening a store writes nothing. Use one store in one thread at a time."""
 
-    def __init__(self, repo: Repository) -> None:
+    def __init__(self, repo: Repository, scratch: Path | None = None) -> None:
+        """With `scratch`, everything local, the journal included, lives in that folder instead."""
         self.repo = replace(repo, has_items_of=self._has_items_of)
         self.warnings: list[str] = []  # Records that were skipped; each door shows them.
-        self._home = repo.main_root / HOME
-        self._durable = repo.common_dir / "review-memory"
+        self.local_root = scratch or repo.main_root
+        self._home = self.local_root / HOME
+        self._durable = (scratch or repo.common_dir) / "review-memory"
         self.cache_dir = self._durable / "cache"
         self.ledger_dir = self._durable / "ledger"
         self.reviews_dir = self._home / "reviews"
