@@ -9,10 +9,12 @@ import { createInterface } from "node:readline"
 const MARKER = "[review-memory]" // Text that begins with it is never collected as a person's words.
 const INSTALL =
   "Install it with `uv tool install .` (or `pipx install .`) in a clone of review-memory, then run `review-memory doctor`."
+const MISSING = "review-memory is not installed, or not on PATH."
 const EDIT_TOOLS = new Set(["write", "edit", "multiedit", "patch", "apply_patch"])
 const SHELL_TOOLS = new Set(["bash", "shell"])
 const PATCH_HEADER = /^(\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):[ \t]*)(.*)$/gm
 const ANSWERS_A_FORM = /\bopencode2?(?:\.exe)?\s+(?:-\S+\s+)*api\s[^;&|\n]*\bforms?\b/ // Stops only the plain way.
+const GUARD_OPERATION = /^(?:hello$|guard_|shell_)/
 const WILDCARDS: Input = { "**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]" }
 const SECONDS = { reply: 30, delivery: 300, restart: 10, exit: 5 }
 
@@ -43,26 +45,30 @@ function within<T>(milliseconds: number, work: Promise<T>): Promise<T> {
 const ignore = () => undefined
 const keyOf = (call: Call) => `${call.session}/${call.id}`
 
-/** One Python process that answers in order. It ends when its input closes, so it cannot outlive OpenCode. */
+/** One Python process, whose guard waits for no other work. It ends with its input, so it cannot outlive OpenCode. */
 class Bridge {
   private child?: ChildProcess
   private ended = Promise.resolve()
   private failure = { at: 0, message: "" }
   private lastId = 0
-  private waiting = new Map<number, { since: number; settle(reply: { result?: any; error?: string }): void }>()
+  private waiting = new Map<
+    number,
+    { since: number; isGuards: boolean; settle(reply: { result?: any; error?: string }): void }
+  >()
 
   constructor(private root: string) {}
 
   async call<T>(op: string, args: Input = {}, seconds = SECONDS.reply): Promise<T> {
     const child = (this.child ??= this.start())
     const id = ++this.lastId
+    const isGuards = GUARD_OPERATION.test(op)
     const reply = new Promise<T>((done, fail) => {
       const settle = ({ result, error }: Input) => (error === undefined ? done(result) : fail(new Error(error)))
-      this.waiting.set(id, { since: Date.now(), settle })
+      this.waiting.set(id, { since: Date.now(), isGuards, settle })
     })
     child.stdin?.write(`${JSON.stringify({ id, op, args })}\n`)
     // Counted from the oldest open request, so that a stuck bridge costs one wait and not one for every call.
-    const [oldest] = this.waiting.values()
+    const [oldest] = [...this.waiting.values()].filter((request) => request.isGuards === isGuards)
     return within(oldest.since + seconds * 1000 - Date.now(), reply)
   }
 
@@ -86,7 +92,7 @@ class Bridge {
     child.stdin.on("error", ignore)
     createInterface({ input: child.stdout }).on("line", (line) => this.settle(attempt(() => JSON.parse(line)) ?? {}))
     this.ended = new Promise<string>((end) => {
-      child.on("error", () => end("review-memory is not installed, or not on PATH."))
+      child.on("error", () => end(MISSING))
       child.on("close", () => end("review-memory stopped unexpectedly."))
     }).then((cause) => {
       this.child = undefined
@@ -167,6 +173,12 @@ class Place {
     }
   }
 
+  /** There, other settings and imports say what is guarded. */
+  isInOtherWorktree(path: string) {
+    const root = Place.of(dirname(join(this.root, path)))?.root
+    return root !== undefined && root !== this.root
+  }
+
   /** Every file that a call could mean, from the root. A tool may drop `..` before following links, or after. */
   paths({ filePath, path, patchText }: Input) {
     const patched = [...String(patchText ?? "").matchAll(PATCH_HEADER)].map((header) => header[2].trim())
@@ -183,7 +195,7 @@ class Place {
 class Guard {
   linked: Promise<string[] | undefined> // Files that a link with a harness file's name leads to.
   private harness?: Harness
-  private shells = new Map<string, { call: Call; baseline?: Promise<unknown> }>()
+  private shells = new Map<string, { call: Call; baseline?: Promise<Error | undefined> }>()
   private warned = new Set<string>() // Conversations that had a notice in this turn.
 
   constructor(
@@ -209,7 +221,9 @@ class Guard {
     for (const [call, shell] of this.shells) {
       if (!isIt(shell.call)) continue
       env.REVIEW_MEMORY_AGENT_SHELL = "1"
-      shell.baseline ??= this.bridge.call("shell_before", { call, session: shell.call.session }).catch(ignore)
+      shell.baseline ??= this.bridge
+        .call("shell_before", { call, session: shell.call.session })
+        .then(ignore, (error: Error) => error)
       await shell.baseline
     }
   }
@@ -217,9 +231,13 @@ class Guard {
   async shellEnds(call: Call, ran = true) {
     const started = this.shells.get(keyOf(call))?.baseline
     this.shells.delete(keyOf(call))
-    if (!(await started)) return undefined
-    const op = ran ? "shell_after" : "shell_abandon"
-    const report = await this.bridge.call<Report>(op, { call: keyOf(call) }).catch((error: Error) => {
+    if (!started) return undefined
+    const failure = await started
+    if (failure?.message.startsWith(MISSING)) return undefined // The person hears that once, when the turn ends.
+    // A baseline that came late may already hold the command's work, so nothing is judged by it.
+    const closing = this.bridge.call<Report>(ran && !failure ? "shell_after" : "shell_abandon", { call: keyOf(call) })
+    if (failure) closing.catch(ignore)
+    const report = await (failure ? Promise.reject(failure) : closing).catch((error: Error) => {
       return { message: null, notice: `Harness files were not compared after this command: ${error.message}` }
     })
     if (!report.notice) return undefined
@@ -237,10 +255,12 @@ class Guard {
 
   private async judgeEdit({ tool, input, session }: Call) {
     const linked = (await this.linked) ?? []
-    const suspect = this.place.paths(input).find((path) => this.harness?.covers(path, linked) ?? true)
-    if (suspect === undefined) return
+    const paths = this.place.paths(input)
+    const suspect = paths.find((path) => this.harness?.covers(path, linked) ?? true)
+    if (suspect === undefined && !paths.some((path) => this.place.isInOtherWorktree(path))) return
     const args = { tool, input, session, cwd: this.place.folder }
     const verdict = await this.bridge.call<{ blocked: boolean; message: string }>("guard_edit", args).catch((error) => {
+      if (suspect === undefined) return { blocked: false, message: "" }
       const why = `${suspect} steers agents, so this edit needs a person's yes, and they cannot be asked`
       throw new Error(`${MARKER} ${why}: ${error.message} Editing the file by hand works.`)
     })

@@ -4,7 +4,7 @@ import pytest
 
 from review_memory.bridge.claude import answer_hook
 from review_memory.domain.errors import ReviewMemoryError
-from review_memory.gate.guard.snapshot import begin_quietly, end_quietly
+from review_memory.store import baseline
 
 BASH = {"tool_name": "Bash", "tool_input": {"command": "make", "description": "Build", "timeout": 120000}}
 
@@ -56,7 +56,7 @@ def test_a_refused_command_ends_with_the_turn(hook, clone):
     assert hook("Stop") == {}
     clone.write({"AGENTS.md": "mine\n"})
     hook("PreToolUse", **BASH, tool_use_id="toolu_02")
-    assert hook("PostToolUse", **BASH, tool_use_id="toolu_02") == {}
+    assert list(hook("PostToolUse", **BASH, tool_use_id="toolu_02")) == ["systemMessage"]
     assert clone.read("AGENTS.md") == "mine\n"
 
 
@@ -82,11 +82,30 @@ def test_a_command_that_changes_nothing_needs_none_of_the_records(hook, clone):
         assert (done.stdout, "filelock" in done.stderr, "pydantic" in done.stderr) == ("", True, False)
 
 
-def test_the_quiet_path_begins_a_comparison_and_yields_to_the_stores_lock(hook, clone, store):
-    hook("PreToolUse", **BASH)
-    with store.lock():
-        assert not end_quietly(store.repo, "toolu_01")
-    assert end_quietly(store.repo, "toolu_01")
-    assert begin_quietly(store.repo, "toolu_01", "abc123")
+def test_a_guard_that_cannot_look_says_so_and_later_costs_the_person_nothing(hook, clone, store, monkeypatch):
+    monkeypatch.setattr(baseline, "_LOCK_SECONDS", 0)
+    with baseline.Baselines(store.repo).watch():
+        assert "not compared" in hook("PreToolUse", **BASH)["systemMessage"]
     clone.write({"AGENTS.md": "changed\n"})
-    assert "put back" in hook("PostToolUse", **BASH)["hookSpecificOutput"]["additionalContext"]
+    assert "not compared" in hook("PostToolUse", **BASH)["systemMessage"]
+    assert clone.read("AGENTS.md") == "changed\n"
+
+
+@pytest.mark.parametrize("call", ["toolu_01", "toolu_02"])
+def test_an_interrupted_command_costs_the_person_no_edit_in_a_new_session(hook, clone, call):
+    hook("PreToolUse", **BASH)
+    clone.write({"AGENTS.md": "mine\n"})
+    hook("PreToolUse", **BASH, session_id="new", tool_use_id=call)
+    assert "Left AGENTS.md" in hook("PostToolUse", **BASH, session_id="new", tool_use_id=call)["systemMessage"]
+    assert clone.read("AGENTS.md") == "mine\n"
+
+
+def test_a_shell_write_in_another_worktree_is_reported_and_left(hook, clone):
+    hook("PreToolUse", **BASH)
+    clone.git("worktree", "add", "../feature")
+    for text in ("first\n", "second\n"):
+        clone.write({"../feature/AGENTS.md": text})
+        assert "AGENTS.md, changed in the worktree" in hook("PostToolUse", **BASH)["systemMessage"]
+        assert clone.read("../feature/AGENTS.md") == text
+        hook("PreToolUse", **BASH)
+    assert hook("PostToolUse", **BASH) == {}

@@ -1,8 +1,11 @@
+import io
 import json
 
 import pytest
 
+from review_memory.bridge import loop
 from review_memory.bridge.loop import reply_to
+from tests.support.records import proposal
 
 
 def test_the_bridge_answers_in_order_and_exits_when_its_input_closes(clone):
@@ -19,6 +22,21 @@ def test_the_bridge_answers_in_order_and_exits_when_its_input_closes(clone):
     assert replies[1]["result"]["blocked"]
     assert replies[3]["result"] == {"message": None, "notice": None, "proposals": []}
     assert list(clone.root.glob(".git/review-memory/guard/*.lock")) == []
+
+
+def test_the_guard_overtakes_a_request_that_waits_for_the_stores_lock(clone, store, monkeypatch):
+    monkeypatch.setattr(loop, "_STUCK_SECONDS", 0)
+    store.proposals.put(proposal(candidate_id="a"))
+    replies = io.BytesIO()
+    asked = [("consent_ask", {"proposal_id": "a"}), ("shell_before", {"call": "a"}), ("shell_after", {"call": "a"})]
+
+    def requests():
+        with store.lock():
+            yield from (json.dumps({"id": op, "op": op, "args": args}).encode() for op, args in asked)
+
+    loop.serve(requests(), replies, clone.root)
+    answered = [json.loads(line)["id"] for line in replies.getvalue().splitlines()]
+    assert answered == ["shell_before", "shell_after", "consent_ask"]
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,23 @@ def test_the_person_hears_of_a_comparison_that_failed(plugin, clone, workers):
         assert ["were not compared" in toast for toast in host.toasts()] == [True]
 
 
+def test_the_person_hears_of_a_baseline_that_failed(plugin, clone):
+    clone.write({".git/review-memory/guard/baseline.json/in-the-way": ""})
+    with Host.open(clone.root, plugin) as host:
+        host.before("bash", {"command": "./tidy"})
+        host.hook("shell.env", {"sessionID": "s", "callID": "call"}, {"env": {}})
+        assert host.after("bash", {}, {"output": "Tidied."})["output"] == "Tidied."
+        assert ["were not compared" in toast for toast in host.toasts()] == [True]
+
+
+def test_imports_and_other_worktrees_are_guarded(plugin, clone):
+    clone.commit({"CLAUDE.md": "@docs/a.md\n"})
+    clone.git("worktree", "add", "../feature")
+    paths = ["docs/a.md", "../feature/docs/a.md", "../feature/.mcp.json", "../feature/a.py", "a.py"]
+    with Host.open(clone.root, plugin) as host:
+        assert [path for path in paths if "error" in host.before("write", writing(path))] == paths[:3]
+
+
 def test_a_link_that_appears_during_the_session_guards_its_target_from_the_next_turn(plugin, clone):
     with Host.open(clone.root, plugin) as host:
         assert "error" not in host.before("write", writing("guide.txt"))

@@ -4,15 +4,17 @@ Each event starts a process of its own, so the store is imported only when there
 """
 
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.gate.guard.snapshot import begin_quietly, end_quietly
+from review_memory.gate.guard.worktrees import notice_about, other_worktrees, start_watching
 from review_memory.git import NoRepository, Repository
 from review_memory.harness import Harness, grep_pattern
-from review_memory.store.baseline import Baselines
+from review_memory.store.baseline import SUSPECTS, Baselines
 from review_memory.store.files import write_atomically
 
 if TYPE_CHECKING:
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
 
 _SHELLS = ("Bash", "PowerShell")
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
-_SUSPECTS = "suspects"  # The hook's script lets an edit pass by itself when the path matches nothing in this file.
 
 Answer = dict[str, object]
 
@@ -37,12 +38,19 @@ class _Event(NamedTuple):
 def answer_hook(payload: bytes, project: Path | None) -> Answer:
     """An empty answer leaves the call to Claude Code's own permissions; "allow" would skip them."""
     event = _parse(payload)
-    answers = []
-    for repo in _worktrees(project or event.cwd, event.cwd):
-        answers.append({} if _passes_quietly(repo, event) else _judge(repo, event))
-        if answers[-1] and event.name == "PreToolUse":
-            break
-    return next(filter(None, answers), {})
+    worktrees = _worktrees(project or event.cwd, event.cwd)
+    if not worktrees:
+        return {}
+    if event.tool in _EDITORS and event.name == "PreToolUse":
+        return _edit(worktrees[0], event)
+    try:
+        if not event.tool:
+            return _between_turns(worktrees[0], event)
+        if event.tool in _SHELLS:
+            return _begin(worktrees, event) if event.name == "PreToolUse" else _end(worktrees, event)
+    except (OSError, ReviewMemoryError) as error:  # The command still runs, but never as if it had been watched.
+        return {"systemMessage": f"Harness files were not compared around this command: {error}"}
+    return {}
 
 
 def _parse(payload: bytes) -> _Event:
@@ -66,48 +74,72 @@ def _worktrees(project: Path, cwd: Path) -> list[Repository]:
     return found
 
 
-def _passes_quietly(repo: Repository, event: _Event) -> bool:
-    if event.tool in _SHELLS:
-        begins = event.name == "PreToolUse"
-        return begin_quietly(repo, event.call, event.session) if begins else end_quietly(repo, event.call)
-    if event.tool:
-        return event.name != "PreToolUse" or event.tool not in _EDITORS
-    baselines = Baselines(repo)
-    (baselines.folder / _SUSPECTS).unlink(missing_ok=True)  # Between turns, the person may add a link.
-    known = baselines.load()
-    return not known or all(call.session != event.session for call in known.calls.values())
-
-
-def _judge(repo: Repository, event: _Event) -> Answer:
-    from review_memory.store.store import Store
-
-    with Store(repo) as store:
-        answer = _edit(store, event) if event.tool in _EDITORS else _command(store, event)
-        with suppress(OSError):  # Without the list, every edit comes here.
-            _list_suspects(store)
-    return answer
-
-
-def _edit(store: "Store", event: _Event) -> Answer:
+def _edit(repo: Repository, event: _Event) -> Answer:
     from review_memory.gate.guard.edit import judge_edit
 
-    verdict = judge_edit(store, event.tool, event.arguments, event.cwd, event.session)
+    with _opened(repo) as store:
+        verdict = judge_edit(store, event.tool, event.arguments, event.cwd, event.session)
     denial = {"hookEventName": event.name, "permissionDecision": "deny", "permissionDecisionReason": verdict.message}
     return {"hookSpecificOutput": denial} if verdict.blocked else {}
 
 
-def _command(store: "Store", event: _Event) -> Answer:
-    from review_memory.gate.guard.shell import abandon_commands, after_command, before_command
+def _begin(worktrees: list[Repository], event: _Event) -> Answer:
+    for repo in worktrees:
+        if not begin_quietly(repo, event.call, event.session):
+            from review_memory.gate.guard.shell import before_command
 
-    if event.name == "PreToolUse":
-        before_command(store, event.call, event.session)
-    elif event.tool and (report := after_command(store, event.call)).message:
-        context = {"hookEventName": event.name, "additionalContext": report.message}
-        return {"systemMessage": report.notice, "hookSpecificOutput": context}
-    elif event.name in ("Stop", "UserPromptSubmit"):  # A refused or interrupted command sends no event of its own.
-        notice = abandon_commands(store, session=event.session).notice
-        return {"systemMessage": notice} if notice else {}
+            with _opened(repo) as store:
+                before_command(store, event.call, event.session)
+    start_watching(other_worktrees(worktrees[0]))
     return {}
+
+
+def _end(worktrees: list[Repository], event: _Event) -> Answer:
+    """The command may have left the worktree that it began in."""
+    everywhere = [worktrees[0], *other_worktrees(worktrees[0])]
+    watched = [repo for repo in everywhere if event.call in Baselines(repo).load().calls] or worktrees[-1:]
+    reports = []
+    for repo in watched:
+        if not end_quietly(repo, event.call):
+            from review_memory.gate.guard.shell import after_command
+
+            with _opened(repo) as store:
+                reports.append(after_command(store, event.call))
+    elsewhere = notice_about(repo for repo in everywhere if repo not in watched)
+    answer = _telling_the_person([*(report.notice for report in reports), elsewhere])
+    if messages := [report.message for report in reports if report.message]:
+        answer["hookSpecificOutput"] = {"hookEventName": event.name, "additionalContext": "\n".join(messages)}
+    return answer
+
+
+def _between_turns(own: Repository, event: _Event) -> Answer:
+    """A refused or interrupted command sends no event of its own."""
+    notices = []
+    for repo in [own, *other_worktrees(own)]:
+        baselines = Baselines(repo)
+        (baselines.folder / SUSPECTS).unlink(missing_ok=True)  # The person may add a link or an import.
+        is_open = any(call.session == event.session for call in baselines.load().calls.values())
+        if is_open and event.name in ("Stop", "UserPromptSubmit"):
+            from review_memory.gate.guard.shell import abandon_commands
+
+            with _opened(repo) as store:
+                notices.append(abandon_commands(store, session=event.session).notice)
+    return _telling_the_person(notices)
+
+
+def _telling_the_person(notices: list[str | None]) -> Answer:
+    text = " ".join(filter(None, notices))
+    return {"systemMessage": text} if text else {}
+
+
+@contextmanager
+def _opened(repo: Repository) -> Iterator["Store"]:
+    from review_memory.store.store import Store
+
+    with Store(repo) as store:
+        yield store
+        with suppress(OSError):  # Without the list, every edit comes here.
+            _list_suspects(store)
 
 
 def _list_suspects(store: "Store") -> None:
@@ -116,4 +148,4 @@ def _list_suspects(store: "Store") -> None:
 
     harness = Harness(store.repo.root, tolerate_broken_config(store))
     pattern = grep_pattern("files", "folders", "sealed", globs=harness.listed, paths=linked_paths(store, harness))
-    write_atomically(Baselines(store.repo).folder / _SUSPECTS, f"^({pattern})(/|$)\n".encode(), sync=False)
+    write_atomically(Baselines(store.repo).folder / SUSPECTS, f"^({pattern})(/|$)\n".encode(), sync=False)

@@ -14,6 +14,8 @@ from review_memory.gate.guard.edit import Verdict, judge_edit, linked_paths
 from review_memory.gate.guard.proposal import tolerate_broken_config
 from review_memory.gate.guard.report import Report
 from review_memory.gate.guard.shell import abandon_commands, after_command, before_command
+from review_memory.gate.guard.worktrees import notice_about, other_worktrees, start_watching
+from review_memory.git import Repository
 from review_memory.harness import Harness
 from review_memory.store.baseline import Baselines
 from review_memory.store.liveness import is_held
@@ -35,13 +37,16 @@ def guard_edit(store: Store, *, tool: str, input: dict[str, Any], cwd: Path, ses
 
 
 def shell_before(store: Store, *, call: str, session: str | None = None) -> dict[str, object]:
-    with store.lock():
-        before_command(store, call, session or "", _sign_of_life(Baselines(store.repo).folder))
+    before_command(store, call, session or "", _sign_of_life(store.repo))
+    start_watching(other_worktrees(store.repo))
     return {}
 
 
 def shell_after(store: Store, *, call: str, session: str | None = None) -> Report:
-    return after_command(store, call)
+    report = after_command(store, call)
+    if elsewhere := notice_about(other_worktrees(store.repo)):
+        return report.model_copy(update={"notice": f"{report.notice or ''} {elsewhere}".strip()})
+    return report
 
 
 def shell_abandon(store: Store, *, call: str, session: str | None = None) -> Report:
@@ -49,13 +54,15 @@ def shell_abandon(store: Store, *, call: str, session: str | None = None) -> Rep
 
 
 @cache
-def _sign_of_life(folder: Path) -> Path:
+def _sign_of_life(repo: Repository) -> Path:
     """A lock that the system releases when this process dies, however it dies."""
-    for earlier in folder.glob("bridge-*.lock"):
-        is_held(earlier)
-    file = folder / f"bridge-{secrets.token_hex(4)}.lock"
+    baselines = Baselines(repo)
+    file = baselines.folder / f"bridge-{secrets.token_hex(4)}.lock"
     lock = FileLock(file)
-    lock.acquire()
+    with baselines.watch():  # Else another bridge could clear the new file away before it is held.
+        for earlier in baselines.folder.glob("bridge-*.lock"):
+            is_held(earlier)
+        lock.acquire()
     atexit.register(file.unlink, missing_ok=True)
     atexit.register(lock.release)
     return file

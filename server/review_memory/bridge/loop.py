@@ -1,7 +1,12 @@
-"""JSON lines over stdio: `{id, op, args}` in, `{id, result}` or `{id, error}` out, one at a time and in order."""
+"""JSON lines over stdio: `{id, op, args}` in, `{id, result}` or `{id, error}` out.
+
+Replies come in order, except that the guard's overtake a request that is stuck, as on the store's lock.
+"""
 
 import json
+import threading
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,6 +21,8 @@ from review_memory.domain.record import Frozen
 from review_memory.git import Repository
 from review_memory.store.store import Store
 
+_STUCK_SECONDS = 3
+
 
 class Request(Frozen):
     id: int | str | None = None
@@ -25,10 +32,30 @@ class Request(Frozen):
 
 def serve(requests: Iterable[bytes], replies: IO[bytes], folder: Path) -> None:
     """Answer until `requests` ends, which is how a plugin's exit reaches us."""
-    for line in requests:
-        if line.strip():
-            replies.write(json.dumps(reply_to(line, folder)).encode() + b"\n")
+    writing = threading.Lock()
+
+    def answer(line: bytes) -> None:
+        reply = json.dumps(reply_to(line, folder)).encode() + b"\n"
+        with writing:
+            replies.write(reply)
             replies.flush()
+
+    latest: Future[None] | None = None
+    with ThreadPoolExecutor(max_workers=1) as others:
+        for line in requests:
+            if _is_for_the_guard(line):
+                answer(line)
+            elif line.strip():
+                is_stuck = latest is not None and not latest.done()
+                latest = others.submit(answer, line)
+                wait([latest], timeout=0 if is_stuck else _STUCK_SECONDS)
+
+
+def _is_for_the_guard(line: bytes) -> bool:
+    try:
+        return OPERATIONS[json.loads(line)["op"]].startswith("guard:")
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return False
 
 
 def reply_to(line: bytes, folder: Path) -> dict[str, object]:

@@ -40,6 +40,13 @@ class FileEdit(Frozen):
     before: str | None
     after: str | None
     binary: bool = False
+    executable: bool | None = None  # None leaves the mode alone.
+    worktree: str | None = None  # The only worktree that may take it, while that exists.
+
+    @property
+    def unused(self) -> set[str]:
+        """Fields that a digest leaves out, so that the first release's digests still hold."""
+        return {name for name in ("executable", "worktree") if getattr(self, name) is None}
 
 
 class Conflict(Frozen):
@@ -162,7 +169,7 @@ class Proposal(Record):
     def change_digest(self, delivery: Delivery) -> str:
         """Name the exact change that a person consents to."""
         change = self.model_dump(include={"candidate_id", "kind", "rule_id", "rule_text", "suggested_target", "scope"})
-        edit = self.edit.model_dump() if self.edit else None
+        edit = self.edit.model_dump(exclude=self.edit.unused) if self.edit else None
         return digest(json.dumps([change, edit, delivery, self.review_by], sort_keys=True, default=str))
 
 

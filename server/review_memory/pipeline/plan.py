@@ -179,6 +179,8 @@ def _plan_edit(store: Store, proposal: Proposal) -> Plan:
         warnings.append("The new text holds hidden characters, shown as <U+…>.")
     if before and after and _line_ends(before) != _line_ends(after):
         warnings.append("This changes the file's line endings or byte-order mark, which the diff cannot show.")
+    if proposal.edit and proposal.edit.executable is not None:
+        warnings.append(f"This makes {real} {'executable' if proposal.edit.executable else 'no longer executable'}.")
     tree = Overlay(WorkingTree(store.repo), {real: before})
     return _described(tree, {real: after}, real, "working-tree", None, warnings)
 

@@ -8,7 +8,7 @@ from review_memory.domain.errors import DamagedRecord, ReviewMemoryError
 from review_memory.domain.record import Frozen
 from review_memory.domain.rule import Declined, RecordedEdit, Rule
 from review_memory.domain.text import HIDDEN, estimate_tokens
-from review_memory.harness import Harness
+from review_memory.harness import Harness, imported_files
 from review_memory.rules.ageing import lost_globs
 from review_memory.store.folder import R
 from review_memory.store.store import DECLINED_PATH, RULES_PATH, Store
@@ -52,7 +52,8 @@ def verify(store: Store, base: str | None = None) -> Verification:
     fork = None if base is None else _fork_point(store, base)
     problems += _scope_problems(tree, rules, fork.commit if fork else "HEAD")
     if fork:
-        problems += _unrecorded_changes(tree, fork, harness, files)
+        imported = {path: path for path in imported_files(store.repo.root, files.values())}
+        problems += _unrecorded_changes(tree, fork, harness, imported | files)
     ordered = sorted(problems, key=lambda problem: (problem.path, problem.line))
     return Verification(problems=tuple(ordered), files=len(files), rules=len(rules))
 

@@ -1,4 +1,4 @@
-"""What one worktree's harness files held before the shell commands that are running now.
+"""What one worktree's harness files held when the guard last looked, and when each running command began.
 
 These are plain dataclasses, since importing pydantic would take most of a hook's time.
 """
@@ -8,11 +8,13 @@ import json
 import os
 import stat
 import time
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from review_memory.domain.errors import ReviewMemoryError
 from review_memory.git import Repository
 from review_memory.harness import Harness
 from review_memory.store.files import write_atomically, write_in_sight
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
 
 # Timestamps are coarse, so a second write within this time may leave them as they were.
 SETTLING_NS = 2_000_000_000
+SUSPECTS = "suspects"  # The hook's script lets an edit pass by itself when the path matches nothing in this file.
+
+_LOCK_SECONDS = 10  # Well within the time that the plugin waits for an answer.
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Content:
 
     data: bytes
     link: bool = False
+    executable: bool = False
 
     @property
     def sha(self) -> str:
@@ -43,74 +49,133 @@ class Entry:
     mode: int
     signature: str | None  # While it stays the same, the file need not be read again.
 
+    @property
+    def held(self) -> tuple[str, bool, bool]:
+        return self.sha, self.link, not self.link and bool(self.mode & stat.S_IXUSR)
+
 
 @dataclass(frozen=True)
 class GitState:
     head: str | None
-    stash: str | None
+    stash: str | None  # Every entry's commit, one a line.
     under_way: str | None  # A merge, rebase or the like.
     index_signature: str | None
     staged: dict[str, str]  # Harness paths that differ from HEAD in the index, with their blobs.
 
 
 @dataclass(frozen=True)
-class Call:
-    started: float
-    session: str
-    owner: str | None  # A lock that the watching process holds while it lives.
-
-
-@dataclass(frozen=True)
 class Baseline:
-    """It holds the settings of its own time, so that a command cannot change how it is judged."""
+    """One look. It holds the settings of its own time, so that a command cannot change how it is judged."""
 
     restore: bool
+    settings: str | None  # A digest of the files that `restore` and `listed` came from.
     listed: tuple[str, ...]
     linked: tuple[str, ...]
     unseen: tuple[str, ...]  # Ignored folders and other repositories.
     files: dict[str, Entry]
     git: GitState
-    calls: dict[str, Call]
-    mixed: tuple[str, ...] = ()  # Files where an approved change landed on top of one that nobody approved.
 
     @property
     def contents(self) -> object:
-        """All that a command is judged by: no times, and no calls."""
-        files = {path: (entry.sha, entry.link) for path, entry in self.files.items()}
-        return files, self.linked, self.mixed, replace(self.git, index_signature=None)
+        """All that a command is judged by, without times."""
+        files = {path: entry.held for path, entry in self.files.items()}
+        return files, self.linked, replace(self.git, index_signature=None)
+
+    def with_entry(self, path: str, entry: Entry | None) -> "Baseline":
+        files = {name: each for name, each in self.files.items() if name != path}
+        if entry:
+            files[path] = entry
+        return replace(self, files=files)
 
 
-def _decode(saved: dict[str, Any]) -> Baseline:
+@dataclass
+class Call:
+    """A command whose start was seen. Only its own end is judged by its baseline."""
+
+    started: float
+    session: str
+    owner: str | None  # A lock that the watching process holds while it lives.
+    baseline: Baseline
+    mixed: list[str] = field(default_factory=list)  # Files where an approved change landed on an unapproved one.
+
+
+@dataclass
+class Watch:
+    """All that the guard knows about one worktree."""
+
+    seen: Baseline | None = None  # The latest look.
+    calls: dict[str, Call] = field(default_factory=dict)
+    ended: list[str] = field(default_factory=list)  # The latest calls, since a client may report an end twice.
+    unwatched: list[str] = field(default_factory=list)  # Changed outside a command, and not yet reported.
+
+    @property
+    def baselines(self) -> list[Baseline]:
+        return [each for each in (self.seen, *(call.baseline for call in self.calls.values())) if each]
+
+
+def _decode(saved: dict[str, Any]) -> Watch:
+    calls = {
+        name: Call(**call | {"started": float(call["started"]), "baseline": _decode_baseline(call["baseline"])})
+        for name, call in saved["calls"].items()
+    }
+    return Watch(_decode_baseline(saved["seen"]), calls, list(saved["ended"]), list(saved["unwatched"]))
+
+
+def _decode_baseline(saved: dict[str, Any]) -> Baseline:
     return Baseline(
         restore=saved["restore"],
+        settings=saved["settings"],
         files={path: Entry(**entry) for path, entry in saved["files"].items()},
         git=GitState(**saved["git"]),
-        calls={name: Call(**call | {"started": float(call["started"])}) for name, call in saved["calls"].items()},
-        **{name: tuple(saved[name]) for name in ("listed", "linked", "unseen", "mixed")},
+        **{name: tuple(saved[name]) for name in ("listed", "linked", "unseen")},
     )
 
 
 class Baselines:
-    """Use it under the store's lock. It is in the worktree's git folder, out of `git clean`'s reach."""
+    """It is in the worktree's git folder, out of `git clean`'s reach."""
 
     def __init__(self, repo: Repository) -> None:
-        self._root = repo.root
-        self.store_lock = repo.common_dir / "review-memory" / "lock"
+        self._root, self._saved = repo.root, repo.common_dir / "review-memory" / "ledger" / "saved"
         self.folder = repo.git_dir / "review-memory" / "guard"
         self._file, self._blobs = self.folder / "baseline.json", self.folder / "blobs"
 
-    def load(self) -> Baseline | None:
+    @contextmanager
+    def watch(self) -> Iterator[Watch]:
+        """Read, change and save under the guard's own lock. Never ask for the store's lock inside."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.folder / "lock", timeout=_LOCK_SECONDS)
+        try:
+            lock.acquire(poll_interval=0.01)
+        except Timeout:
+            message = f"Another process has held {lock.lock_file} for {_LOCK_SECONDS} seconds. Wait for it or stop it."
+            raise ReviewMemoryError(message) from None
+        try:
+            watch = self.load()
+            yield watch
+            if watch.seen:
+                self._save(watch)
+        finally:
+            lock.release()
+
+    def load(self) -> Watch:
         try:
             return _decode(json.loads(self._file.read_bytes()))
         except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
-            return None  # The next command starts a new one.
+            return Watch()  # The next command starts a new one.
 
-    def save(self, baseline: Baseline) -> None:
-        write_atomically(self._file, json.dumps({"format": 1, **asdict(baseline)}).encode(), sync=False)
-        needed = {entry.sha for entry in baseline.files.values()}
+    def _save(self, watch: Watch) -> None:
+        write_atomically(self._file, json.dumps({"format": 1, **asdict(watch)}).encode(), sync=False)
+        needed = {entry.sha for baseline in watch.baselines for entry in baseline.files.values()}
         for blob in self._blobs.glob("*"):
             if blob.name not in needed:
                 blob.unlink()
+
+    def keep(self, content: Content) -> Path:
+        """Put bytes where they outlast every baseline."""
+        file = self._saved / content.sha[:16]
+        write_atomically(file, content.data)
+        return file
 
     def entries(self, paths: Iterable[str], known: dict[str, Entry]) -> dict[str, Entry]:
         """Keep a copy of what these paths hold now."""
@@ -119,7 +184,7 @@ class Baselines:
     def content(self, entry: Entry) -> Content | None:
         """None when the copy is lost or damaged."""
         blob = self._blobs / entry.sha
-        kept = Content(blob.read_bytes(), entry.link) if blob.exists() else None
+        kept = Content(blob.read_bytes(), *entry.held[1:]) if blob.exists() else None
         return kept if kept and kept.sha == entry.sha else None
 
     def _entry(self, path: str, known: Entry | None) -> Entry | None:
@@ -154,31 +219,44 @@ def read_content(file: Path) -> Content | None:
     """None for anything but a file or a link: reading a named pipe would never end."""
     if file.is_symlink():
         return Content(os.readlink(bytes(file)), link=True)  # noqa: PTH115 - a Path would tidy the text
-    return Content(file.read_bytes()) if file.is_file() else None
+    if not file.is_file():
+        return None
+    return Content(file.read_bytes(), executable=bool(file.stat().st_mode & stat.S_IXUSR))
 
 
-def write_approved(store: "Store", path: str, content: bytes | None) -> None:
+def write_approved(store: "Store", path: str, content: bytes | None, *, executable: bool | None = None) -> None:
     """Write or delete a working-tree file so that the guard accepts it, even while an agent's command is running."""
-    root = store.repo.root
+    root, baselines = store.repo.root, Baselines(store.repo)
     file = (root / path).resolve()
-    with store.lock():
+    with store.lock(), baselines.watch() as watch:
         before = read_content(file)
         if content is None:
             file.unlink(missing_ok=True)
         else:
             write_in_sight(file, content)
-        if file.is_relative_to(root):
-            _advance(store, file.relative_to(root).as_posix(), before)
+            if executable is not None:
+                _set_executable(file, executable)
+        if watch.seen and file.is_relative_to(root):
+            _let_in(store.repo, watch, file.relative_to(root).as_posix(), before)
+        (baselines.folder / SUSPECTS).unlink(missing_ok=True)  # The new text may import another file.
 
 
-def _advance(store: "Store", path: str, replaced: Content | None) -> None:
-    baselines = Baselines(store.repo)
-    baseline = baselines.load()
-    if not baseline or not baseline.calls:
-        return  # The next command starts from whatever is on disk.
-    files = dict(baseline.files)
-    known = files.pop(path, None)
-    if known or Harness(store.repo.root, listed=(*baseline.listed, *baseline.linked)).covers(path):
-        untouched = (known and known.sha) == (replaced and replaced.sha)
-        mixed = baseline.mixed if untouched else (*baseline.mixed, path)
-        baselines.save(replace(baseline, files=files | baselines.entries([path], {}), mixed=mixed))
+def _set_executable(file: Path, executable: bool) -> None:
+    mode = stat.S_IMODE(file.stat().st_mode)
+    with suppress(OSError):  # Some file systems have no modes.
+        file.chmod(mode | (mode & 0o444) >> 2 if executable else mode & ~0o111)
+
+
+def _let_in(repo: Repository, watch: Watch, path: str, replaced: Content | None) -> None:
+    def watches(baseline: Baseline) -> bool:
+        return path in baseline.files or Harness(repo.root, listed=(*baseline.listed, *baseline.linked)).covers(path)
+
+    entry = Baselines(repo).entries([path], {}).get(path)
+    if watch.seen and watches(watch.seen):
+        watch.seen = watch.seen.with_entry(path, entry)
+    for call in watch.calls.values():
+        if watches(call.baseline):
+            known = call.baseline.files.get(path)
+            if (known and known.sha) != (replaced and replaced.sha):
+                call.mixed.append(path)
+            call.baseline = call.baseline.with_entry(path, entry)

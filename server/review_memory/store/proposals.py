@@ -6,6 +6,7 @@ from pathlib import Path
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Proposal, Status
+from review_memory.store.files import make_ignored_folder
 from review_memory.store.folder import Folder
 from review_memory.store.index import Columns, Index, IndexedFolder
 
@@ -28,6 +29,7 @@ class Proposals(IndexedFolder[Proposal]):
         super().__init__(path, Proposal, warnings, index, "proposals", _COLUMNS)
         self.decided = Folder(ledger, Proposal, warnings)
         self._readable = Folder(path, Proposal, warnings)
+        self._unindexed = ledger.with_name("unindexed")
 
     def get(self, key: str) -> Proposal | None:
         if decided := self.decided.get(key):
@@ -52,6 +54,19 @@ class Proposals(IndexedFolder[Proposal]):
 
     def put(self, record: Proposal) -> None:
         self.put_many([record])
+
+    def add_without_waiting(self, record: Proposal) -> None:
+        """For a new proposal, even while another process holds the store's lock. The next query indexes it."""
+        make_ignored_folder(self.path.parent)
+        self._write(record, sync=True)
+        self._unindexed.touch()  # The lock's holder may take the folder's new time for its own doing.
+
+    def catch_up(self, database: sqlite3.Connection) -> None:
+        if self._unindexed.exists():
+            with database:
+                database.execute("UPDATE stamps SET mtime = NULL WHERE name = ?", (self._table,))
+            self._unindexed.unlink(missing_ok=True)
+        super().catch_up(database)
 
     def delete(self, *keys: str) -> None:
         with self._index.lock():

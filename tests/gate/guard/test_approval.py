@@ -1,5 +1,7 @@
 """From a stopped change to the person's yes."""
 
+import os
+
 import pytest
 
 from review_memory.gate.guard.edit import judge_edit
@@ -35,6 +37,36 @@ def test_accepting_what_was_put_back_makes_the_commands_change_again(clone, stor
         accept(store, kept)
     assert not (clone.root / "AGENTS.md").exists()
     assert (clone.root / ".claude/skills/a/logo.png").read_bytes() == b"\x89PNG\0"
+
+
+@pytest.mark.parametrize(("old", "new"), [(None, 0o755), (0o644, 0o755), (0o755, 0o644)])
+def test_a_change_of_mode_is_put_back_shown_and_applied(clone, store, old, new):
+    script = clone.root / ".claude/hooks/a.sh"
+    if old:
+        clone.write({".claude/hooks/a.sh": "echo\n"})
+        script.chmod(old)
+    before_command(store, "call")
+    clone.write({".claude/hooks/a.sh": "echo\n"})
+    script.chmod(new)
+    [kept] = after_command(store, "call").proposals
+    assert os.access(script, os.X_OK) == (old == 0o755)
+    assert "executable" in ask(store, kept, "terminal").card
+    accept(store, kept)
+    assert os.access(script, os.X_OK) == (new == 0o755)
+
+
+@pytest.mark.parametrize("folder", ["../feature", ".claude/worktrees/a"])
+@pytest.mark.parametrize("path", [".mcp.json", "docs/a.md"])
+def test_an_edit_in_another_worktree_is_stopped_and_accepted_only_there(clone, store, folder, path):
+    clone.commit({".gitignore": ".claude/\n"})
+    clone.git("worktree", "add", folder)
+    clone.write({f"{folder}/CLAUDE.md": "@docs/a.md\n"})
+    assert not judge_edit(store, "write", {"path": f"{folder}/a.py", "content": "{}"}, clone.root).blocked
+    [stopped] = judge_edit(store, "write", {"path": f"{folder}/{path}", "content": "{}"}, clone.root).proposals
+    assert "is for the worktree" in ask(store, stopped, "terminal").card
+    with Store.open(clone.root / folder) as there:
+        accept(there, stopped)
+    assert (clone.read(f"{folder}/{path}"), (clone.root / path).exists()) == ("{}", False)
 
 
 def test_two_edits_to_one_file_can_both_be_accepted(clone, store):

@@ -12,6 +12,7 @@ from review_memory.domain.proposal import FileEdit
 from review_memory.gate.guard import scan, snapshot
 from review_memory.gate.guard.report import Report
 from review_memory.gate.guard.shell import abandon_commands, after_command, before_command
+from review_memory.rules.verify import verify
 from review_memory.store import baseline
 from review_memory.store.baseline import write_approved
 from review_memory.store.store import Store
@@ -98,9 +99,107 @@ def test_a_command_that_starts_later_does_not_let_in_an_earlier_ones_change(clon
     before_command(store, "slow")
     clone.write({"AGENTS.md": "changed\n"})
     before_command(store, "quick")
-    assert after_command(store, "quick").proposals
-    assert after_command(store, "slow") == after_command(store, "slow") == Report()
+    assert after_command(store, "quick").message is None
+    assert after_command(store, "slow").proposals
+    assert after_command(store, "slow") == Report()
     assert clone.read("AGENTS.md") == NOTES
+
+
+@pytest.mark.parametrize("ends", ["ab", "ba"])
+def test_overlapping_commands_never_bring_back_each_others_changes(clone, store, ends):
+    for call in "ab":
+        before_command(store, call)
+        clone.write({"AGENTS.md": f"by {call}\n", f"{call}/AGENTS.md": "new\n"})
+    for call in ends:
+        after_command(store, call)
+    assert clone.git("status", "--porcelain") == ""
+
+
+def test_an_end_without_a_start_says_that_nothing_was_compared(clone, store):
+    clone.write({"AGENTS.md": "changed\n"})
+    assert "not compared" in after_command(store, "call").notice
+    assert clone.read("AGENTS.md") == "changed\n"
+
+
+def test_a_change_between_commands_is_reported_once_unless_git_brought_it(command, clone):
+    notices = []
+    for change in (list, lambda: clone.write({"AGENTS.md": "mine\n"}), list, lambda: clone.commit({"CLAUDE.md": "a"})):
+        change()
+        with command() as ran:
+            pass
+        notices.append(ran.notice)
+    assert [bool(notice) for notice in notices] == [False, True, False, False]
+    assert (clone.read("AGENTS.md"), "AGENTS.md" in notices[1]) == ("mine\n", True)
+
+
+def test_settings_that_a_checkout_brought_judge_the_next_command(command, clone):
+    with command():
+        clone.commit({".agent-memory/config.toml": '[guard]\nshell = "report"\n'})
+    with command() as ran:
+        clone.write({"AGENTS.md": "changed\n"})
+    assert 'guard.shell is "report"' in ran.message
+
+
+def test_the_guard_never_waits_for_the_stores_lock(command, clone, store, monkeypatch):
+    monkeypatch.setattr("review_memory.store.store._LOCK_SECONDS", 0)
+    with store.lock():
+        assert kept(store) == {}
+        with command():
+            clone.write({"AGENTS.md": "changed\n"})
+    assert (clone.read("AGENTS.md"), list(kept(store))) == (NOTES, ["AGENTS.md"])
+
+
+def test_verify_names_a_change_to_an_imported_file(clone, store):
+    clone.commit({"CLAUDE.md": "@docs/a.md\n", "docs/a.md": "a\n"})
+    clone.write({"docs/a.md": "b\n"})
+    assert [problem.path for problem in verify(store, "HEAD").problems] == ["docs/a.md"]
+
+
+def test_an_imported_file_is_guarded_and_imported_data_only_reported(command, clone, store):
+    clone.commit({"CLAUDE.md": "@docs/a.md @docs/new.md @package.json\n", "docs/a.md": "a\n", "package.json": "{}"})
+    with command() as ran:
+        clone.write({"docs/a.md": "b\n", "docs/new.md": "b\n", "package.json": "[]", "docs/other.md": "b\n"})
+    assert sorted(kept(store)) == ["docs/a.md", "docs/new.md"]
+    assert "package.json: changed, and left" in ran.message
+
+
+@pytest.mark.parametrize("verb", ["apply", "pop"])
+def test_an_older_stash_is_left_with_all_that_it_brings(command, clone, store, verb):
+    clone.commit({"AGENTS.md": "a\n\nb\n\nc\n", "GEMINI.md": "g\n", ".claude/hooks/a.sh": "a\n", "a.py": ""})
+    clone.write({"AGENTS.md": "mine\n\nb\n\nc\n", "sub/AGENTS.md": "untracked\n"})
+    (clone.root / "GEMINI.md").unlink()
+    (clone.root / ".claude/hooks/a.sh").chmod(0o755)
+    clone.git("stash", "-u")
+    clone.write({"a.py": "later"})
+    clone.git("stash")
+    clone.commit({"AGENTS.md": "a\n\nb\n\ntheirs\n"})
+    with command() as ran:
+        clone.git("stash", verb, "stash@{1}")
+    assert (clone.read("AGENTS.md"), kept(store)) == ("mine\n\nb\n\ntheirs\n", {})
+    assert ran.message.count("stash") == 4
+
+
+def test_a_sparse_checkout_may_take_files_away_and_bring_them_back(command, clone, store):
+    clone.commit({"a/AGENTS.md": "a\n", "b/b.py": ""})
+    for arguments, exists in ((["set", "b"], False), (["disable"], True)):
+        with command():
+            clone.git("sparse-checkout", *arguments)
+        assert ((clone.root / "a/AGENTS.md").exists(), kept(store)) == (exists, {})
+
+
+def test_a_submodule_of_skills_may_be_updated_but_not_edited(command, clone, store):
+    inner, skill = ("-C", ".claude/skills/a"), ".claude/skills/a/SKILL.md"
+    clone.git("init", ".claude/skills/a")
+    for text in ("old\n", "new\n"):
+        clone.write({skill: text})
+        clone.git(*inner, "add", ".")
+        clone.git(*inner, "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-m", text)
+    clone.commit({})
+    with command():
+        clone.git(*inner, "checkout", "HEAD~")
+    with command():
+        clone.write({skill: "edited\n"})
+    assert (clone.read(skill), list(kept(store))) == ("old\n", [skill])
 
 
 def test_an_approval_during_a_command_stays_and_what_is_added_to_it_does_not(command, clone, store):
@@ -226,7 +325,7 @@ def test_nothing_is_written_through_a_folder_that_became_a_link(command, clone, 
     assert list((tmp_path / "elsewhere").iterdir()) == []
 
 
-@pytest.mark.parametrize("how", ["abandoned", "owner died", "expired"])
+@pytest.mark.parametrize("how", ["abandoned", "owner died", "expired", "still open"])
 def test_a_call_whose_end_never_came_does_not_cost_the_person_an_edit(command, clone, store, monkeypatch, how):
     before_command(store, "lost", "session", store.ledger_dir / "unheld.lock" if how == "owner died" else None)
     clone.write({"AGENTS.md": "mine\n"})

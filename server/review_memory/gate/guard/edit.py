@@ -11,6 +11,8 @@ from review_memory.domain.record import Frozen
 from review_memory.gate.guard.proposal import how_to_ask, propose_edit, shown, standing, tolerate_broken_config
 from review_memory.gate.guard.scan import is_in_ignored_folder, link_targets, survey
 from review_memory.gate.guard.tool_calls import Change, DoesNotApply, changes_of
+from review_memory.gate.guard.worktrees import other_worktrees
+from review_memory.git import Repository
 from review_memory.harness import Harness
 from review_memory.journal.events import record_event
 from review_memory.store.store import Store
@@ -25,15 +27,22 @@ class Verdict(Frozen):
 
 
 def judge_edit(store: Store, tool: str, arguments: Mapping[str, Any], cwd: Path, session: str = "") -> Verdict:
-    paths = _Paths(store, cwd)
     changes = [change for change in changes_of(arguments) if "\0" not in change.path]
-    guarded = [change for change in changes if paths.is_guarded(change.path)]
+    guarded: list[Change] = []
+    outcomes: dict[str, Proposal | str] = {}
+    for repo, its_changes in _by_worktree(store.repo, cwd, changes).items():
+        visiting = repo != store.repo
+        paths = _Paths(Store(repo) if visiting else store, cwd)
+        files: dict[Path, list[Change]] = {}
+        for change in its_changes:
+            if change not in guarded and paths.is_guarded(change.path):
+                guarded.append(change)
+                files.setdefault(paths.real(change.path), []).append(change)
+        for file, steps in files.items():
+            name = str(file) if visiting else paths.name(steps[0].path)
+            outcomes[name] = _keep(paths, tool, steps, visiting=visiting)
     if not guarded:
         return Verdict(blocked=False)
-    files: dict[Path, list[Change]] = {}
-    for change in guarded:
-        files.setdefault(paths.real(change.path), []).append(change)
-    outcomes = {paths.name(steps[0].path): _keep(store, paths, tool, steps) for steps in files.values()}
     proposals = [outcome for outcome in outcomes.values() if isinstance(outcome, Proposal)]
     ids = tuple(proposal.candidate_id for proposal in proposals)
     record_event(store, "blocked", tool=tool, paths=list(outcomes), proposals=ids, session=session)
@@ -41,6 +50,18 @@ def judge_edit(store: Store, tool: str, arguments: Mapping[str, Any], cwd: Path,
     if others := sorted({shown(change.path) for change in changes if change not in guarded}):
         lines.append(f"Send the changes to {', '.join(others)} again, in a call of their own.")
     return Verdict(blocked=True, message="\n".join([_OPENING, *lines, *how_to_ask(proposals)]), proposals=ids)
+
+
+def _by_worktree(own: Repository, cwd: Path, changes: list[Change]) -> dict[Repository, list[Change]]:
+    """The innermost worktree first. Our own comes last and sees every change, since a link may lead out of it."""
+    found: dict[Repository, list[Change]] = {}
+    for repo in sorted(other_worktrees(own), key=lambda each: each.root, reverse=True):
+        for change in changes:
+            file = Path(os.path.realpath(cwd / change.path))
+            is_ours = file.is_relative_to(own.root) and own.root.is_relative_to(repo.root)
+            if file.is_relative_to(repo.root) and not is_ours:
+                found.setdefault(repo, []).append(change)
+    return found | {own: changes}
 
 
 def linked_paths(store: Store, harness: Harness) -> list[str]:
@@ -51,7 +72,7 @@ class _Paths:
     """The names under which a tool's path reaches a file of this worktree."""
 
     def __init__(self, store: Store, cwd: Path) -> None:
-        self._store, self._cwd = store, cwd
+        self.store, self._cwd = store, cwd
         self._harness = Harness(store.repo.root, tolerate_broken_config(store))
 
     def real(self, path: str) -> Path:
@@ -64,7 +85,7 @@ class _Paths:
         return self.inside(path) or path
 
     def is_sealed(self, path: str) -> bool:
-        ours = self.real(path).is_relative_to(self._store.ledger_dir.parent)  # Outside the root in a linked worktree.
+        ours = self.real(path).is_relative_to(self.store.ledger_dir.parent)  # Outside the root in a linked worktree.
         return ours or self._harness.seals(self.inside(path) or "")
 
     def is_guarded(self, path: str) -> bool:
@@ -74,16 +95,16 @@ class _Paths:
 
     def _is_harness(self, name: str) -> bool:
         if self._harness.covers(name):
-            return self._harness.names(name) or not is_in_ignored_folder(self._store.repo, name)
+            return self._harness.names(name) or not is_in_ignored_folder(self.store.repo, name)
         return not self._harness.exempts(name) and f"{name.lower()}/".startswith(self._linked)
 
     @cached_property
     def _linked(self) -> tuple[str, ...]:
-        return tuple(f"{path.lower()}/" for path in linked_paths(self._store, self._harness))
+        return tuple(f"{path.lower()}/" for path in linked_paths(self.store, self._harness))
 
     def _relative(self, file: Path) -> str | None:
         """Asking the system which folder is the root sees through letter case and links above it."""
-        root = self._store.repo.root
+        root = self.store.repo.root
         for folder in reversed(file.parents):
             if os.path.isdir(folder) and folder.samefile(root):  # noqa: PTH112 - this one never raises
                 return _as_stored(root, file.relative_to(folder).parts)
@@ -101,7 +122,7 @@ def _as_stored(folder: Path, parts: tuple[str, ...]) -> str:
     return "/".join(names)
 
 
-def _keep(store: Store, paths: _Paths, tool: str, steps: list[Change]) -> Proposal | str:
+def _keep(paths: _Paths, tool: str, steps: list[Change], *, visiting: bool) -> Proposal | str:
     """The proposal that holds these changes to one file, or why there is none."""
     path = steps[0].path
     if paths.is_sealed(path):
@@ -118,7 +139,8 @@ def _keep(store: Store, paths: _Paths, tool: str, steps: list[Change]) -> Propos
         return f"no proposal was made, because {cause}. Read the file and send the call again"
     if before == after:
         return "the call would change nothing"
-    return propose_edit(store, target, before, after, f"An agent asked for this change with its {shown(tool)} tool.")
+    rationale = f"An agent asked for this change with its {shown(tool)} tool."
+    return propose_edit(paths.store, target, before, after, rationale, visiting=visiting)
 
 
 def _read(file: Path) -> bytes | None:

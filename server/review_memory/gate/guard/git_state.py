@@ -1,9 +1,12 @@
 """What git was doing around a shell command. Restoring a file beside it could drop a teammate's line."""
 
+import tempfile
+from pathlib import Path, PurePosixPath
+
 from review_memory.gate.guard.scan import storable
-from review_memory.git import Repository
+from review_memory.git import GitError, Repository
 from review_memory.harness import Harness
-from review_memory.store.baseline import GitState, signature_of
+from review_memory.store.baseline import Content, GitState, signature_of
 
 _UNDER_WAY = {
     "rebase-merge": "a rebase",
@@ -16,6 +19,8 @@ _UNDER_WAY = {
     "index.lock": "a git command",
 }
 _CONFLICT = "conflict"
+_SUBMODULE = "160000"
+_MOST_PATHSPECS = 100
 
 
 def git_state(repo: Repository, harness: Harness, known: GitState | None) -> GitState:
@@ -25,7 +30,7 @@ def git_state(repo: Repository, harness: Harness, known: GitState | None) -> Git
     markers = (name for marker, name in _UNDER_WAY.items() if (repo.git_dir / marker).exists())
     return GitState(
         head=head,
-        stash=_object(repo, "refs/stash"),
+        stash=repo.ask("rev-list", "--walk-reflogs", "refs/stash", "--"),
         under_way=next(markers, "a merge" if _CONFLICT in staged.values() else None),
         index_signature=signature,
         staged=staged,
@@ -40,12 +45,67 @@ def why_not_restore(before: GitState, after: GitState) -> str | None:
     return "the stash changed" if before.stash != after.stash else None
 
 
-def is_stashed(repo: Repository, path: str) -> bool:
-    """Whether the file is as the latest stash holds it. `git stash apply` moves nothing that would show it."""
-    stashed = _object(repo, f"refs/stash:{path}")
-    return stashed not in (None, _object(repo, f"refs/stash^:{path}")) and stashed == repo.ask(
-        "hash-object", "--", path
-    )
+def why_git_did_it(
+    repo: Repository, state: GitState, path: str, before: Content | None, after: Content | None
+) -> str | None:
+    """Some of git's commands change files and move nothing that `why_not_restore` would see."""
+    if any(_stash_gives(repo, stash, path, before, after) for stash in (state.stash or "").split()):
+        return "it came from the stash"
+    if after is None and (repo.ask("ls-files", "-t", "--", f":(literal){path}") or "").startswith("S "):
+        return "the sparse checkout leaves it out"
+    if before is None and _object(repo, f"HEAD:{path}") and not differing_from_head(repo, [path]):
+        return "git checked it out"
+    return "its submodule was updated" if _is_as_its_submodule_has_it(repo, path) else None
+
+
+def differing_from_head(repo: Repository, paths: list[str]) -> list[str]:
+    """Untracked and ignored files differ too."""
+    if not paths:
+        return []
+    pathspecs = [f":(literal){path}" for path in paths] if len(paths) <= _MOST_PATHSPECS else []
+    listed = repo.run("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored", "--", *pathspecs)
+    return sorted({line[3:] for line in listed.split("\0")}.intersection(paths))
+
+
+def _stash_gives(repo: Repository, stash: str, path: str, before: Content | None, after: Content | None) -> bool:
+    """Whether applying this stash turns `before` into `after`. Its third parent holds the untracked files."""
+    base = _object(repo, f"{stash}^:{path}")
+    stashed = _object(repo, f"{stash}:{path}") or _object(repo, f"{stash}^3:{path}")
+    if stashed == base:
+        modes = repo.ask("diff-tree", "-r", f"{stash}^", stash, "--", f":(literal){path}") if base else None
+        return bool(modes and before and after and before.data == after.data)
+    if stashed is None or after is None:
+        return stashed is None and after is None
+    result = _as_committed(repo, path, after)
+    if result == stashed:
+        return True
+    if before is None or base is None:
+        return False
+    with tempfile.TemporaryDirectory() as folder:
+        sides = [Path(folder, name) for name in ("ours", "base", "theirs")]
+        try:
+            sides[0].write_bytes(before.data)
+            sides[1].write_bytes(repo.output("cat-file", "--filters", f"--path={path}", base))
+            sides[2].write_bytes(repo.output("cat-file", "--filters", f"--path={path}", stashed))
+            merged = repo.output("merge-file", "--stdout", *map(str, sides))
+        except GitError:  # A conflict, which the index would show.
+            return False
+    return result == _as_committed(repo, path, Content(merged))
+
+
+def _as_committed(repo: Repository, path: str, content: Content) -> str:
+    filters = "--no-filters" if content.link else f"--path={path}"
+    return repo.run("hash-object", filters, "--stdin", stdin=content.data)
+
+
+def _is_as_its_submodule_has_it(repo: Repository, path: str) -> bool:
+    for folder in PurePosixPath(path).parents[:-1]:
+        if (repo.root / folder / ".git").exists():
+            entry = repo.ask("ls-files", "--stage", "--", f":(literal){folder}") or ""
+            inner = f":(literal){PurePosixPath(path).relative_to(folder)}"
+            status = repo.ask("-C", str(folder), "status", "--porcelain", "--ignored", "--", inner)
+            return entry.startswith(_SUBMODULE) and status == ""
+    return False
 
 
 def newly_staged(before: GitState, after: GitState) -> list[str]:

@@ -22,30 +22,52 @@ def tolerate_broken_config(store: Store) -> Config:
         return store.config
 
 
-def propose_edit(store: Store, path: str, before: bytes | None, after: bytes | None, rationale: str) -> Proposal:
-    """Durable on return. The same change gives the same proposal until that one has been delivered."""
-    edit = _file_edit(before, after)
-    ids = (digest(path, edit.model_dump_json(), str(attempt))[:8] for attempt in count())
-    with store.lock():
-        while known := store.proposals.get(candidate_id := next(ids)):
-            if known.edit == edit and (known.is_open or known.status in ("approved", "rejected")):
-                return known
-        proposal = Proposal(
-            candidate_id=candidate_id,
-            kind="edit",
-            rule_text=f"{'Create' if before is None else 'Delete' if after is None else 'Edit'} {shown(path)}",
-            confidence=1.0,
-            rationale=rationale,
-            suggested_target=path,
-            created_at=now(),
-            repository=store.repo.project,
-            origin="guard",
-            rank=_RANK,
-            edit=edit,
-            delivery="working-tree",
-        )
-        store.proposals.put(proposal)
+def propose_edit(
+    store: Store,
+    path: str,
+    before: bytes | None,
+    after: bytes | None,
+    rationale: str,
+    *,
+    executable: bool | None = None,
+    visiting: bool = False,
+) -> Proposal:
+    """Durable on return. The same change gives the same proposal until that one has been delivered.
+
+    `visiting` says that the agent works in another worktree than the store's.
+    """
+    repo = store.repo
+    worktree = str(repo.root) if visiting or repo.git_dir != repo.common_dir else None
+    edit = _file_edit(before, after).model_copy(update={"executable": executable, "worktree": worktree})
+    for attempt in count():
+        candidate_id = digest(path, edit.model_dump_json(exclude=edit.unused), str(attempt))[:8]
+        known = store.proposals.get(candidate_id)
+        if not known:
+            break
+        if known.edit == edit and (known.is_open or known.status in ("approved", "rejected")):
+            return known
+    proposal = Proposal(
+        candidate_id=candidate_id,
+        kind="edit",
+        rule_text=f"{_verb(before, after)} {shown(path)}",
+        confidence=1.0,
+        rationale=rationale,
+        suggested_target=path,
+        created_at=now(),
+        repository=repo.project,
+        origin="guard",
+        rank=_RANK,
+        edit=edit,
+        delivery="working-tree",
+    )
+    store.proposals.add_without_waiting(proposal)
     return proposal
+
+
+def _verb(before: bytes | None, after: bytes | None) -> str:
+    if before is None:
+        return "Create"
+    return "Delete" if after is None else "Edit"
 
 
 def standing(proposal: Proposal) -> str:
@@ -55,6 +77,8 @@ def standing(proposal: Proposal) -> str:
         return f"the person already rejected this very change (proposal {name}), so leave it"
     if proposal.status == "approved":
         return f"the person already accepted this change (proposal {name}); `review-memory integrate` applies it"
+    if proposal.edit and proposal.edit.worktree:
+        return f"the change is kept as proposal {name}, to be accepted in {shown(proposal.edit.worktree)}"
     return f"the change is kept as proposal {name}"
 
 

@@ -16,9 +16,19 @@ class Report(Frozen):
     proposals: tuple[str, ...] = ()
 
 
-def report(store: Store, findings: list[Finding]) -> Report:
+def not_compared(cause: str) -> Report:
+    return Report(notice=f"Harness files were not compared after this command: {cause}")
+
+
+def unwatched_notice(paths: list[str], where: str = "outside a watched command") -> str:
+    return f"Left {_named(paths)}, changed {where}. If that was not you, check it with git."
+
+
+def report(store: Store, findings: list[Finding], unwatched: list[str]) -> Report:
+    """`unwatched` files may well be the person's own work, so the agent does not hear of them."""
+    aside = unwatched_notice(unwatched) if unwatched else ""
     if not findings:
-        return Report()
+        return Report(notice=aside or None)
     _log(store, findings)
     proposals = [finding.proposal for finding in findings if finding.proposal]
     lines = _listed(findings)
@@ -29,7 +39,7 @@ def report(store: Store, findings: list[Finding]) -> Report:
         opening += " Such a change needs a person's yes."
     return Report(
         message="\n".join([opening, *lines, *how_to_ask(proposals)]),
-        notice=_notice(findings),
+        notice=f"{_notice(findings)} {aside}".strip(),
         proposals=tuple(proposal.candidate_id for proposal in proposals),
     )
 
@@ -54,16 +64,17 @@ def _log(store: Store, findings: list[Finding]) -> None:
     )
 
 
-def _notice(findings: list[Finding]) -> str:
-    def named(*, restored: bool) -> str:
-        paths = sorted({shown(finding.path) for finding in findings if finding.restored == restored})
-        return ", ".join(paths) if len(paths) <= 3 else counted(len(paths), "harness file")
+def _named(paths: list[str]) -> str:
+    names = sorted(set(map(shown, paths)))
+    return ", ".join(names) if len(names) <= 3 else counted(len(names), "harness file")
 
+
+def _notice(findings: list[Finding]) -> str:
     sentences = []
-    if put_back := named(restored=True):
+    if put_back := _named([each.path for each in findings if each.restored]):
         sentences.append(f"Put back {put_back}, changed during the agent's shell command.")
     if ids := [each.proposal.candidate_id for each in findings if each.proposal and each.proposal.is_open]:
         sentences.append(f"To keep the change, run `{review_command(ids)}`.")
-    if left := named(restored=False):
+    if left := _named([each.path for each in findings if not each.restored]):
         sentences.append(f"The agent's shell command changed, staged or committed {left}. Check it with git.")
     return " ".join(sentences)

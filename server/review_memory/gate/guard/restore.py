@@ -7,7 +7,7 @@ from pathlib import Path
 
 from review_memory.domain.proposal import Proposal
 from review_memory.gate.guard.proposal import propose_edit, standing
-from review_memory.store.baseline import Content, read_content
+from review_memory.store.baseline import Baselines, Content, read_content
 from review_memory.store.files import write_atomically
 from review_memory.store.store import Store
 
@@ -41,6 +41,8 @@ class Difference:
 
         if any(side and side.link for side in (self.before, self.after)):
             return False
+        if self.before and self.before.data == (self.after and self.after.data):
+            return False  # Its mode changed.
         before, after = (side.data if side else None for side in (self.before, self.after))
         return only_reformats(self.path, before, after) or is_clients_own_write(self.path, before, after)
 
@@ -81,7 +83,11 @@ def _propose(store: Store, difference: Difference) -> Proposal | None:
     sides = [side for side in (before, after) if side]
     if before == after or any(side.link or len(side.data) > _LARGEST_PROPOSAL for side in sides):
         return None
-    return propose_edit(store, path, before.data if before else None, after.data if after else None, _RATIONALE)
+    old, new = (side.data if side else None for side in (before, after))
+    executable = None
+    if after and after.executable != bool(before and before.executable):
+        executable = after.executable
+    return propose_edit(store, path, old, new, _RATIONALE, executable=executable)
 
 
 def _put_back(file: Path, difference: Difference) -> None:
@@ -104,6 +110,5 @@ def _is_in_git(store: Store, content: Content) -> bool:
 
 
 def _save(store: Store, content: Content) -> str:
-    file = store.ledger_dir / "saved" / content.sha[:16]
-    write_atomically(file, content.data)
+    file = Baselines(store.repo).keep(content)
     return file.relative_to(store.repo.root).as_posix() if file.is_relative_to(store.repo.root) else str(file)

@@ -1,22 +1,21 @@
-"""A shell command cannot be judged from its text, so harness files are compared afterwards.
+"""A shell command cannot be judged beforehand, so harness files are compared afterwards.
 
-Commands that overlap share one baseline. It is taken afresh only when none is running, which lets a person's edits in.
+A change between one command's observed start and end is the agent's. Any other is reported and left.
 """
 
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from review_memory.gate.guard.git_state import committed, git_state, is_stashed, newly_staged, why_not_restore
+from review_memory.gate.guard.git_state import committed, git_state, newly_staged, why_git_did_it, why_not_restore
 from review_memory.gate.guard.proposal import tolerate_broken_config
-from review_memory.gate.guard.report import Report, report
+from review_memory.gate.guard.report import Report, not_compared, report
 from review_memory.gate.guard.restore import Difference, Finding, leave, restore
 from review_memory.gate.guard.scan import files_below, survey
-from review_memory.gate.guard.snapshot import is_lost, snapshot
-from review_memory.harness import Harness
-from review_memory.store.baseline import Baseline, Baselines, Call, GitState, read_content, signature_of
+from review_memory.gate.guard.snapshot import begin, end, look_again, settings_digest, snapshot
+from review_memory.harness import Harness, is_prose
+from review_memory.store.baseline import Baseline, Baselines, Call, GitState, Watch, read_content, signature_of
 from review_memory.store.store import Store
 
 _UNWATCHED = "the command's end was not seen, so a person may have done it"
@@ -24,62 +23,63 @@ _UNWATCHED = "the command's end was not seen, so a person may have done it"
 
 def before_command(store: Store, call: str, session: str = "", owner: Path | None = None) -> None:
     """`owner` is a lock file that the caller holds for as long as it can still report the command's end."""
-    baselines = Baselines(store.repo)
-    with store.lock():
-        known = baselines.load()
-        if known and (lost := [name for name, each in known.calls.items() if is_lost(each)]):
-            _finish(store, lost, _UNWATCHED)
-            known = baselines.load()
-        baseline = known if known and known.calls else _snapshot(store, known)
-        started = Call(started=time.time(), session=session, owner=str(owner) if owner else None)
-        baselines.save(replace(baseline, calls={call: started} | baseline.calls))
+    repo = store.repo
+    with Baselines(repo).watch() as watch:
+        settings, config = settings_digest(repo), tolerate_broken_config(store)
+        restores = config.guard.shell == "restore"
+        baseline = snapshot(repo, Harness(repo.root, config), watch.seen, restore=restores, settings=settings)
+        begin(repo, watch, call, Call(time.time(), session, str(owner) if owner else None, baseline))
 
 
 def after_command(store: Store, call: str) -> Report:
-    return _finish(store, [call], None)
+    with Baselines(store.repo).watch() as watch:
+        if call not in watch.calls:
+            return Report() if call in watch.ended else not_compared("its start was not seen.")
+        findings = _finish(store, watch, call, None)
+        unwatched, watch.unwatched = watch.unwatched, []
+    return report(store, findings, unwatched)
 
 
 def abandon_commands(store: Store, *, call: str | None = None, session: str | None = None) -> Report:
     """Close a call, or all of a session's, that never ran or whose end was missed. Nothing is put back."""
-    known = Baselines(store.repo).load()
-    names = [name for name, each in known.calls.items() if name == call or each.session == session] if known else []
-    return _finish(store, names, _UNWATCHED) if names else Report()
+    findings = []
+    with Baselines(store.repo).watch() as watch:
+        for name in [name for name, each in watch.calls.items() if name == call or each.session == session]:
+            findings += _finish(store, watch, name, _UNWATCHED)
+        unwatched, watch.unwatched = watch.unwatched, []
+    left = [finding.path for finding in findings]
+    return report(store, [], sorted({*unwatched, *left}))
 
 
-def _snapshot(store: Store, known: Baseline | None) -> Baseline:
-    config = tolerate_broken_config(store)
-    return snapshot(store.repo, Harness(store.repo.root, config), known, restore=config.guard.shell == "restore")
+def _finish(store: Store, watch: Watch, name: str, reason: str | None) -> list[Finding]:
+    call = watch.calls[name]
+    findings = _compare(store, call, reason)
+    fresh = look_again(store.repo, call.baseline)
+    end(watch, name, fresh)
+    for finding in findings:
+        if finding.in_git:
+            continue
+        for other in watch.calls.values():
+            # A command that began earlier still answers for what it wrote before this one began.
+            if other.started >= call.started or not (finding.restored or reason):
+                other.baseline = other.baseline.with_entry(finding.path, fresh.files.get(finding.path))
+    return findings
 
 
-def _finish(store: Store, calls: list[str], reason: str | None) -> Report:
-    baselines = Baselines(store.repo)
-    with store.lock():
-        baseline = baselines.load()
-        if not baseline or not baseline.calls.keys() & calls:
-            return Report()
-        findings = _compare(store, baseline, reason)
-        running = {name: call for name, call in baseline.calls.items() if name not in calls}
-        advanced = _with_reported(store, baseline, findings) if running else baseline
-        baselines.save(replace(advanced, calls=running, mixed=()))
-    return report(store, findings)
-
-
-def _with_reported(store: Store, baseline: Baseline, findings: list[Finding]) -> Baseline:
-    """Let in what was reported and left, and nothing that a command still running has written since."""
-    left = {finding.path for finding in findings if not (finding.restored or finding.in_git)}
-    files = {path: entry for path, entry in baseline.files.items() if path not in left}
-    git = git_state(store.repo, Harness(store.repo.root, listed=baseline.listed), baseline.git)
-    return replace(baseline, files=files | Baselines(store.repo).entries(left, {}), git=git)
-
-
-def _compare(store: Store, baseline: Baseline, reason: str | None) -> list[Finding]:
+def _compare(store: Store, call: Call, reason: str | None) -> list[Finding]:
+    baseline = call.baseline
     harness = Harness(store.repo.root, listed=baseline.listed)
     found = survey(store.repo, harness).files
     paths = sorted({*baseline.files, *found, *files_below(store.repo.root, baseline.linked, harness)})
     git = git_state(store.repo, harness, baseline.git)
-    reason = why_not_restore(baseline.git, git) or reason or (None if baseline.restore else 'guard.shell is "report"')
-    findings = [finding for path in paths if (finding := _settle(store, baseline, path, reason))]
-    return findings + list(_in_git(store, baseline, harness, git))
+    reason = why_not_restore(baseline.git, git) or reason
+    if not reason and not baseline.restore:
+        reason = 'guard.shell is "report"'
+    findings = []
+    for path in paths:
+        if finding := _settle(store, baseline, path, reason):
+            findings.append(finding)
+    return findings + list(_in_git(store, call, harness, git))
 
 
 def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> Finding | None:
@@ -90,7 +90,7 @@ def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> 
         after = read_content(file)
     except OSError:
         return None if entry and not entry.mode else Finding(path, "it can no longer be read")
-    if (entry and (entry.sha, entry.link)) == (after and (after.sha, after.link)):
+    if (entry and entry.held) == (after and (after.sha, after.link, after.executable)):
         return None
     before = Baselines(store.repo).content(entry) if entry else None
     if entry and not before:
@@ -98,11 +98,20 @@ def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> 
     difference = Difference(path, before, after, entry.mode if entry else 0)
     if difference.is_harmless():
         return None
-    if not reason and baseline.git.stash and is_stashed(store.repo, path):
-        reason = "it came from the stash"
+    reason = reason or why_git_did_it(store.repo, baseline.git, path, before, after)
     if not entry:
         reason = reason or _why_not_remove(store.repo.root, baseline, path)
+    if not reason and _is_imported_data(store.repo.root, baseline, path):
+        reason = "instructions import it, but other tools write it too"
     return leave(store, difference, reason) if reason else restore(store, difference)
+
+
+def _is_imported_data(root: Path, baseline: Baseline, path: str) -> bool:
+    """Putting back an imported package.json would undo half of an `npm install`."""
+    if is_prose(path) or path not in baseline.linked or Harness(root, listed=baseline.listed).covers(path):
+        return False
+    links = [name for name, entry in baseline.files.items() if entry.link]
+    return all(Path(os.path.realpath(root / link)) != root / path for link in links)
 
 
 def _why_not_remove(root: Path, baseline: Baseline, path: str) -> str | None:
@@ -115,8 +124,9 @@ def _why_not_remove(root: Path, baseline: Baseline, path: str) -> str | None:
     return None
 
 
-def _in_git(store: Store, baseline: Baseline, harness: Harness, git: GitState) -> Iterator[Finding]:
-    for path in baseline.mixed:
+def _in_git(store: Store, call: Call, harness: Harness, git: GitState) -> Iterator[Finding]:
+    baseline = call.baseline
+    for path in call.mixed:
         yield Finding(path, "it had changed before an approved change was written to it, and both were left in")
     for path in newly_staged(baseline.git, git):
         yield Finding(path, "a change to it was staged, and still is (`git diff --cached` shows it)", in_git=True)

@@ -2,6 +2,7 @@
 
 import base64
 from contextlib import suppress
+from pathlib import Path
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.proposal import Delivered, FileEdit, Proposal
@@ -51,21 +52,33 @@ def edit_change(store: Store, proposal: Proposal) -> tuple[str, bytes | None, by
     real = tree.resolve(name)
     if proposal.edit is None or not _may_be_edited(store, proposal, name, real):
         raise NeedsNewCard(f"This is not an edit to a harness file ({name}). Reject it.")
+    if _is_for_another_worktree(store, proposal.edit):
+        raise NeedsNewCard(
+            f"This edit is for the worktree {proposal.edit.worktree}. "
+            f"Run `review-memory review {proposal.candidate_id}` there."
+        )
     before, after = _decoded(proposal.edit, proposal.edit.before), _decoded(proposal.edit, proposal.edit.after)
     if tree.content(real) not in (before, after):
         raise NeedsNewCard(f"{real} changed after this edit was proposed. Reject it, and make the edit again.")
     return real, before, after
 
 
+def _is_for_another_worktree(store: Store, edit: FileEdit) -> bool:
+    return edit.worktree is not None and Path(edit.worktree) != store.repo.root and Path(edit.worktree).exists()
+
+
 def refreshed_edit(store: Store, proposal: Proposal) -> Proposal:
     """An open `edit` carried over to what its file holds now, where the two merge. Any other comes back as it is."""
     if not (proposal.is_open and (edit := proposal.edit) and edit.before and edit.after and not edit.binary):
+        return proposal
+    if _is_for_another_worktree(store, edit):
         return proposal
     before, after = edit.before.encode(), edit.after.encode()
     with suppress(ReviewMemoryError, UnicodeDecodeError):
         current = WorkingTree(store.repo).read(proposal.suggested_target)
         if current and current not in (before, after) and (merged := merged_text(store.repo, current, before, after)):
-            return proposal.model_copy(update={"edit": FileEdit(before=current.decode(), after=merged.decode())})
+            carried = edit.model_copy(update={"before": current.decode(), "after": merged.decode()})
+            return proposal.model_copy(update={"edit": carried})
     return proposal
 
 
@@ -78,7 +91,7 @@ def _may_be_edited(store: Store, proposal: Proposal, name: str, real: str) -> bo
 
 def _apply_edit(store: Store, proposal: Proposal) -> str:
     real, _, after = edit_change(store, proposal)
-    _write(store, {real: after})
+    _write(store, {real: after}, executable=proposal.edit.executable if proposal.edit else None)
     record_edit(store, real, after, by=proposal.approval.by if proposal.approval else store.repo.person)
     return real
 
@@ -92,10 +105,10 @@ def _decoded(edit: FileEdit, content: str | None) -> bytes | None:
         raise ReviewMemoryError("The proposal's edit is damaged. Reject it, and make the edit again.") from None
 
 
-def _write(store: Store, changes: Changes) -> None:
+def _write(store: Store, changes: Changes, *, executable: bool | None = None) -> None:
     for path, content in changes.items():
         file = store.repo.root / path
-        write_approved(store, path, content)
+        write_approved(store, path, content, executable=executable)
         if content is None:
             with suppress(OSError):
                 file.parent.rmdir()  # A skill's folder goes with its last file.
