@@ -7,7 +7,7 @@ import sys
 import time
 import traceback
 
-from benchmarks import checking, conversations, forges, guard, labelling, quick, scale, scores
+from benchmarks import checking, conversations, forges, growth, guard, labelling, quick, scale, scores
 from benchmarks.table import Table
 from benchmarks.workspace import Skipped, workspace
 
@@ -20,6 +20,7 @@ SECTIONS = {
     "report": scale.report,
     "start": quick.start,
     "size": quick.size,
+    "growth": growth.growth,
     "label": labelling.concurrency,
     "grouping": labelling.grouping,
     "increment": labelling.increment,

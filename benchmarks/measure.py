@@ -55,9 +55,9 @@ def product(clone, *args, **options):
     return measure([*COMMAND, *args], clone.root, **options)
 
 
-def warm_medians(*takers):
+def warm_medians(*takers, repeats=REPEATS):
     """Each function's typical run. They take turns, so that a busy moment slows all of them alike."""
-    rounds = [[take() for take in takers] for _ in range(1 + REPEATS)][1:]
+    rounds = [[take() for take in takers] for _ in range(1 + repeats)][1:]
     return [typical(runs) for runs in zip(*rounds, strict=True)]
 
 

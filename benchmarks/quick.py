@@ -42,9 +42,9 @@ def against_tiny(figure, whole, tiny, expected, *command):
     return ratio(f"{figure}, bitcoin against a tiny store", large, small, 1.5, "tiny")
 
 
-def write_rules(clone, count):
-    """A tenth apply everywhere, and the others each to one of fifty folders."""
-    rules, files = [_rule(number) for number in range(count)], defaultdict(lambda: "# Notes for agents\n\n")
+def write_rules(clone, count, folders=50):
+    """A tenth apply everywhere, and the others each to one folder."""
+    rules, files = [_rule(number, folders) for number in range(count)], defaultdict(lambda: "# Notes for agents\n\n")
     for rule in rules:
         files[rule.target] += f"- {scoped_item(rule.rule_text, rule.scope)} {marker(rule.id)}\n"
     clone.write(files)
@@ -52,9 +52,9 @@ def write_rules(clone, count):
         store.rules.put_many(rules)
 
 
-def _rule(number):
+def _rule(number, folders):
     text = f"Call `load_{number}()` instead of reading table {number} directly, so that its cache stays valid."
-    scope = (f"src/part{number % 50}/**/*.py",) if number % 10 else "repository"
+    scope = (f"src/part{number % folders}/**/*.py",) if number % 10 else "repository"
     cited = map(records.item, range(1, 4))
     return Rule(
         id=digest(text)[:8],
