@@ -219,8 +219,8 @@ class FakeForge:
     def open_pull_from(self, branch, fork):
         return any((pull.branch, pull.fork, pull.state) == (branch, fork, "open") for pull in self.pulls.values())
 
-    def page(self, request, rows, render, default_size):
-        size, number = min(int(request.query.get("per_page", default_size)), 100), int(request.query.get("page", 1))
+    def page(self, request, rows, render, default_size, most=100):
+        size, number = min(int(request.query.get("per_page", default_size)), most), int(request.query.get("page", 1))
         if size > self.largest_page:
             return Reply(502, b"<html>Bad Gateway</html>")
         return Reply(

@@ -17,6 +17,8 @@ class FakeGitHub(FakeForge):
     token_variable = "GITHUB_TOKEN"
     has_graphql = True
     largest_query = 100  # Asking about more pull requests gives 502.
+    answered_pulls = 100  # Those beyond so many in a query are null, with an error each, under status 200.
+    broken_pulls = ()  # The numbers of those whose reviews are always null, with an error.
     app = None  # The login of the app that the token belongs to, if it is not a user's.
 
     @property
@@ -139,13 +141,20 @@ class FakeGitHub(FakeForge):
         if len(asked) > self.largest_query:
             return Reply(502, {"data": None, "errors": [{"message": "This may be the result of a timeout"}]})
         if f"{variables['owner']}/{variables['name']}" not in (self.path, self.former_path):
-            return Reply(200, {"data": {"repository": None}, "errors": [{"type": "NOT_FOUND"}]})
-        nodes = {alias: self._node(self.pulls.get(int(number)), fields, variables) for alias, number, fields in asked}
-        return Reply(200, {"data": {"repository": nodes}})
+            return Reply(200, {"data": {"repository": None}, "errors": [_error("NOT_FOUND")]})
+        nodes, errors = {}, []
+        for place, (alias, number, fields) in enumerate(asked):
+            pull, nodes[alias] = self.pulls.get(int(number)), None
+            if not pull or place >= self.answered_pulls:
+                errors.append(_error("RESOURCE_LIMITS_EXCEEDED" if pull else "NOT_FOUND", alias))
+                continue
+            nodes[alias] = self._node(pull, fields, variables)
+            if pull.number in self.broken_pulls and "reviews" in nodes[alias]:
+                nodes[alias]["reviews"] = None
+                errors.append(_error("SERVICE_UNAVAILABLE", alias, "reviews"))
+        return Reply(200, {"data": {"repository": nodes}} | ({"errors": errors} if errors else {}))
 
     def _node(self, pull, fields, variables):
-        if not pull:
-            return None
         firsts = [notes[0] for notes in threads_of(pull)]
         members = {
             "reviews": [self._review_node(note) for note in firsts if note.kind == "summary"],
@@ -222,6 +231,10 @@ def _file(change):
     path, old_path, status, patch = change
     row = {"filename": path, "status": status, "changes": len(re.findall(r"(?m)^[-+]", patch or ""))}
     return row | ({"patch": patch} if patch else {}) | ({"previous_filename": old_path} if old_path != path else {})
+
+
+def _error(kind, *path):
+    return {"type": kind, "path": ["repository", *path], "message": kind.replace("_", " ").capitalize()}
 
 
 def _invalid(reason):

@@ -19,6 +19,9 @@ class FakeGitLab(FakeForge):
 
     def __init__(self):
         super().__init__()
+        self.bots = set()  # Logins. Only /users/:id tells: an author has no `bot` field.
+        self.refuses_long_diff_pages = False  # Some versions answer 500 when asked for more than 30 files.
+        self.most_files = 1000  # The rest of a diff is dropped.
         self.quick_actions = []  # The lines that GitLab would have run as commands.
 
     @property
@@ -33,13 +36,15 @@ class FakeGitLab(FakeForge):
 
     def answer(self, request):
         given = request.headers.get("private-token") or request.headers.get("authorization", "").removeprefix("Bearer ")
-        open_to_all = request.method == "GET" and not re.search("discussions|members|user$", request.path)
+        open_to_all = request.method == "GET" and not re.search("discussions|members|user$|users/", request.path)
         if given != TOKEN and (given or not open_to_all):
             return Reply(401, {"message": "401 Unauthorized"})
         if request.path == "/api/v4/user":
             return Reply(200, _user(ACCOUNT))
         if request.path == "/api/v4/users":
             return Reply(200, [_user(request.query["username"])])
+        if found := re.fullmatch(r"/api/v4/users/(\d+)", request.path):
+            return Reply(200, {"id": int(found[1]), "bot": int(found[1]) in map(_id, self.bots)})
         encoded, _, rest = request.path.removeprefix("/api/v4/projects/").partition("/")
         project = unquote(encoded)
         if project == self.former_path:
@@ -55,12 +60,10 @@ class FakeGitLab(FakeForge):
         }
         routes = {
             "GET merge_requests": self._list,
-            f"GET {_PULL}": lambda request, pull: Reply(200, self._pull(pull) | {"diff_refs": self._commits(pull)}),
+            f"GET {_PULL}": lambda request, pull: Reply(200, self._one_pull(pull)),
             f"PUT {_PULL}": self._update,
-            f"GET {_PULL}/diffs": lambda request, pull: self.page(request, self.files_of(pull), _diff, 20),
-            f"GET {_PULL}/changes": lambda request, pull: Reply(
-                200, {"changes": list(map(_diff, self.files_of(pull)))}
-            ),
+            f"GET {_PULL}/diffs": self._diffs,
+            f"GET {_PULL}/changes": self._changes,
             f"GET {_PULL}/discussions": lambda request, pull: self.page(request, threads_of(pull), self._thread, 20),
             f"POST {_PULL}/discussions": self._discuss,
             f"POST {_PULL}/notes": lambda request, pull: Reply(
@@ -87,6 +90,21 @@ class FakeGitLab(FakeForge):
         ]
         pulls.sort(key=lambda pull: getattr(pull, query.get("order_by", "created_at")))
         return self.page(request, pulls if query.get("sort") == "asc" else pulls[::-1], self._pull, 20)
+
+    def _one_pull(self, pull):
+        files = len(self.files_of(pull))
+        count = f"{self.most_files}+" if files > self.most_files else str(files)
+        return self._pull(pull) | {"diff_refs": self._commits(pull), "changes_count": count}
+
+    def _diffs(self, request, pull):
+        if self.refuses_long_diff_pages and int(request.query.get("per_page", 20)) > 30:
+            return Reply(500, {"message": "500 Internal Server Error"})
+        return self.page(request, self.files_of(pull)[: self.most_files], _diff, 20, most=30)
+
+    def _changes(self, request, pull):
+        files = self.files_of(pull)
+        changes = {"changes": list(map(_diff, files[: self.most_files])), "overflow": len(files) > self.most_files}
+        return Reply(200, self._one_pull(pull) | changes)
 
     def _create(self, request, project):
         body, fork = request.body, None if project == self.path else project
@@ -183,7 +201,7 @@ def _id(name):
 
 
 def _user(login):
-    return {"id": _id(login or "ghost"), "username": login or "ghost", "bot": (login or "").endswith("[bot]")}
+    return {"id": _id(login or "ghost"), "username": login or "ghost"}
 
 
 def _award(reaction):

@@ -25,11 +25,7 @@ _URLS = {
     "ollama": "http://localhost:11434/v1",
 }
 _LIMIT_FIELD = re.compile(r"max_(?:completion_)?tokens")
-_UNKNOWN_FIELD = re.compile(
-    r"unsupported|unrecogni[sz]ed|unknown|unexpected|deprecated|instead|extra_forbidden"
-    r"|not (?:support|take|accept|allow|permit|recogni)|n't (?:support|take|accept)",
-    re.IGNORECASE,
-)
+_ABOUT_ITS_VALUE = re.compile(r"too (?:large|long|high)|context|exceed|at (?:most|least)| than |range", re.I)
 _FOREIGN = "its reply is not in this API's format, so check the base URL"
 _NO_KEY = "no-key"  # The SDKs insist on one, and a local server ignores it.
 
@@ -141,7 +137,7 @@ def _refuses_limit_field(error: Exception) -> bool:
     """The field itself, that is, and not its value."""
     said = str(getattr(error, "body", ""))
     refused = getattr(error, "status_code", None) in (400, 422)
-    return refused and bool(_LIMIT_FIELD.search(said) and _UNKNOWN_FIELD.search(said))
+    return refused and bool(_LIMIT_FIELD.search(said)) and not _ABOUT_ITS_VALUE.search(said)
 
 
 def _cause(error: Exception) -> str:

@@ -23,11 +23,11 @@ from review_memory.forges.failures import (
     stated_reason,
     stated_wait,
 )
-from review_memory.forges.forge import Entry, Feed, Sighting
+from review_memory.forges.forge import Entry, Feed, Sighting, Unread
 from review_memory.forges.site import Site
 from review_memory.network import NO_ANSWER, PROXY_WANTS_PASSWORD, Route
 from review_memory.remotes import origin
-from review_memory.sources.payload import moment
+from review_memory.sources.payload import dig, moment
 
 Json = Any
 
@@ -36,6 +36,7 @@ _SMALLEST_PAGE = 25
 _ATTEMPTS = 4
 _REDIRECTS = 5
 _EMPTY_PAGES = 20
+_QUERY_REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND")
 _SHORT_WAIT = 60  # Seconds. A longer wait ends the run, which can be resumed.
 _TIMEOUT = httpx2.Timeout(30, connect=5)
 
@@ -68,23 +69,35 @@ class Api:
         return self._call(method, self.url(path), body, repeatable=method != "POST")[1]
 
     def query(self, text: str, variables: Mapping[str, object], *, shrinks: bool = False) -> Json:
-        """A GraphQL query's data, in which failed parts are null. With `shrinks`, a timeout is left to the caller."""
+        """A GraphQL query's data, if every part of it was answered."""
+        data, errors = self.query_in_part(text, variables, shrinks=shrinks)
+        if errors:
+            raise self._query_failure(errors)
+        return data
+
+    def query_in_part(
+        self, text: str, variables: Mapping[str, object], *, shrinks: bool = False
+    ) -> tuple[Json, list[Json]]:
+        """The data, in which failed parts are null, and the errors. With `shrinks`, a timeout is left to the caller."""
         answer = self._call("POST", self.site.graphql, {"query": text, "variables": variables}, shrinks=shrinks)[1]
-        if isinstance(answer, dict) and isinstance(answer.get("data"), dict):
-            return answer["data"]
-        if "timeout" in str(answer).lower():
-            raise Overloaded(f"{self.site.host} gave up on a GraphQL query. Try again in a few minutes.")
-        raise Refused(f"{self.site.host} did not run a GraphQL query.", 200)
+        data, listed = dig(answer, "data"), dig(answer, "errors") or []
+        errors = [
+            error if isinstance(error, dict) else {"message": error}
+            for error in (listed if isinstance(listed, list) else [listed])
+        ]
+        if not isinstance(data, dict) or not any(data.values()):
+            raise self._query_failure(errors)
+        return data, errors
 
     def rows(self, path: str, **query: str | int) -> Iterator[Json]:
-        for page in self.pages(self.url(path, **query, per_page=PAGE_SIZE)):
+        for page in self.pages(self.url(path, **{"per_page": PAGE_SIZE, **query})):
             yield from page.rows
 
     def feed(
         self,
         path: str,
         query: Mapping[str, str],
-        read: Callable[[Json], Sequence[Pull | Sighting]],
+        read: Callable[[Json], Sequence[Pull | Sighting | Unread]],
         preview: Callable[[list[Json]], None] = lambda rows: None,
     ) -> Feed:
         """`query` must sort the listing by last change, latest first. `preview` sees each page before it is read."""
@@ -212,6 +225,12 @@ class Api:
         if "rate_limit" in errors or "rate limit" in errors:
             raise self._rate_limited(response)
         return data
+
+    def _query_failure(self, errors: list[Json]) -> ReviewMemoryError:
+        """A token without the right, or a server without the field, will fare no better on a second try."""
+        if all(error.get("type") in _QUERY_REFUSALS or dig(error, "extensions", "code") for error in errors):
+            return Refused(f"{self.site.host} did not run a GraphQL query.", 200)
+        return Overloaded(f"{self.site.host} gave up on a GraphQL query. Try again in a few minutes.")
 
     def _rate_limited(self, response: httpx2.Response) -> RateLimited:
         advice = "" if self.token else f" For a far higher limit, {how_to_sign_in(self.site)}."

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 from pydantic import AwareDatetime
 
@@ -81,13 +81,20 @@ class Sighting:
 
 
 @dataclass(frozen=True)
+class Unread:
+    """A pull request of which a part was not read. The cursor keeps it, since no feed will list it again."""
+
+    pull: int
+
+
+@dataclass(frozen=True)
 class Entry:
     """One row of a feed. Reading it may cost requests, so a row that is already covered is never read."""
 
     key: str
     updated_at: datetime
     page: str  # The URL that listed it.
-    read: Callable[[], Sequence[Pull | Sighting]]
+    read: Callable[[], Sequence[Pull | Sighting | Unread]]
 
 
 Feed = Callable[[str | None], Iterator[Entry]]  # Latest change first, from the top or from a page's URL.
@@ -111,6 +118,16 @@ class History(Protocol):
 
     def authority(self, login: str) -> Authority | None:
         """None if this token may not ask."""
+
+
+@runtime_checkable
+class CatchingUp(Protocol):
+    """A history whose feeds can yield `Unread`."""
+
+    failure: str | None  # Set when a failure, and no standing limit, left comments unread.
+
+    def catch_up(self, numbers: Sequence[int]) -> Iterator[tuple[int, Sequence[Sighting | Unread]]]:
+        """For each pull request, what the feed passed over, with `Unread` if some is still missing."""
 
 
 class Pulls(Protocol):

@@ -12,7 +12,7 @@ from pydantic import AwareDatetime
 
 from review_memory.domain.item import Pull, Thread
 from review_memory.domain.record import Frozen, Identified
-from review_memory.forges.forge import Entry, Feed, History
+from review_memory.forges.forge import CatchingUp, Entry, Feed, History, Sighting, Unread
 from review_memory.forges.waiting import DAWN, Waiting, WaitingThreads
 
 _OVERLAP = timedelta(minutes=10)  # A change can appear in a listing later than its time says.
@@ -33,6 +33,7 @@ class Cursor(Identified):
     taken: int = 0  # Threads counted against the limit.
     limit: int | None = None
     since: AwareDatetime | None = None
+    unread: tuple[int, ...] = ()  # Pull requests inside the stretches that were read only in part.
     anonymous: bool = False  # Read without a token, and so without resolution and permissions.
 
     @property
@@ -67,6 +68,8 @@ class Walk:
         self._edges = dict(cursor.edges)
         self._threads = WaitingThreads(history, cursor.waiting)
         self._taken = cursor.taken
+        self._unread = set(cursor.unread)
+        self._met: set[int] = set()
         self._batch = Batch()
 
     def run(self) -> None:
@@ -74,6 +77,7 @@ class Walk:
             rows: _Rows | None = _Rows(self._history.feeds(), None)
             while rows:
                 rows = self._read_down(rows)
+            self._catch_up()
         finally:
             self._flush()
 
@@ -103,9 +107,26 @@ class Walk:
             if isinstance(found, Pull):
                 self._batch.resolutions |= self._history.resolutions(found.number)
                 self._batch.found.append(found)
+            elif isinstance(found, Unread):
+                self._unread.add(found.pull)
+                self._met.add(found.pull)
             else:
                 self._threads.add(found, changed=bool(self._below))
         self._edges[key] = entry.updated_at
+
+    def _catch_up(self) -> None:
+        """Read what earlier runs passed over. It lies within their reach, so the limit does not hold it back."""
+        if not isinstance(self._history, CatchingUp) or self._must_stop():
+            return
+        for number, parts in self._history.catch_up(sorted(self._unread - self._met, reverse=True)):
+            self._batch.resolutions |= self._history.resolutions(number)
+            for found in parts:
+                if isinstance(found, Sighting):
+                    self._batch.found.append(self._finish(found.thread, number))
+            if Unread(number) not in parts:
+                self._unread.remove(number)
+            if len(self._batch.found) >= _BATCH:
+                self._flush()
 
     def _cover(self, at: datetime, rows: "_Rows") -> None:
         newest = self._current.newest if self._current else at
@@ -156,8 +177,9 @@ class Walk:
     def _flush(self) -> None:
         stretches = (*filter(None, [self._current]), *self._below)
         self._edges = {key: at for key, at in self._edges.items() if any(_at_edge(each, at) for each in stretches)}
+        unread = tuple(sorted(self._unread))
         position = {"stretches": stretches, "edges": self._edges, "waiting": self._threads.waiting}
-        self._keep(self._batch, self._start.model_copy(update={**position, "taken": self._taken}))
+        self._keep(self._batch, self._start.model_copy(update={**position, "taken": self._taken, "unread": unread}))
         self._batch = Batch()
 
 

@@ -9,6 +9,7 @@ from review_memory.domain.text import digest
 from review_memory.sources.payload import Anchor, Payload, Place, dig, is_bot, moment, place_of, thread_at
 
 _API_URL = re.compile(r"(https?://[^/\s]+)/api/v4/projects/([\w.-]+%2F[\w.%-]+)/merge_requests/(\d+)", re.I)
+_OWN_BOT = re.compile(r"service_account_\w+|GitLabDuo\d*|(?:support|alert|GitLab-\w+)-bot\d*", re.I)
 
 
 def recognises(record: Payload) -> bool:
@@ -75,6 +76,12 @@ def place_in_api_url(text: str) -> Place | None:
     return place_of(f"{found[1]}/{unquote(found[2])}/-/merge_requests/{found[3]}") if found else None
 
 
+def is_bot_account(author: object) -> bool:
+    """GitLab sends no `bot` with an author. A live run looks it up and adds it; an export has only the name."""
+    login = dig(author, "username")
+    return bool(dig(author, "bot") or is_bot(login) or _OWN_BOT.fullmatch(login or ""))
+
+
 def _comment(note: Payload) -> Comment:
     login = dig(note, "author", "username")
     return Comment(
@@ -82,7 +89,7 @@ def _comment(note: Payload) -> Comment:
         text=note.get("body") or "",
         author=None if login in ("ghost", "ghost1") else login,  # Deleted accounts are merged into one of these.
         role="author" if note.get("by_author") else "reviewer",
-        bot=bool(dig(note, "author", "bot")) or is_bot(login),
+        bot=is_bot_account(note.get("author")),
         created_at=moment(note.get("created_at")),
         updated_at=moment(note.get("updated_at")),
     )

@@ -315,6 +315,8 @@ def test_summaries_that_rest_cannot_afford_are_reported(github, store, monkeypat
     github.has_graphql = False
 
     assert "summaries of 5 pull requests were not read" in run(store, github).notes[0]
+    assert "summaries of 2 pull requests were not read" in run(store, github).notes[0]
+    assert (run(store, github).notes, said(store)) == ((), everything(github))
 
 
 def test_graphql_batches_shrink_and_long_connections_are_paged(github, store):
@@ -325,6 +327,92 @@ def test_graphql_batches_shrink_and_long_connections_are_paged(github, store):
 
     assert said(store) == everything(github)
     assert [inbox(store)[root.body].resolved for root in roots[-2:]] == [False, True]
+
+
+def summarised(github, pulls):
+    for number in range(pulls):
+        pull = github.add_pull()
+        github.say(pull, "alice", f"Summary {number}", kind="summary")
+        github.say(pull, "alice", f"Remark {number}", path="cart.py", resolved=True)
+
+
+def resolutions(store):
+    return {item.resolved for item in store.items.all() if item.path}
+
+
+def test_pull_requests_that_graphql_drops_from_an_answer_are_asked_about_again(github, store):
+    summarised(github, 30)
+    github.answered_pulls = 7
+
+    assert run(store, github).notes == ()
+
+    assert (said(store), resolutions(store)) == (everything(github), {True})
+    assert not github.sent("/reviews")
+
+
+@pytest.mark.parametrize(
+    ("cut", "errors"),
+    [
+        (None, []),
+        ({"reviews": None}, []),
+        ({"reviews": {"nodes": [None], "pageInfo": {"hasNextPage": False}}}, []),
+        ({"reviews": {"nodes": [], "pageInfo": {"hasNextPage": True, "endCursor": None}}}, []),
+        ({"reviews": {"nodes": [], "pageInfo": {"hasNextPage": False}}}, [{"message": "Something went wrong"}]),
+        ({"reviews": {"nodes": [], "pageInfo": {"hasNextPage": False}}}, [{"path": ["repository", "pull2", "x"]}]),
+    ],
+)
+def test_no_part_of_an_answer_passes_for_the_whole(github, store, cut, errors):
+    def damaged(request):
+        nodes = github.answer(request).body["data"]["repository"]
+        nodes["pull2"] = cut and nodes["pull2"] | cut
+        return Reply(200, {"data": {"repository": nodes}, "errors": errors})
+
+    summarised(github, 3)
+    github.fail(damaged, "graphql")
+
+    run(store, github)
+
+    assert (said(store), resolutions(store)) == (everything(github), {True})
+
+
+def test_one_pull_request_that_graphql_cannot_read_costs_the_others_nothing(github, store):
+    summarised(github, 40)
+    github.broken_pulls = [35]
+
+    assert "threads of 1 pull request are resolved" in run(store, github).notes[0]
+    assert said(store) == everything(github)
+    assert (len(github.sent("/reviews")), len(github.sent("graphql")) < 10) == (1, True)
+
+    github.broken_pulls = []
+    assert (run(store, github).notes, resolutions(store)) == ((), {True})
+
+
+@pytest.mark.parametrize("outage", [None, Reply(200, {"errors": [{"message": "Something went wrong"}]}), Reply(503)])
+def test_summaries_lost_to_failing_graphql_stop_the_run_and_the_next_recovers_them(github, store, monkeypatch, outage):
+    monkeypatch.setattr("review_memory.forges.github.history._SUMMARY_REQUESTS", 3)
+    summarised(github, 12)
+    github.answered_pulls = 0
+    github.fail(outage, "graphql", times=1000 if outage else 0)
+
+    with pytest.raises(StoppedPartWay, match="summaries of 9 pull requests were not read"):
+        run(store, github)
+    github.answered_pulls = 100
+    github.recover()
+
+    assert run(store, github).new == 9
+    assert (said(store), resolutions(store)) == (everything(github), {True})
+    assert (run(store, github).notes, len(github.requests)) == ((), 3)
+
+
+def test_gitlab_bots_are_known_by_their_account(gitlab, store):
+    pull = gitlab.add_pull()
+    gitlab.bots = {"scanner"}
+    for author in ("scanner", "scanner", "service_account_group_7_ab12", "GitLabDuo", "alice"):
+        gitlab.say(pull, author, f"Said by {author}")
+
+    assert run(store, gitlab).skipped == {"bot": 4}
+    assert list(inbox(store)) == ["Said by alice"]
+    assert len(gitlab.sent("users/")) == 3  # For the scanner, alice, and the author of the open merge request.
 
 
 def test_a_graphql_limit_under_status_200_stops_the_run_and_loses_nothing(github, store):
@@ -408,6 +496,6 @@ def test_real_comments_arrive_whole_for_a_request_a_page_and_a_person(github, st
     collected = run(store, github)
 
     assert collected.new + sum(collected.skipped.values()) == 1128
-    assert len(github.requests) - len(github.sent("permission")) < 40
+    assert len(github.requests) - len(github.sent("permission")) < 50
     assert len(github.sent("permission")) <= len({note.author for note in github.notes})
     assert (run(store, github).new, len(github.requests)) == (0, 3)

@@ -1,7 +1,7 @@
 """GitHub's reviews, from three listings that each span the repository."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import quote
 
 from review_memory.domain.item import Authority, Found, Pull, SourceType, Thread, item_id
@@ -9,7 +9,7 @@ from review_memory.domain.text import counted
 from review_memory.forges.api import Api, Json
 from review_memory.forges.credentials import how_to_sign_in
 from review_memory.forges.failures import Refused, documented_shape
-from review_memory.forges.forge import Entry, Feed, Sighting
+from review_memory.forges.forge import Entry, Feed, Sighting, Unread
 from review_memory.forges.github.details import Details
 from review_memory.sources import github, github_graphql
 from review_memory.sources.merging import merge_threads
@@ -33,7 +33,9 @@ class GitHubHistory:
         self._root = f"/repos/{api.site.path}"
         self._summary_requests = _SUMMARY_REQUESTS if api.token else _ANONYMOUS_SUMMARY_REQUESTS
         self._unread_summaries = 0
+        self._unknown_resolutions = 0
         self._conversation_refused = False
+        self.failure: str | None = None
 
     def feeds(self) -> Mapping[str, Feed]:
         return {
@@ -45,12 +47,20 @@ class GitHubHistory:
     def gaps(self) -> list[str]:
         gaps = []
         if self._unread_summaries:
-            fix = "`--pr N` reads one" if self._api.token else how_to_sign_in(self._api.site)
+            fix = "run the command again" if self._api.token else how_to_sign_in(self._api.site)
             unread = counted(self._unread_summaries, "pull request")
             gaps.append(f"Without GraphQL, the review summaries of {unread} were not read: {fix}.")
+        if self._unknown_resolutions:
+            unknown = counted(self._unknown_resolutions, "pull request")
+            gaps.append(f"GraphQL did not say which threads of {unknown} are resolved. The next run asks again.")
         if self._conversation_refused:
             gaps.append("Conversation comments may be missing: GitHub refused to list them. Check the token's rights.")
         return gaps
+
+    def catch_up(self, numbers: Sequence[int]) -> Iterator[tuple[int, Sequence[Sighting | Unread]]]:
+        self._details.expect(numbers)
+        for number in numbers:
+            yield number, self._read_summaries(number, again=True)
 
     @documented_shape()
     def header(self, number: int) -> Pull:
@@ -105,16 +115,28 @@ class GitHubHistory:
             self._conversation_refused = True
 
     @documented_shape()
-    def _read_pull(self, row: Json) -> list[Pull | Sighting]:
+    def _read_pull(self, row: Json) -> list[Pull | Sighting | Unread]:
         number = int(row["number"])
         header = github.pull_header(row, self._place(number))
-        found: list[Pull | Sighting] = [header] if isinstance(header, Pull) else []
+        headers = [header] if isinstance(header, Pull) else []
+        return [*headers, *self._read_summaries(number, again=False)]
+
+    @documented_shape()
+    def _read_summaries(self, number: int, *, again: bool) -> list[Sighting | Unread]:
+        """REST stands in for GraphQL while it can be afforded, but knows no resolution. That gets one more try."""
+        unread = []
         if not self._details.of(number):
+            failed = self._details.failed(number)
             if not self._summary_requests:
                 self._unread_summaries += 1
-                return found
+                if failed:
+                    self.failure = f"{self._api.site.host} failed to answer GraphQL queries."
+                return [Unread(number)]
             self._summary_requests -= 1
-        return [*found, *(Sighting(thread, number) for thread in self._summaries(number))]
+            if failed and not again:
+                self._unknown_resolutions += 1
+                unread.append(Unread(number))
+        return [*(Sighting(thread, number) for thread in self._summaries(number)), *unread]
 
     @documented_shape()
     def _read_inline(self, row: Json) -> list[Sighting]:

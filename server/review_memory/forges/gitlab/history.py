@@ -6,6 +6,7 @@ from review_memory.domain.item import Authority, Pull, SourceType, Thread
 from review_memory.forges.api import Api, Json
 from review_memory.forges.failures import Refused, documented_shape
 from review_memory.forges.forge import Feed, Sighting
+from review_memory.forges.gitlab.accounts import Accounts
 from review_memory.forges.gitlab.pulls import project_root
 from review_memory.sources import gitlab
 from review_memory.sources.payload import Place, dig, place_of
@@ -18,6 +19,7 @@ class GitLabHistory:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._root = project_root(api.site.path)
+        self._accounts = Accounts(api)
         self._places: dict[int, Place] = {}
         self._user_ids: dict[str, int] = {}
         self._latest: tuple[int, list[Thread]] | None = None
@@ -80,5 +82,7 @@ class GitLabHistory:
         rows = list(self._api.rows(f"{self._root}/merge_requests/{number}/discussions"))
         authors = (note.get("author") for row in rows for note in row["notes"])
         self._user_ids |= {author["username"]: int(author["id"]) for author in authors if dig(author, "id")}
+        for row in rows:
+            row["notes"] = [self._accounts.marked(note) for note in row["notes"] if not note.get("system")]
         found = (gitlab.discussion(row, self._places[number]) for row in rows)
         return [each for each in found if isinstance(each, Thread)]

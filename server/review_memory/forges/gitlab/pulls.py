@@ -3,11 +3,15 @@
 from typing import Literal
 from urllib.parse import quote
 
+from review_memory.domain.errors import ReviewMemoryError
 from review_memory.forges.api import Api, Json
 from review_memory.forges.failures import Refused, documented_shape
 from review_memory.forges.forge import FileChange, PullRequest
-from review_memory.sources.payload import dig, is_bot, moment
+from review_memory.forges.gitlab.accounts import Accounts
+from review_memory.sources.gitlab import is_bot_account
+from review_memory.sources.payload import dig, moment
 
+_DIFFS_PAGE = 30  # GitLab serves no more, and some versions answer 500 when asked to.
 _STATES: dict[str, Literal["merged", "closed"]] = {"merged": "merged", "closed": "closed"}
 _STATUS: dict[str, Literal["added", "renamed", "removed"]] = {
     "new_file": "added",
@@ -25,22 +29,33 @@ class GitLabPulls:
 
     def __init__(self, api: Api) -> None:
         self._api = api
+        self._accounts = Accounts(api)
         self._root = f"{project_root(api.site.path)}/merge_requests"
 
+    @documented_shape()
     def open(self) -> list[PullRequest]:
-        return [_pull(row) for row in self._api.rows(self._root, state="opened")]
+        return [_pull(self._accounts.marked(row)) for row in self._api.rows(self._root, state="opened")]
 
+    @documented_shape()
     def get(self, number: int) -> PullRequest:
-        return _pull(self._api.get(f"{self._root}/{number}"))
+        return _pull(self._accounts.marked(self._api.get(f"{self._root}/{number}")))
 
     @documented_shape()
     def changes(self, number: int) -> list[FileChange]:
         try:
-            rows = list(self._api.rows(f"{self._root}/{number}/diffs"))
+            rows = list(self._api.rows(f"{self._root}/{number}/diffs", per_page=_DIFFS_PAGE))
         except Refused as refusal:
             if refusal.status != 404:
                 raise
-            rows = self._api.get(f"{self._root}/{number}/changes")["changes"]  # Older servers have only this.
+            request = self._api.get(f"{self._root}/{number}/changes")  # Older servers have only this.
+            rows = request["changes"]
+        else:
+            request = self._api.get(f"{self._root}/{number}")
+        # Past its limits GitLab drops files from the list, and only the count says so: "1000+".
+        if request.get("overflow") or str(request.get("changes_count")).endswith("+"):
+            raise ReviewMemoryError(
+                f"GitLab lists only {len(rows):,} files of merge request {number}. Fetch its branch and work locally."
+            )
         return [_change(row) for row in rows]
 
     def for_branch(self, branch: str, fork: str | None = None) -> list[PullRequest]:
@@ -79,7 +94,7 @@ def _pull(row: Json) -> PullRequest:
         state=_STATES.get(row.get("state"), "open"),
         draft=bool(row.get("draft") or row.get("work_in_progress")),
         author=author,
-        bot=bool(dig(row, "author", "bot")) or is_bot(author),
+        bot=is_bot_account(row.get("author")),
         head=row.get("sha") or dig(row, "diff_refs", "head_sha") or "",
         head_branch=row.get("source_branch") or "",
         base=dig(row, "diff_refs", "start_sha") or "",

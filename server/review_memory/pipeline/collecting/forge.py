@@ -11,7 +11,7 @@ from review_memory.forges.authority import Authorities
 from review_memory.forges.connect import connect
 from review_memory.forges.credentials import how_to_sign_in
 from review_memory.forges.failures import RateLimited, Unanswered
-from review_memory.forges.forge import Forge
+from review_memory.forges.forge import CatchingUp, Forge
 from review_memory.forges.walk import Batch, Cursor, Walk
 from review_memory.pipeline.collecting.ingest import Collected, CollectStopped, Progress, held_comments, ingest
 from review_memory.pipeline.collecting.open_rules import mark_open_rules_stale, refresh_open_rules
@@ -45,6 +45,8 @@ def collect_forge(
             if isinstance(error, Unanswered) and not (run.collected.new or run.collected.updated):
                 raise
             raise CollectStopped(str(error), run.collected) from None
+        if isinstance(forge.history, CatchingUp) and forge.history.failure:
+            raise CollectStopped(" ".join([forge.history.failure, *run.gaps()]), run.collected)
         return run.collected + Collected(notes=run.gaps())
 
 
@@ -149,8 +151,8 @@ class _Run:
         self._authorities.save()
         if any(isinstance(found, Pull) and found.ours for found in batch.found):
             mark_open_rules_stale(self._store, self._forge)
-        if batch.found:
-            self.collected += ingest(self._store, [*self._resolved_since(batch), *batch.found])
+        if found := [*self._resolved_since(batch), *batch.found]:
+            self.collected += ingest(self._store, found)
 
     def _resolved_since(self, batch: Batch) -> list[Thread]:
         """Resolving a thread changes none of its comments, so no feed lists it."""
