@@ -63,7 +63,7 @@ class Repository:
     root: Path  # The worktree that the command runs in.
     git_dir: Path
     common_dir: Path
-    has_items_of: Callable[[str], bool] | None = field(default=None, compare=False, repr=False)  # Set by the store.
+    has_items_of: Callable[[str], bool] | None = field(default=None, compare=False, kw_only=True)  # Set by the store.
 
     @classmethod
     def discover(cls, folder: Path) -> "Repository":
