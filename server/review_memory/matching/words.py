@@ -11,10 +11,10 @@ _FILLER = """
     a about again against all also although always am among an and another any anything are around as at be
     because been being between both but by can cannot could did do does done during each eg
     either else enough etc even ever every everything few for from further had has have he her here him his how however
-    i ie if in into is it its itself just least less many may me might more most much must my neither never no
-    none nor not nothing now of on once one only onto or other others otherwise our out over own per same shall
+    i ie if in into is it its itself just many may me might much must my neither never no
+    none nor not nothing now of on once one only onto or other others otherwise our own per same shall
     she should since so some something still such than that the their them themselves then there these they
-    this those though through throughout to too under unless until up upon us very via was we well were what
+    this those though through throughout to too unless until upon us very via was we well were what
     when whenever where wherever whether which while who whose why will with within without would yet you your
     maybe nit perhaps seem seems
     avoid ensure instead keep make please prefer rather use using

@@ -81,5 +81,5 @@ def _nearby(lessons: Sequence[Lesson], knowledge: Knowledge, suspected: Sequence
     near = knowledge.near([lesson.text for lesson in lessons[:3]], lessons[0].repository)
     return [
         {"id": known.id, "text": shorten(known.text, 240), "status": known.standing}
-        for known in list(dict.fromkeys([*suspected[:3], *sharing[:2], *near]))[:_MOST_NEARBY]
+        for known in list(dict.fromkeys([*suspected[:3], *near[:1], *sharing[:2], *near]))[:_MOST_NEARBY]
     ]
