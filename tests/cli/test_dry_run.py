@@ -50,6 +50,6 @@ def test_a_dry_run_estimates_what_is_due_and_writes_nothing(clone, store, monkey
     assert estimate.get("label", estimate)["tasks"] == tasks
 
 
-@pytest.mark.parametrize("name", ["distill", "label", "learn"])
+@pytest.mark.parametrize("name", RUNS)
 def test_a_dry_run_creates_no_store(clone, monkeypatch, name):
     dry_run(clone, monkeypatch, name)

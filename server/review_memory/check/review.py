@@ -119,8 +119,8 @@ class Review:
 
     def _is_linted(self, suspect: Suspect) -> bool:
         path, line = suspect.hunk.path, suspect.hunk.lines[suspect.row]
-        complaint = f"{suspect.rule.text} {suspect.entry['reason']}"
-        return line.sign == "+" and any(x.is_at(path, line.number) and x.is_about(complaint) for x in self._lints)
+        here = [lint for lint in self._lints if lint.is_at(path, line.number)]
+        return line.sign == "+" and any(lint.is_about(suspect.rule.text) for lint in here)
 
     def _vote(self, cast: int) -> Iterator[Pass]:
         """Put the suspects that are still in doubt after `cast` votes to the next."""

@@ -64,7 +64,8 @@ def command(judging: Judging, **values: Any) -> int:
     asked = _Asked(**values)
     if asked.layout == "github" and judging.as_json:
         raise UsageError("Choose one of --format github and --json.")
-    with open_store(load_config=False) as store:  # The checkout's config may be part of the change.
+    # The checkout's config may be part of the change.
+    with open_store(load_config=False, dry_run=judging.dry_run) as store:
         return _campaign(store, asked, judging) if asked.all_open else _check(store, asked, judging)
 
 
