@@ -56,6 +56,7 @@ def test_a_patch_is_placed_or_said_not_to_be(clone, store):
         ("app", edit("same.py"), "unplaced"),
         (".", edit("nowhere/gone.py"), "unplaced"),
         (".", creation("/somewhere/else/fresh.py"), "unplaced"),
+        (".", "--- app/run.ps1\n+++ app/run.ps1\n@@ -1 +1 @@\n-x\0\n+y\0\n", "omitted"),
         (".", "Only in new/app: fresh.py\n", "omitted"),
         (
             ".",

@@ -14,15 +14,13 @@ from review_memory.targets.scope import applies, explicit_globs
 from review_memory.targets.tree import tree_at
 
 _OUTSIDE = re.compile(r"/|\w:/|\.\./")
+_NO_FIT, _AS_BEFORE, _AS_AFTER = range(3)  # How a file reads beside its patch, from worst to best.
 
 
 def place_patch(files: Sequence[FileDiff], standard: Standard, folder: Path) -> list[FileDiff]:
     """Each file under its path from the root, or `unplaced` if doubt about that path could cost it a rule."""
     layout = _Layout(standard, folder)
-    placed = []
-    for file in files:
-        placed.append(layout.confirm_binary(layout.place(file)))
-    return placed
+    return [layout.confirm_binary(layout.place(file)) for file in files]
 
 
 class _Layout:
@@ -44,23 +42,26 @@ class _Layout:
         if not readings:
             return file._replace(unread="unplaced")
         path, *rivals = self._existing(file, readings) or self._possible(readings)
-        is_edit_of_nothing = file.whole != "new" and not file.renamed and not self._is_familiar(path)
+        is_new = file.whole == "new" or file.renamed
+        could_be_anywhere = not self._is_familiar(path) and (not is_new or self._is_outside(file.path))
         for scope in self._scopes:
             if applies(scope, path):
                 continue
             if any(applies(scope, rival) for rival in rivals):
                 return file._replace(unread="unplaced")
-            if (is_edit_of_nothing or self._is_adrift(file, path)) and _applies_somewhere(scope, path):
+            if could_be_anywhere and _applies_somewhere(scope, path):
                 return file._replace(unread="unplaced")
-        if file.whole == "new" or file.renamed:
+        if is_new:
             self._learn(path)  # A later patch of the series may edit it.
         return file._replace(path=path)
 
     def confirm_binary(self, file: FileDiff) -> FileDiff:
         """A diff also says "binary" of UTF-16 text, and of whatever an attribute tells it to."""
-        if file.unread != "binary" or has_binary_name(file.path):
+        shown = "\n".join(line.text for block in file.blocks for line in block.lines)
+        if file.unread == "unplaced" or not (file.unread == "binary" or is_binary(shown)):
             return file
-        return file if is_binary(decode(self._content(file.path)[:SNIFFED])) else file._replace(unread="omitted")
+        is_confirmed = has_binary_name(file.path) or is_binary(decode(self._content(file.path)[:SNIFFED]))
+        return FileDiff(file.path, unread="binary" if is_confirmed else "omitted")
 
     def _readings(self, written: str) -> list[str]:
         """From the root, from here, and without each leading folder in turn."""
@@ -78,12 +79,12 @@ class _Layout:
         """The files of that name that fit the patch best. More than one is a tie."""
         namesakes = self._by_name.get(posixpath.basename(readings[0]), [])
         found = [path for path in readings if path in namesakes]
-        if found and found[0] == readings[0] and self._here == "." and self._fit(file, found[0]) == 2:
-            return found[:1]
+        if self._here == "." and readings[0] in found and self._fit(file, readings[0]) == _AS_AFTER:
+            return readings[:1]
         deeper = [path for path in namesakes if path.endswith(f"/{readings[0]}") and path not in found]
         fits = {path: self._fit(file, path) for path in [*found, *deeper]}
-        best = max(fits.values(), default=0)
-        if best == 0:  # The patch is for another version of the file, or for a file that is not here.
+        best = max(fits.values(), default=_NO_FIT)
+        if best == _NO_FIT:  # The patch is for another version of the file, or for a file that is not here.
             is_new = file.whole == "new" or file.renamed
             return [path for path in found if not is_new and (path in readings[:2] or "/" in path)]
         tied = [path for path, fit in fits.items() if fit == best]
@@ -96,21 +97,16 @@ class _Layout:
         return [path for path in readings if self._is_familiar(path)] or readings[:1]
 
     def _fit(self, file: FileDiff, path: str) -> int:
-        """2 if the file reads as after the patch, 1 if as before it, else 0."""
-        if not file.blocks:
-            return 0
         rows = {row.strip() for row in decode(self._content(path)).split("\n")}
         lines = [line for block in file.blocks for line in block.lines]
-        for fit, absent_sign in ((2, "-"), (1, "+")):
+        for fit, absent_sign in ((_AS_AFTER, "-"), (_AS_BEFORE, "+")):
             side = {line.text.strip() for line in lines if line.sign != absent_sign} - {""}
             if side and side <= rows:
                 return fit
-        return 0
+        return _NO_FIT
 
-    def _is_adrift(self, file: FileDiff, path: str) -> bool:
-        """It was written from outside the repository, and leads to nothing that is in it."""
-        was_outside = _OUTSIDE.match(file.path) and self._from_root(self._root / self._here / file.path) is None
-        return bool(was_outside) and not self._is_familiar(path)
+    def _is_outside(self, written: str) -> bool:
+        return self._from_root(self._root / self._here / written) is None
 
     def _is_familiar(self, path: str) -> bool:
         return path.partition("/")[0] in self._folders or path in self._by_name.get(path, ())

@@ -11,6 +11,7 @@ from review_memory.check.passes import FINDING, VERIFYING
 from review_memory.check.results import Checked
 from review_memory.domain.record import Frozen, Identified
 from review_memory.domain.text import digest
+from review_memory.engines.results import Usage
 from review_memory.store.folder import Folder
 from review_memory.store.store import Store
 
@@ -38,6 +39,11 @@ class Run(Identified):
     base_commit: str
     at: AwareDatetime
     result: Checked
+
+    def without_costs(self) -> "Run":
+        """They tell how one attempt went. The verdict is the same whether it was paid for or came from the cache."""
+        costless = self.result.model_copy(update={"usage": Usage(), "cached": 0, "accepted": 0, "refused": ()})
+        return self.model_copy(update={"result": costless})
 
     def settles(self, inputs: RunKey) -> bool:
         return self.inputs == inputs and self.result.outcome != "incomplete"

@@ -12,11 +12,12 @@ from review_memory.check.judging import Judge, exchange
 from review_memory.check.results import Checked
 from review_memory.check.review import Review
 from review_memory.check.run import Run, RunKey, run_key, runs
-from review_memory.domain.errors import ReviewMemoryError, explain
+from review_memory.domain.errors import ReviewMemoryError, UsageError, explain
 from review_memory.domain.record import now
 from review_memory.domain.text import counted, digest
 from review_memory.engines.results import Handout
 from review_memory.engines.stage import AGENT_ENGINE, Json
+from review_memory.git import GitError
 from review_memory.journal.events import record_event
 from review_memory.store.store import Store
 from review_memory.targets.active import active_rules
@@ -71,9 +72,10 @@ class Subject:
     def _finish(self, checked: Checked, model: str) -> Checked:
         """No failure from here on may cost the findings."""
         checked = checked.noting(*self.request.notes, *self._why_idle(checked))
-        run = Run(id=self.run_id, inputs=self.key(model), base_commit=self._base_commit, at=now(), result=checked)
+        base_commit = self.change.standard.tree.commit
+        run = Run(id=self.run_id, inputs=self.key(model), base_commit=base_commit, at=now(), result=checked)
         with self._or_warn("The result was not stored."):
-            runs(self.store).put(run)
+            runs(self.store).put(run.without_costs())
             rules = sorted({finding.rule for finding in checked.findings})
             record_event(self.store, "checked", outcome=checked.outcome, rules=rules, **checked.coverage)
         if self.forge and self.pull:
@@ -92,10 +94,6 @@ class Subject:
                 checked = checked.noting(*keep_trial(self.store, self.proposal, self.change, checked))
         return checked
 
-    @property
-    def _base_commit(self) -> str:
-        return self.change.standard.tree.commit
-
     @contextmanager
     def _or_warn(self, loss: str) -> Iterator[None]:
         try:
@@ -110,7 +108,7 @@ class Subject:
         if not self.change.standard.rules:
             return [f"Nothing was judged. {self._why_no_rules()}"]
         if not checked.hunks:
-            return [f"Nothing was judged: {self.change.name} changes nothing."]
+            return [f"Nothing was judged: {self.change.name} has no changes."]
         return [f"Nothing was judged: every file was skipped ({checked.why_skipped})."]
 
     def _why_no_rules(self) -> str:
@@ -161,7 +159,10 @@ def _local_change(store: Store, request: Request) -> Change:
     standard = adopt(store, request.base)
     if request.patch is not None:
         return Change("the patch", standard).add(request.patch)
-    files = local_diff(store.repo, request.base and standard.tree.commit, staged=request.staged)
+    try:
+        files = local_diff(store.repo, request.base and standard.tree.commit, staged=request.staged)
+    except GitError as error:  # Exit 1 would read as findings.
+        raise UsageError(f"The change cannot be read, so nothing was judged. {error}") from None
     name = "the staged change" if request.staged else "the working tree"
     change = Change(f"{name} since {request.base}" if request.base else name, standard)
     return change.add([file for file in files if file.path not in request.own_files])
