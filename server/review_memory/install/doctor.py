@@ -72,7 +72,11 @@ def _server(program: str | None, root: Path) -> Check:
 
 def _files(name: str, steps: list[Step]) -> Iterator[Check]:
     client, init = CLIENTS[name], f"`review-memory init{'' if name == 'opencode' else f' --client {name}'}`"
-    if behind := [step.path for step in steps if step.action in ("created", "updated", "removed")]:
+    if older := [step.path for step in steps if step.is_upgrade]:
+        detail = f"from an earlier release: {', '.join(older)}"
+        yield Check(subject=client.title, status="warning", detail=detail, fix=f"Run {init}.")
+    changing = [step for step in steps if step.action in ("created", "updated", "removed")]
+    if behind := [step.path for step in changing if not step.is_upgrade]:
         detail = f"missing or out of date: {', '.join(behind)}"
         yield Check(subject=client.title, status="problem", detail=detail, fix=f"Run {init}.")
     for step in steps:

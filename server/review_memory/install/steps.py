@@ -21,6 +21,7 @@ class Step:
     action: Action
     detail: str = ""
     content: bytes | None = None
+    is_upgrade: bool = False  # What is there is an earlier release's, and still works.
 
 
 def steps_for(store: Store, client: Client, *, remove: bool = False) -> list[Step]:
@@ -72,7 +73,7 @@ def _install_file(store: Store, shipped: bytes, path: str, found: bytes | None) 
     if content_digest(path, found) == content_digest(path, shipped):
         return Step(path, "unchanged")
     if _is_as_init_left_it(store, path, found):
-        return Step(path, "updated", "to this release", shipped)
+        return Step(path, "updated", "to this release", shipped, is_upgrade=True)
     return Step(path, "kept", "it differs from ours; delete it and run `init` again to get ours")
 
 
@@ -85,8 +86,9 @@ def _remove_file(store: Store, shipped: bytes, path: str, found: bytes | None) -
 
 
 def _remove_dropped(store: Store, path: str, found: bytes | None) -> Step:
-    is_ours = found is not None and _is_as_init_left_it(store, path, found)
-    return Step(path, "removed", "this release no longer has it") if is_ours else Step(path, "kept")
+    if found is not None and _is_as_init_left_it(store, path, found):
+        return Step(path, "removed", "this release no longer has it", is_upgrade=True)
+    return Step(path, "kept")
 
 
 def _is_as_init_left_it(store: Store, path: str, found: bytes) -> bool:
@@ -97,14 +99,16 @@ def _is_as_init_left_it(store: Store, path: str, found: bytes) -> bool:
 
 def _add_entries(settings: Settings, path: str, found: bytes | None) -> Step:
     text = before = found.decode() if found and found.strip() else settings.blank
-    detail = "our entry added" if found else ""
+    is_upgrade = all(entry.find(text) is not None for entry in settings.entries)
     for entry in settings.entries:
         if entry.find(text) in settings.outdated:
-            text, detail = entry.remove(text), "our entry brought up to date"
+            text = entry.remove(text)
         if entry.find(text) is None:
             text = entry.add(text)
+    if text != before and is_upgrade:
+        return Step(path, "updated", "to this release", text.encode(), is_upgrade=True)
     if text != before:
-        return Step(path, "created" if found is None else "updated", detail, text.encode())
+        return Step(path, "created" if found is None else "updated", "our entry added" if found else "", text.encode())
     if any(entry.find(text) != entry.value for entry in settings.entries):
         return Step(path, "kept", "its review-memory entry differs from ours; delete the entry to get ours")
     return Step(path, "unchanged")

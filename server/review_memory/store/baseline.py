@@ -136,6 +136,7 @@ class Baselines:
 
     def __init__(self, repo: Repository) -> None:
         self._root, self._saved = repo.root, repo.common_dir / "review-memory" / "ledger" / "saved"
+        self.store_lock = repo.common_dir / "review-memory" / "lock"  # Never taken by the guard.
         self.folder = repo.git_dir / "review-memory" / "guard"
         self._file, self._blobs = self.folder / "baseline.json", self.folder / "blobs"
 
@@ -154,7 +155,7 @@ class Baselines:
             watch = self.load()
             yield watch
             if watch.seen:
-                self._save(watch)
+                self.save(watch)
         finally:
             lock.release()
 
@@ -164,9 +165,9 @@ class Baselines:
         except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             return Watch()  # The next command starts a new one.
 
-    def _save(self, watch: Watch) -> None:
-        write_atomically(self._file, json.dumps({"format": 1, **asdict(watch)}).encode(), sync=False)
-        needed = {entry.sha for baseline in watch.baselines for entry in baseline.files.values()}
+    def save(self, baseline: Watch) -> None:
+        write_atomically(self._file, json.dumps({"format": 1, **asdict(baseline)}).encode(), sync=False)
+        needed = {entry.sha for look in baseline.baselines for entry in look.files.values()}
         for blob in self._blobs.glob("*"):
             if blob.name not in needed:
                 blob.unlink()

@@ -115,6 +115,14 @@ def test_overlapping_commands_never_bring_back_each_others_changes(clone, store,
     assert clone.git("status", "--porcelain") == ""
 
 
+def test_closing_a_lost_call_lets_in_nothing_for_a_running_one(clone, store):
+    before_command(store, "lost")
+    before_command(store, "running")
+    clone.write({"AGENTS.md": "changed\n"})
+    abandon_commands(store, call="lost")
+    assert after_command(store, "running").proposals
+
+
 def test_an_end_without_a_start_says_that_nothing_was_compared(clone, store):
     clone.write({"AGENTS.md": "changed\n"})
     assert "not compared" in after_command(store, "call").notice

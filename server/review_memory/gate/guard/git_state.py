@@ -49,7 +49,7 @@ def why_git_did_it(
     repo: Repository, state: GitState, path: str, before: Content | None, after: Content | None
 ) -> str | None:
     """Some of git's commands change files and move nothing that `why_not_restore` would see."""
-    if any(_stash_gives(repo, stash, path, before, after) for stash in (state.stash or "").split()):
+    if any(_stash_gives(repo, path, blobs, before, after) for blobs in _stashes_changing(repo, state, path)):
         return "it came from the stash"
     if after is None and (repo.ask("ls-files", "-t", "--", f":(literal){path}") or "").startswith("S "):
         return "the sparse checkout leaves it out"
@@ -67,13 +67,27 @@ def differing_from_head(repo: Repository, paths: list[str]) -> list[str]:
     return sorted({line[3:] for line in listed.split("\0")}.intersection(paths))
 
 
-def _stash_gives(repo: Repository, stash: str, path: str, before: Content | None, after: Content | None) -> bool:
-    """Whether applying this stash turns `before` into `after`. Its third parent holds the untracked files."""
-    base = _object(repo, f"{stash}^:{path}")
-    stashed = _object(repo, f"{stash}:{path}") or _object(repo, f"{stash}^3:{path}")
-    if stashed == base:
-        modes = repo.ask("diff-tree", "-r", f"{stash}^", stash, "--", f":(literal){path}") if base else None
-        return bool(modes and before and after and before.data == after.data)
+def _stashes_changing(repo: Repository, state: GitState, path: str) -> list[tuple[str | None, str | None]]:
+    """The file's blob before and after each stash that changes it. A third parent holds a stash's untracked files."""
+    stashes = (state.stash or "").split()
+    if not stashes:
+        return []
+    pathspec = f":(literal){path}"
+    commits = repo.ask("rev-list", "--no-walk", "--parents", *stashes) or ""
+    lines = []
+    for stash, base, *parents in map(str.split, commits.splitlines()):
+        lines += [f"{stash} {base}", *parents[1:]]
+    options = ("--stdin", "--root", "-r", "--no-renames", "--no-commit-id")
+    changes = repo.run("diff-tree", *options, "--", pathspec, stdin="".join(f"{line}\n" for line in lines).encode())
+    blobs = [line.split()[2:4] for line in changes.split("\n") if line]
+    return [(old if old.strip("0") else None, new if new.strip("0") else None) for old, new in blobs]
+
+
+def _stash_gives(
+    repo: Repository, path: str, blobs: tuple[str | None, str | None], before: Content | None, after: Content | None
+) -> bool:
+    """Whether applying a stash's change turns `before` into `after`."""
+    base, stashed = blobs
     if stashed is None or after is None:
         return stashed is None and after is None
     result = _as_committed(repo, path, after)

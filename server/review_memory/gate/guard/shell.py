@@ -57,11 +57,11 @@ def _finish(store: Store, watch: Watch, name: str, reason: str | None) -> list[F
     fresh = look_again(store.repo, call.baseline)
     end(watch, name, fresh)
     for finding in findings:
-        if finding.in_git:
+        if finding.in_git or reason:  # An abandoned call lets nothing in for a running one.
             continue
         for other in watch.calls.values():
             # A command that began earlier still answers for what it wrote before this one began.
-            if other.started >= call.started or not (finding.restored or reason):
+            if other.started >= call.started or not finding.restored:
                 other.baseline = other.baseline.with_entry(finding.path, fresh.files.get(finding.path))
     return findings
 
