@@ -48,6 +48,8 @@ def test_an_unmarked_draft_gives_way_to_a_later_finding():
     "shape",
     [
         "<think>Perhaps CLEAN",
+        "I could answer CLEAN but the new line",
+        "Is it `CLEAN`? Let me look again.",
         "Perhaps CLEAN</think>The line breaks the rule.",
         'Perhaps CLEAN. No: {"packet": "p", "findings": [{"hunk": "h"}',
         "Perhaps CLEAN. No: {'packet': 'p', 'findings': [{'hunk': 'h'}]}",

@@ -22,6 +22,8 @@ _TAG = r"(?:\w+:)?(?:think(?:ing)?|thoughts?|reason(?:ing)?|analysis|scratch_?pa
 # A server's template often writes the opening mark itself, so a closing one counts alone.
 _REASONING_STARTS = rf"[<\[◁]{_TAG}[>\]▷]|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel\|?>(?:analysis|thought)"
 _REASONING_ENDS = rf"[<\[◁]/{_TAG}[>\]▷]|<\|(?:end_of_thought|end_thinking)\|>|<\|channel\|>final|<channel\|>"
+# A client library may drop an unclosed mark, so "nothing here" in mid-sentence is not taken at its word.
+_SENTENCE_GOES_ON = re.compile(r"[`, ]*(?:[a-z]|\?)")
 
 
 class Unreadable(ReviewMemoryError):
@@ -74,7 +76,7 @@ def _final_answer(form: Form, text: str) -> Json:
         raise ValueError("they hold no JSON object")
     final = candidates[-1]
     if final is None:
-        raise ValueError("their last JSON object is broken")
+        raise ValueError("their last JSON object is broken, or only a draft")
     for earlier in candidates[:-1]:
         if earlier and _reported(form, earlier) - _reported(form, final):
             raise ValueError("they hold several answers that disagree")
@@ -82,7 +84,7 @@ def _final_answer(form: Form, text: str) -> Json:
 
 
 def _after_reasoning(form: Form, text: str) -> list[Json | None]:
-    """The answers that follow the model's reasoning, with None for a broken one. A mark inside JSON is only text."""
+    """The answers that follow the model's reasoning, with None for an unusable one. A mark in JSON is only text."""
     fields = f"packet|{form.nothing}|{form.entries}"
     landmarks = re.compile(
         rf"""(?P<starts>{_REASONING_STARTS})|(?P<ends>{_REASONING_ENDS})|(?P<object>\{{(?=\s*"))"""
@@ -104,7 +106,8 @@ def _after_reasoning(form: Form, text: str) -> list[Json | None]:
             with suppress(ValueError):
                 value, position = decoder.raw_decode(text, found.start())
                 if value.keys() & {form.nothing, form.entries}:
-                    candidates.append(value)
+                    is_musing = not value.get(form.entries) and _SENTENCE_GOES_ON.match(text, position)
+                    candidates.append(None if is_musing else value)
         else:  # One of the answer's fields, outside any object that can be read.
             candidates.append(None)
     if before_reasoning is not None:
