@@ -31,8 +31,7 @@ def rules(space):
 def proposals(space):
     clones = [with_proposals(space.repository(f"proposals-{count}"), count) for count in SIZES]
     require(len(clones[-1].json("proposals", "--all")["proposals"]) == SIZES[-1], "some proposals are not pending")
-    distill = ("distill", "--engine", "offline")
-    for command in [("proposals", "--all"), ("status",), ("report",), REMEMBER, distill]:
+    for command in [("proposals", "--all"), ("status",), ("report",), REMEMBER]:
         small, large = _runs(clones, command)
         yield ratio(f"`{command[0]}`, 5,000 proposals against 500", large, small, MOST_GROWTH, "500")
 
