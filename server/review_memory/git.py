@@ -6,9 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.remotes import is_spelled_out, parse_address, project_as_written, project_of
+
+if TYPE_CHECKING:
+    from git import Git
 
 # A git hook exports these, and they would aim our commands at another repository or index.
 _REDIRECTING = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
@@ -64,13 +68,17 @@ class Repository:
     git_dir: Path
     common_dir: Path
     has_items_of: Callable[[str], bool] | None = field(default=None, compare=False, kw_only=True)  # Set by the store.
+    object_format: str = field(default="sha1", compare=False, kw_only=True)
 
     @classmethod
     def discover(cls, folder: Path) -> "Repository":
-        done = _git(folder, ("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"))
+        facts = ("--show-object-format", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+        done = _git(folder, ("rev-parse", *facts))
         if done.returncode:
             raise NoRepository(_why_no_repository(folder, _text(done.stderr)))
-        return cls(*(Path(line).resolve() for line in _text(done.stdout).split("\n")))
+        object_format, *folders = _text(done.stdout).split("\n")
+        root, git_dir, common_dir = (Path(each).resolve() for each in folders)
+        return cls(root, git_dir, common_dir, object_format=object_format)
 
     def output(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
@@ -93,6 +101,56 @@ class Repository:
     def commit(self, name: str) -> str | None:
         """The commit that a ref or a hash names, if it is here."""
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+
+    def tip(self, name: str) -> str | None:
+        """Like `commit`, for code that reads objects anyway: a hash or a full ref then starts no process."""
+        is_plain = name.isalnum() or name.startswith("refs/")
+        if not is_plain or any(sign in name for sign in "^~:@\r\n") or not name.isascii():
+            return self.commit(name)
+        found = self._object(f"{name}^{{commit}}")
+        return found[0] if found else None
+
+    def object_content(self, name: str) -> bytes:
+        found = self._object(name)
+        if found is None:
+            raise GitError(f"git cannot read the object {name}. Run `git fetch`, and then `git fsck`.")
+        return found[1]
+
+    def close(self) -> None:
+        """End the process that reads objects. The next read starts another."""
+        if reader := vars(self).pop("_reader", None):
+            reader.clear_cache()
+
+    def _object(self, name: str) -> tuple[str, bytes] | None:
+        if self.object_format != "sha1":  # GitPython reads no other.
+            header, _, rest = self.output("cat-file", "--batch", stdin=f"{name}\n".encode()).partition(b"\n")
+            return (header.split()[0].decode(), rest[:-1]) if rest else None
+        try:
+            found, _, _, content = self._reader.get_object_data(name)
+        except (ValueError, OSError) as error:
+            if " missing" not in str(error):
+                self.close()  # The process has died.
+            return None
+        return os.fsdecode(found), content
+
+    @cached_property
+    def _reader(self) -> "Git":
+        """One git process serves every object."""
+        from git import Git
+
+        reader = Git(self.root)
+        reader.update_environment(GIT_DIR=str(self.git_dir))
+        return reader
+
+    def ask_once(self, *args: str) -> str | None:
+        """A query about commits that are named by hash, whose answer therefore stays the same."""
+        if self._answers.get(args) is None:
+            self._answers[args] = self.ask(*args)
+        return self._answers[args]
+
+    @cached_property
+    def _answers(self) -> dict[tuple[str, ...], str | None]:
+        return {}
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
@@ -145,4 +203,18 @@ class Repository:
 
     @cached_property
     def person(self) -> str:
-        return self.ask("config", "user.name") or os.environ.get("USER") or os.environ.get("USERNAME") or "unknown"
+        return self._authoring.get("user.name") or os.environ.get("USER") or os.environ.get("USERNAME") or "unknown"
+
+    @property
+    def signs_commits(self) -> bool:
+        value = self._authoring.get("commit.gpgsign", "")
+        return value.lower() not in ("", "false", "no", "off", "0")
+
+    @cached_property
+    def _authoring(self) -> dict[str, str]:
+        listed = self.ask("config", "-z", "--get-regexp", r"^(user\.name|commit\.gpgsign)$") or ""
+        settings = {}
+        for entry in listed.split("\0"):
+            key, has_value, value = entry.partition("\n")
+            settings[key] = value if has_value else "true"
+        return settings

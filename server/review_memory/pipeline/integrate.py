@@ -12,8 +12,8 @@ from review_memory.pipeline.delivering.base import Base, ask_remote, find_base
 from review_memory.pipeline.delivering.branch import (
     RuleBranch,
     needs_rebuild,
-    open_branch,
     open_branches,
+    pushed_tip,
 )
 from review_memory.pipeline.delivering.change import NeedsNewCard, is_applied
 from review_memory.pipeline.delivering.checkout import write_patch, write_to_working_tree
@@ -88,18 +88,28 @@ class _Run:
     waiting: dict[str, Held] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     unconfirmed: str | None = "The remote was not asked for its default branch."  # Why nothing may be pushed.
+    _untouched: list[RuleBranch] | None = None  # The open branches, until this run changes anything.
 
     def mend_branches(self, deliveries: Sequence[Delivery]) -> None:
         if not deliveries or not (base := find_base(self.store.repo)):
             return
         if not base.named:
             deliveries = [each for each in deliveries if each != "pull-request"]
-        for branch in self._branches(base, deliveries):
+        found = open_branches(self.store, base)
+        branches = [branch for branch in found if branch.delivery in deliveries]
+        pushed = [branch for branch in branches if pushed_tip(self.store.repo, branch.name)]
+        for branch in pushed:
             with self._holding(*branch.proposals):
                 self.notes += catch_up(self.store, base, branch)
-        for branch in self._branches(base, deliveries):
+        if pushed:
+            branches = self._branches(base, deliveries)
+        else:
+            self._untouched = found
+        for branch in branches:
             with self._holding(*branch.proposals):
-                self.notes += rebuild(self.store, base, branch) if needs_rebuild(base, branch) else []
+                if needs_rebuild(base, branch):
+                    self._untouched = None
+                    self.notes += rebuild(self.store, base, branch)
 
     def deliver(self, proposal: Proposal) -> None:
         with self._holding(proposal):
@@ -109,6 +119,8 @@ class _Run:
                 if proposal.status != "approved":
                     raise
                 raise ReviewMemoryError(reopen(self.store, proposal, str(error))) from None
+            finally:
+                self._untouched = None
 
     def announce(self, wanted: bool, delivery: Delivery) -> None:
         """Note each commit that the store does not know of yet, once its pull request is up to date."""
@@ -155,10 +167,11 @@ class _Run:
             raise self._not_pushed()
         if base is None:
             raise NeedsNewCard("There is no branch to build on.")
-        if any(branch.commit_of(proposal) for branch in open_branches(self.store, base)):
+        branches = open_branches(self.store, base) if self._untouched is None else self._untouched
+        if any(branch.commit_of(proposal) for branch in branches):
             return
         if not self._already_in(base.tree, base.name, proposal, delivery):
-            branch = open_branch(self.store, base, delivery)
+            branch = next((each for each in branches if each.delivery == delivery), None)
             self._require_committable(starting_tree(self.store, base, branch, proposal), proposal)
             self.notes += stack(self.store, base, branch, proposal)
 

@@ -62,7 +62,8 @@ def learn_base(store: Store, proposal: Proposal) -> None:
         ask_remote(store.repo, again=delivery == "pull-request")
 
 
-def plan(store: Store, proposal: Proposal) -> Plan:
+def plan(store: Store, proposal: Proposal, *, advise: bool = True) -> Plan:
+    """Without `advise` it skips the costly warnings, which are no part of the fingerprint."""
     if proposal.kind == "edit":
         return _plan_edit(store, proposal)
     require_deliverable(store, proposal)
@@ -76,11 +77,11 @@ def plan(store: Store, proposal: Proposal) -> Plan:
         raise NeedsNewCard(f"Rule {proposal.rule_id} was already retired or replaced. Reject this.")
     if is_applied(tree, accepted) and find_rule(tree, rule_id_of(proposal)):
         warnings.append("This rule is already there.")
-    elif proposal.kind in ("add", "replace"):
+    elif advise and proposal.kind in ("add", "replace"):
         warnings += _look_alikes(store, tree, proposal)
     changes = rule_change(tree, accepted, _answer(proposal, delivery))
     target = changed_file(tree, proposal)
-    if proposal.kind != "retire":
+    if advise and proposal.kind != "retire":
         name, scope = normal_path(proposal.suggested_target), check_scope(proposal.scope)
         warnings += target_warnings(store, Overlay(tree, changes), name, rule_id_of(proposal), scope)
     shown = {path: new for path, new in changes.items() if not (path.startswith(HOME) and path.endswith(".json"))}

@@ -83,6 +83,7 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.index.close()
+        self.repo.close()
 
     @cached_property
     def config(self) -> Config:

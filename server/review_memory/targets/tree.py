@@ -7,18 +7,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from review_memory.domain.errors import DamagedRecord, ReviewMemoryError
 from review_memory.git import Repository
 from review_memory.store.folder import R, decode
 
-if TYPE_CHECKING:
-    from git import Git
-
 Changes = dict[str, bytes | None]  # New content by real path. None deletes.
 
 FOLDER, LINK = "040000", "120000"
+_TYPES = {FOLDER: "tree", "160000": "commit"}
 _GIT_FOLDER = re.compile(r"(^|/)(\.git[. ]*|git~1)(/|$)", re.IGNORECASE)
 _MOST_LINKS = 16
 
@@ -137,7 +135,7 @@ class Entry(NamedTuple):
 
 class CommitTree(Tree):
     def __init__(self, repo: Repository, ref: str) -> None:
-        commit = repo.commit(ref)
+        commit = repo.tip(ref)
         if not commit:
             raise ReviewMemoryError(f"{ref!r} names no commit here. Check the name, or fetch it first.")
         self.repo, self.commit = repo, commit
@@ -145,10 +143,9 @@ class CommitTree(Tree):
 
     def entries(self, folder: str) -> dict[str, Entry]:
         if folder not in self._folders:
-            entry = self.entry(folder) if folder else Entry(FOLDER, "tree", self.commit)
-            listed = self.repo.run("ls-tree", "-z", entry.object) if entry and entry.mode == FOLDER else ""
-            rows = (row.partition("\t") for row in listed.split("\0") if row)
-            self._folders[folder] = {name: Entry(*facts.split()) for facts, _, name in rows}
+            entry = self.entry(folder) if folder else Entry(FOLDER, "tree", f"{self.commit}^{{tree}}")
+            listed = self.repo.object_content(entry.object) if entry and entry.mode == FOLDER else b""
+            self._folders[folder] = dict(_entries(listed, len(self.commit) // 2))
         return self._folders[folder]
 
     def entry(self, path: str) -> Entry | None:
@@ -159,9 +156,7 @@ class CommitTree(Tree):
         entry = self.entry(real_path)
         if entry is None or entry.type != "blob":
             return None
-        if len(entry.object) != 40:  # GitPython reads SHA-1 repositories only.
-            return self.repo.output("cat-file", "blob", entry.object)
-        return self._objects.get_object_data(entry.object)[3]
+        return self.repo.object_content(entry.object)
 
     def link(self, path: str) -> str | None:
         entry = self.entry(path)
@@ -173,14 +168,12 @@ class CommitTree(Tree):
     def holding(self, text: str) -> list[str]:
         return self._grep(text, self.commit)
 
-    @cached_property
-    def _objects(self) -> "Git":
-        """One git process serves every blob, and ends with this tree."""
-        from git import Git
 
-        objects = Git(self.repo.root)
-        objects.update_environment(GIT_DIR=str(self.repo.git_dir))
-        return objects
+def _entries(listed: bytes, hash_size: int) -> Iterator[tuple[str, Entry]]:
+    """A tree object repeats `MODE NAME`, a zero byte, and a hash in binary."""
+    for mode, name, raw in re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % hash_size, listed):
+        padded = mode.decode().zfill(6)
+        yield name.decode(errors="surrogateescape"), Entry(padded, _TYPES.get(padded, "blob"), raw.hex())
 
 
 class SparseTree(WorkingTree):

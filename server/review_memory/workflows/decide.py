@@ -178,7 +178,7 @@ def _apply(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> Pro
 
 
 def _unchanged_plan(store: Store, proposal: Proposal, shown: Shown) -> Plan:
-    current = plan(store, proposal)
+    current = plan(store, proposal, advise=False)
     if (current.fingerprint, current.delivery) != (shown.fingerprint, shown.delivery):
         raise ReviewMemoryError(f"{current.target} changed after that card was shown.")
     return current

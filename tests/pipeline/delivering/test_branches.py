@@ -255,3 +255,26 @@ def test_a_sha256_repository_gets_its_branch(tmp_path):
     clone.commit({"AGENTS.md": START})
     with Store.open(tmp_path) as store:
         assert texts(store, deliver(store).location) == ["Use tabs."]
+
+
+def test_names_that_git_sorts_in_its_own_way_and_every_kind_of_entry_survive(store, clone):
+    clone.write(dict.fromkeys(["a/x", "a.b", "a-b/x", "a0", "1 2", "é\tf", "run.sh"], "x"))
+    (clone.root / "run.sh").chmod(0o755)
+    (clone.root / "link").symlink_to("a")
+    start = clone.commit({})
+    clone.git("update-index", "--add", "--cacheinfo", f"160000,{start},a.module")
+    clone.git("commit", "-m", "Add a submodule")
+    shipped = deliver(store)
+    changed = clone.git("diff", "--name-only", "main", shipped.commit).split()
+    assert changed == [f".agent-memory/rules/{shipped.proposal}.json", "AGENTS.md"]
+
+
+def test_a_ref_is_read_afresh_after_it_moves_or_is_packed(store, clone):
+    assert store.repo.tip("refs/heads/new") is None
+    for number in range(2):
+        commit = clone.commit({"a.txt": str(number)})
+        clone.git("branch", "-f", "new")
+        assert store.repo.tip("refs/heads/new") == commit
+        clone.git("gc", "-q", "--prune=now")
+    clone.git("branch", "-D", "new")
+    assert (store.repo.tip("refs/heads/new"), store.repo.tip("HEAD")) == (None, commit)

@@ -33,7 +33,7 @@ def unpushed_work(base: Base, branch: RuleBranch) -> list[str]:
     if branch.delivery != "pull-request":
         return []
     repo = base.tree.repo
-    pushed = repo.commit(f"refs/remotes/{push_remote(repo)}/{branch.name}")
+    pushed = repo.tip(f"refs/remotes/{push_remote(repo)}/{branch.name}")
     seen = (base.tree.commit, f"{branch.commits[0].commit}^@", pushed)
     return others_commits(branch, branch.tree.commit, "--not", *filter(None, seen))
 

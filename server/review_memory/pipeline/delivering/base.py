@@ -1,6 +1,7 @@
 """The branch that rules are built on: the remote's own default branch, whose name git keeps in `REMOTE/HEAD`."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from review_memory.domain.errors import ReviewMemoryError
@@ -45,7 +46,7 @@ def ask_remote(repo: Repository, *, again: bool) -> str | None:
     try:
         branch, commit = _default_branch(repo, remote, known)
         tracking = f"refs/remotes/{remote}/{branch}"
-        if repo.commit(tracking) != commit and not fetch_ref(repo, f"+refs/heads/{branch}:{tracking}"):
+        if repo.tip(tracking) != commit and not fetch_ref(repo, f"+refs/heads/{branch}:{tracking}"):
             return f"{branch} could not be fetched from {remote}. See what `git fetch {remote}` says."
         if branch != known:
             repo.run("symbolic-ref", f"refs/remotes/{remote}/HEAD", tracking)
@@ -56,10 +57,20 @@ def ask_remote(repo: Repository, *, again: bool) -> str | None:
 
 def _last_answer(repo: Repository, remote: str) -> str | None:
     home = f"refs/remotes/{remote}/"
-    ref = repo.ask("symbolic-ref", "--quiet", f"{home}HEAD") or ""
-    if not ref.startswith(home) or ref.startswith(home + RULE_BRANCH_PREFIX) or not repo.commit(ref):
+    ref = _points_to(repo, f"{home}HEAD")
+    if not ref.startswith(home) or ref.startswith(home + RULE_BRANCH_PREFIX) or not repo.tip(ref):
         return None
     return ref.removeprefix(home)
+
+
+def _points_to(repo: Repository, name: str) -> str:
+    """Outside a reftable, a symbolic ref is a file of one line."""
+    if (repo.common_dir / "reftable").is_dir():
+        return repo.ask("symbolic-ref", "--quiet", name) or ""
+    try:
+        return (repo.common_dir / name).read_bytes().decode(errors="surrogateescape").removeprefix("ref: ").strip()
+    except OSError:
+        return ""
 
 
 def _default_branch(repo: Repository, remote: str, known: str | None) -> tuple[str, str]:
@@ -71,7 +82,7 @@ def _default_branch(repo: Repository, remote: str, known: str | None) -> tuple[s
     # A bare repository's HEAD may name a branch that nobody ever pushed.
     listed = _BRANCH.findall(list_refs(repo, remote, "refs/heads/*"))
     branches = {name: commit for commit, name in listed if not name.startswith(RULE_BRANCH_PREFIX)}
-    if known in branches:
+    if known and known in branches:
         return known, branches[known]
     if len(branches) == 1:
         return branches.popitem()
@@ -82,14 +93,18 @@ def _default_branch(repo: Repository, remote: str, known: str | None) -> tuple[s
 
 def _stand_in(repo: Repository) -> Base | None:
     """For reading, and for a local branch. What a remote has seen comes before what it has not."""
-    listed = repo.run("for-each-ref", "--format=%(HEAD)%(refname) %(upstream)", "refs/heads", "refs/remotes")
-    rows = [row[1:].split(" ") for row in listed.split("\n") if row]
-    current, tracked = next((row[1:].split(" ") for row in listed.split("\n") if row.startswith("*")), ("", ""))
-    published = [f"refs/remotes/{remote}/{name}" for remote in repo.remotes for name in ("main", "master")]
-    existing = {ref for ref, _ in rows}
-    for ref in (*published, tracked if repo.remotes else "", "refs/heads/main", "refs/heads/master", tracked, current):
-        if ref in existing and f"/{RULE_BRANCH_PREFIX}" not in ref:
+    for ref in _stand_in_refs(repo):
+        if ref and f"/{RULE_BRANCH_PREFIX}" not in ref and repo.tip(ref):
             name = ref.split("/", 2)[2]
             branch = name.partition("/")[2] if ref.startswith("refs/remotes/") else name
             return Base(name, branch, CommitTree(repo, ref))
     return None
+
+
+def _stand_in_refs(repo: Repository) -> Iterator[str | None]:
+    for remote in repo.remotes:
+        yield from (f"refs/remotes/{remote}/main", f"refs/remotes/{remote}/master")
+    if repo.remotes:
+        yield repo.ask("rev-parse", "--symbolic-full-name", "@{upstream}")
+    yield from ("refs/heads/main", "refs/heads/master")
+    yield repo.ask("symbolic-ref", "--quiet", "HEAD")

@@ -60,7 +60,10 @@ def approval_trailer(proposal: Proposal, build: int) -> str:
 
 def rule_commits(base: Base, tip: str) -> tuple[RuleCommit, ...]:
     span = f"{base.tree.commit}..{tip}"
-    log = base.tree.repo.run("log", "-z", "--reverse", "--no-show-signature", "--format=%H%n%B", span, "--")
+    command = ("log", "-z", "--reverse", "--no-show-signature", "--format=%H%n%B", span, "--")
+    log = base.tree.repo.ask_once(*command)
+    if log is None:
+        log = base.tree.repo.run(*command)  # It fails with git's reason.
     entries = (entry.partition("\n") for entry in log.split("\0"))
     return tuple(
         RuleCommit(commit, name, stamp, int(build))
@@ -93,23 +96,35 @@ def is_merged(base: Base, proposal: Proposal, tip: str) -> bool:
     """Also true for a rule that was merged and then reverted, which must not come back."""
     if is_applied(base.tree, proposal):
         return True
+    if proposal.kind not in ("add", "replace") or stands_on(base, rule_commits(base, tip)):
+        return False
     history = ("rev-list", "-1", base.tree.commit, f"^{tip}", "--", record_path(rule_id_of(proposal)))
-    return proposal.kind in ("add", "replace") and bool(base.tree.repo.ask(*history))
+    return bool(base.tree.repo.ask_once(*history))
+
+
+def stands_on(base: Base, commits: tuple[RuleCommit, ...]) -> bool:
+    """Whether the base has stayed where the first of these commits found it."""
+    if not commits:
+        return False
+    second_line = base.tree.repo.object_content(commits[0].commit).split(b"\n")[1]
+    return second_line == f"parent {base.tree.commit}".encode()
 
 
 def needs_rebuild(base: Base, branch: RuleBranch) -> bool:
     """It conflicts, holds a change that was squash-merged or lost its consent, or stands on rewritten history."""
-    return (
-        len(branch.proposals) < len({commit.approval for commit in branch.commits})
-        or not base.tree.repo.is_ancestor(f"{branch.commits[0].commit}^", base.tree.commit)
-        or would_conflict(base.tree, branch.tree, {})
-    )
+    if len(branch.proposals) < len({commit.approval for commit in branch.commits}):
+        return True
+    if stands_on(base, branch.commits):
+        return False
+    if base.tree.repo.ask_once("merge-base", "--is-ancestor", f"{branch.commits[0].commit}^", base.tree.commit) is None:
+        return True
+    return would_conflict(base.tree, branch.tree, {})
 
 
 def pushed_tip(repo: Repository, name: str) -> str | None:
     """The branch as a remote last showed it."""
     remotes = sorted(repo.remotes, key=lambda remote: remote != "origin")
-    tips = (repo.commit(f"refs/remotes/{remote}/{name}") for remote in remotes)
+    tips = (repo.tip(f"refs/remotes/{remote}/{name}") for remote in remotes)
     return next(filter(None, tips), None)
 
 

@@ -1,5 +1,6 @@
 """Making commits and moving branches without a checkout or an index."""
 
+import hashlib
 import os
 import tempfile
 import time
@@ -22,8 +23,8 @@ def commit_changes(
     A commit with a `trailer` is also sealed: it names its own tree, which shows if anybody amends it.
     """
     repo = parent.repo
-    sign = ["-S"] if may_sign and repo.ask("config", "--type=bool", "commit.gpgsign") == "true" else []
-    tree = _write_folder(parent, "", changes) or repo.run("mktree")
+    sign = ["-S"] if may_sign and repo.signs_commits else []
+    tree = _write_tree(parent, changes)
     if trailer:
         message += f"{SEAL} {tree}.\n\n{trailer}"
     command = ("commit-tree", *sign, "-p", parent.commit, tree)
@@ -61,7 +62,7 @@ def checked_out_in(repo: Repository, name: str) -> str | None:
 def would_conflict(base: CommitTree, branch: Tree, extra: Changes) -> bool:
     """Whether merging a commit, with `extra` on top, into the base would stop. It writes no git object."""
     repo = base.repo
-    if not (forked_at := repo.ask("merge-base", base.commit, branch.commit)):
+    if not (forked_at := repo.ask_once("merge-base", base.commit, branch.commit)):
         return True
     if forked_at == base.commit:
         return False
@@ -88,27 +89,59 @@ def _clash(repo: Repository, ours: bytes | None, original: bytes | None, theirs:
     return ours is None or original is None or theirs is None or merged_text(repo, ours, original, theirs) is None
 
 
-def _write_folder(parent: CommitTree, folder: str, changes: Changes) -> str | None:
-    """Write the trees along the changed paths, which are relative to `folder`. None is a folder left empty."""
-    entries = dict(parent.entries(folder))
-    for name in dict.fromkeys(path.partition("/")[0] for path in changes):
-        old, path = entries.pop(name, None), f"{folder}/{name}".lstrip("/")
-        if old and old.type != ("blob" if name in changes else "tree"):
-            raise ReviewMemoryError(f"{path} is a {old.type} in the base, which is in the way. Choose another target.")
-        if name not in changes:
-            inside = {each.partition("/")[2]: new for each, new in changes.items() if each.startswith(f"{name}/")}
-            if tree := _write_folder(parent, path, inside):
-                entries[name] = Entry(FOLDER, "tree", tree)
-        elif (content := changes[name]) is not None:
-            blob = parent.repo.run("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
-            entries[name] = Entry(old.mode if old else "100644", "blob", blob)
-    listing = "".join(f"{' '.join(entry)}\t{name}\0" for name, entry in entries.items())
+def _write_tree(parent: CommitTree, changes: Changes) -> str:
+    """One process writes the blobs and one the trees. The trees are named here, so that each can list the next."""
+    repo = parent.repo
+    listings: list[str] = []
+    root = _plan_folder(parent, "", _write_blobs(repo, changes), listings)
+    if root is None:
+        return repo.run("mktree")
     # A partial clone lacks most blobs, and checking for them would fetch them.
-    return (
-        parent.repo.run("mktree", "-z", "--missing", stdin=listing.encode(errors="surrogateescape"))
-        if entries
-        else None
-    )
+    batch = "\0".join(listings).encode(errors="surrogateescape")
+    if repo.run("mktree", "-z", "--missing", "--batch", stdin=batch).split()[-1:] != [root]:
+        raise ReviewMemoryError("git wrote another tree than expected. Use the working tree, and report this.")
+    return root
+
+
+def _write_blobs(repo: Repository, changes: Changes) -> dict[str, str | None]:
+    """Each path's blob. None deletes."""
+    written = {path: content for path, content in changes.items() if content is not None}
+    with tempfile.TemporaryDirectory(prefix="review-memory-") as folder:
+        files = [Path(folder, str(number)) for number in range(len(written))]
+        for file, content in zip(files, written.values(), strict=True):
+            file.write_bytes(content)
+        paths = b"".join(os.fsencode(file) + b"\n" for file in files)
+        blobs = repo.run("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=paths).split()
+    return dict.fromkeys(changes) | dict(zip(written, blobs, strict=True))
+
+
+def _plan_folder(parent: CommitTree, folder: str, blobs: dict[str, str | None], listings: list[str]) -> str | None:
+    """List the trees along the changed paths, which are relative to `folder`, innermost first. None is left empty."""
+    entries = dict(parent.entries(folder))
+    for name in dict.fromkeys(path.partition("/")[0] for path in blobs):
+        old, path = entries.pop(name, None), f"{folder}/{name}".lstrip("/")
+        if old and old.type != ("blob" if name in blobs else "tree"):
+            raise ReviewMemoryError(f"{path} is a {old.type} in the base, which is in the way. Choose another target.")
+        if name not in blobs:
+            inside = {each.partition("/")[2]: new for each, new in blobs.items() if each.startswith(f"{name}/")}
+            if tree := _plan_folder(parent, path, inside, listings):
+                entries[name] = Entry(FOLDER, "tree", tree)
+        elif blob := blobs[name]:
+            entries[name] = Entry(old.mode if old else "100644", "blob", blob)
+    if not entries:
+        return None
+    listings.append("".join(f"{' '.join(entry)}\t{name}\0" for name, entry in entries.items()))
+    return _tree_hash(entries, parent.repo.object_format)
+
+
+def _tree_hash(entries: dict[str, Entry], object_format: str) -> str:
+    rows = {}
+    for name, entry in entries.items():
+        raw = name.encode(errors="surrogateescape")
+        order = raw + b"/" if entry.type == "tree" else raw
+        rows[order] = b"%s %s\0%s" % (entry.mode.lstrip("0").encode(), raw, bytes.fromhex(entry.object))
+    body = b"".join(rows[order] for order in sorted(rows))
+    return hashlib.new(object_format, b"tree %d\0%s" % (len(body), body)).hexdigest()
 
 
 def _clear_abandoned(lock: Path) -> None:

@@ -17,6 +17,7 @@ from review_memory.pipeline.delivering.branch import (
     needs_rebuild,
     pushed_tip,
     rule_commits,
+    stands_on,
 )
 from review_memory.pipeline.delivering.change import NeedsNewCard
 from review_memory.pipeline.delivering.citing import commit_message
@@ -90,7 +91,7 @@ def catch_up(store: Store, base: Base, branch: RuleBranch) -> list[str]:
 def _takes(store: Store, base: Base, branch: RuleBranch, proposal: Proposal) -> bool:
     if needs_rebuild(base, branch):
         return False
-    if store.repo.is_ancestor(base.tree.commit, branch.tree.commit):
+    if stands_on(base, branch.commits) or store.repo.is_ancestor(base.tree.commit, branch.tree.commit):
         return True
     try:
         return not would_conflict(base.tree, branch.tree, delivery_changes(store, branch.tree, proposal))
@@ -143,7 +144,5 @@ def _new_name(repo: Repository, proposal: Proposal) -> str:
     """Never one that had a pull request, which the forge would find again."""
     first = RULE_BRANCH_PREFIX + proposal.candidate_id
     names = (first if number == 1 else f"{first}-{number}" for number in count(1))
-    taken = _published_as(proposal) | set(
-        repo.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
-    )
-    return next(name for name in names if name not in taken and not pushed_tip(repo, name))
+    unused = (name for name in names if name not in _published_as(proposal))
+    return next(name for name in unused if not repo.tip(f"refs/heads/{name}") and not pushed_tip(repo, name))
