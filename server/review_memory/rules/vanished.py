@@ -25,7 +25,7 @@ def gone_names(repo: Repository, cited: Mapping[str, Sequence[str]], files: Sequ
     for rule_id, each in cited.items():
         if doubtful.intersection(each):
             by_commit[landed[rule_id].commit if rule_id in landed else "HEAD"].append(rule_id)
-    gone = {}
+    gone: dict[str, list[str]] = {}
     for commit, rule_ids in by_commit.items():
         asked = {name for rule_id in rule_ids for name in cited[rule_id]} & doubtful
         were_here = _in_text(repo, asked & unused, commit) | _paths_at(repo, set(filter(_may_be_path, asked)), commit)
