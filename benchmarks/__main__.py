@@ -7,7 +7,7 @@ import sys
 import time
 import traceback
 
-from benchmarks import checking, conversations, forges, growth, guard, labelling, quick, scale, scores
+from benchmarks import checking, conversations, forges, growth, guard, labelling, quick, redaction, scale, scores
 from benchmarks.table import Table
 from benchmarks.workspace import Skipped, workspace
 
@@ -29,6 +29,7 @@ SECTIONS = {
     "forges": forges.requests,
     "conversations": conversations.collect,
     "check": checking.cost,
+    "redaction": redaction.both_ways,
 }
 
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import redaction as tables
 from review_memory.redaction import Redactor
 
 # Put together here, so that no scanner takes this file for a leak.
@@ -68,6 +69,31 @@ def test_sensitive_text_is_replaced_and_counted(template, secret, kind):
 )
 def test_code_hashes_and_numbers_are_left_alone(text):
     assert Redactor().clean(text) == text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_table_of_secrets_is_redacted(seed):
+    shapes = tables.cases("secrets")
+    assert len(tables.kept_secrets(shapes, seed)) <= 0.02 * len(shapes)
+
+
+def test_the_table_of_ordinary_lines_is_left_alone():
+    assert tables.touched(tables.cases("ordinary")) == []
+
+
+def test_orders_are_told_from_remarks():
+    orders = tables.cases("orders")
+    assert len(tables.passed(orders)) <= 0.03 * len(orders)
+    assert tables.set_aside(tables.cases("remarks")) == []
+
+
+def test_a_secret_goes_where_it_is_repeated_unless_it_is_a_plain_word():
+    assert "hunter22" not in Redactor().clean("password: hunter22\nand hunter22 is weak")
+    assert Redactor().clean("DB_PASSWORD=postgres for postgres") == "DB_PASSWORD=[redacted:credential] for postgres"
+
+
+def test_a_long_value_goes_whole():
+    assert Redactor().clean(f"token: {RANDOM * 20} ok") == "token: [redacted:credential] ok"
 
 
 def test_hidden_characters_cannot_split_a_secret():

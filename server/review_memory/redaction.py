@@ -1,11 +1,14 @@
 """Removing credentials and personal data from text before it reaches a disk or a model."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING
 
+from review_memory.domain.secret_values import is_distinctive
 from review_memory.domain.sensitive import Span, sensitive_spans
 from review_memory.domain.text import strip_hidden
 
@@ -14,7 +17,9 @@ if TYPE_CHECKING:
 
 _MARKER = re.compile(r"\[redacted:[a-z]+\]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
+_STAND_INS = {"", "password", "pass", "secret", "PASSWORD"}
 _BLOCK = 200
+_MOST_COMPARED = 100_000_000  # Characters. A huge text that is full of secrets must not take quadratic time.
 _CONTROL_BYTES = bytes({*range(32), 127} - {9, 10})
 
 
@@ -53,7 +58,15 @@ class Redactor:
         if not text:
             return text
         scanned = () if text in self._scanned_clear else _scanned(text)
-        return self._replace(text, [*scanned, *sensitive_spans(text), *self._custom(text)])
+        spans = [*scanned, *sensitive_spans(text), *self._custom(text)]
+        return self._replace(text, [*spans, *occurrences(text, secrets_at(text, spans))])
+
+    def missed(self, text: str) -> list[Span]:
+        """What is left in a text that an earlier release cleaned. The scanner has seen it, and is not loaded again."""
+        return [*sensitive_spans(text), *self._custom(text)]
+
+    def without(self, text: str, spans: list[Span]) -> str:
+        return self._replace(text, spans)
 
     def clean_again(self, text: str, before: str) -> str:
         """Clean a text that once gave `before`. If it is still that text, only the team's patterns can be news."""
@@ -71,7 +84,8 @@ class Redactor:
         markers = [found.span() for found in _MARKER.finditer(text)]
         pieces, done = [], 0
         for start, end, kind in sorted(spans, key=lambda span: (span.start, -span.end)):
-            for opens, closes in markers:  # A pattern may take a marker's colon for its own.
+            nearest = bisect(markers, (start, len(text)))  # A pattern may take a marker's colon for its own.
+            for opens, closes in markers[max(nearest - 1, 0) : nearest + 1]:
                 if opens < start < closes or (opens == start and end <= closes):
                     start = closes
             if start >= end:
@@ -83,12 +97,23 @@ class Redactor:
         return "".join([*pieces, text[done:]])
 
 
+def secrets_at(text: str, spans: Iterable[Span]) -> set[str]:
+    """The credentials at these places that can be recognised elsewhere, with no name beside them."""
+    return set(filter(is_distinctive, {text[start:end] for start, end, kind in spans if kind == "credential"}))
+
+
+def occurrences(text: str, secrets: Iterable[str]) -> Iterator[Span]:
+    for secret in filter(text.__contains__, islice(secrets, max(_MOST_COMPARED // (len(text) + 1), 20))):
+        whole = rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
+        yield from (Span(*found.span(), "credential") for found in re.finditer(whole, text))
+
+
 def _scanned(text: str) -> Iterator[Span]:
     content = text.encode()
     # Findings that are not visible are companions of a secret, such as a host name.
     places = (finding.location for finding in _scanner().scan(content) if finding.visible)
     secrets = {content[place["start_offset"] : place["end_offset"]].decode(errors="ignore") for place in places}
-    for secret in secrets - {""}:  # The scanner may report only one of a secret's occurrences.
+    for secret in secrets - _STAND_INS:  # The scanner may report only one of a secret's occurrences.
         yield from (Span(*found.span(), "credential") for found in re.finditer(re.escape(secret), text))
 
 

@@ -11,11 +11,14 @@ from pydantic_core import to_jsonable_python
 
 from review_memory.domain.errors import DamagedRecord, StoppedPartWay
 from review_memory.domain.text import strip_hidden
+from review_memory.pipeline.collecting.scrub_due import scrub_before_use
 from review_memory.store.store import Store
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
+
+_READ_NO_EVIDENCE = ("recall", "rules", "verify", "init")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
@@ -83,6 +86,9 @@ def open_store(*, load_config: bool = True, dry_run: bool = False) -> Iterator[S
                 with scratch_copy(store) as copy:
                     yield copy
             else:
+                context = click.get_current_context(silent=True)
+                if load_config and context and context.info_name not in _READ_NO_EVIDENCE:
+                    scrub_before_use(store)
                 yield store
         except DamagedRecord as error:
             store.warnings[:] = [each for each in store.warnings if each != str(error)]  # It is said as the error.

@@ -6,6 +6,7 @@ import click
 
 from review_memory.cli.output import json_option, note, open_store, print_json, say
 from review_memory.domain.labeling import Label
+from review_memory.gate.consent import require_person
 from review_memory.pipeline.labelling.relabel import relabel
 
 
@@ -18,9 +19,16 @@ def command(item: str, labels: tuple[Label, ...], lesson: str | None, as_json: b
     """Correct the labels of one item. No engine will overwrite them.
 
     A LABEL is rule, workflow, testing, security, architecture, documentation or noise.
+    Any label but noise brings back a thread that was set aside, if a person gives it at a terminal.
     """
     with open_store() as store:
-        correction = relabel(store, item, labels, lesson)
+        found = store.items.get(item)
+        vouched = found if found and found.set_aside and "noise" not in labels else None
+        if vouched:
+            require_person(f"Item {vouched.id} is set aside ({vouched.set_aside}). Bringing it back")
+        correction = relabel(store, item, labels, lesson, vouched=vouched)
+    if vouched:
+        note(f"Brought {vouched.id} back. It is set aside again if a new comment gives an AI instructions.")
     if as_json:
         print_json(correction)
         return

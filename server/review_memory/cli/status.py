@@ -30,7 +30,10 @@ def _show(standing: Standing) -> None:
     for heading, text in rows.items():
         say(f"{heading:<12}{text}")
     if standing.set_aside:
-        say(f"\nSet aside, and never a source of rules ({standing.set_aside_count:,}):", "yellow")
+        say(
+            f"\nSet aside, until a person runs `review-memory relabel` ({standing.set_aside_count:,}):",
+            "yellow",
+        )
         for item in standing.set_aside:
             say(f"  {item.id}  {item.reason}: {item.source_reference}")
     say(f"\nNext: {standing.next}", "bold")

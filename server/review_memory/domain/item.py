@@ -54,7 +54,7 @@ class Item(Thread):
 
     captured_at: AwareDatetime
     raw_text: str
-    set_aside: str | None = None  # Why it may never become a rule.
+    set_aside: str | None = None  # Why it may not become a rule, unless a person brings it back.
 
     @property
     def revision(self) -> str:

@@ -7,6 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from review_memory.domain.hints import Hints
+from review_memory.domain.secret_names import NAME_HINTS, named_secrets
+from review_memory.domain.secret_shapes import SHAPE_HINTS, shaped_secrets
+
 
 class Span(NamedTuple):
     start: int
@@ -14,33 +18,10 @@ class Span(NamedTuple):
     kind: str
 
 
-_PREFIXES = ("akia", "asia", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-", "_live_", "xox")
-_PREFIXED = re.compile(
-    r"(?<![A-Za-z0-9])(?:A[KS]IA[A-Z0-9]{16}\b|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}"
-    r"|sk-(?=[\w-]{0,200}\d)[\w-]{20,}|[sr]k_live_\w{12,}|xox[abprs]-[\w-]{10,})"
-)
-_JWT = re.compile(r"(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*")
-_PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
-    r"(?:(?:(?!-----BEGIN).){40,12000}?-----END [A-Z ]{0,50}-----|(?:[\s+>-]{1,20}[A-Za-z0-9+/=]{16,}+)++)",
-    re.S,
-)
-_URL_PASSWORD = re.compile(r"://[^\s/:@]{0,100}:([^\s/@]{3,300})@")
-_AUTHORIZATION = re.compile(r"(?i)\b(?:bearer|authorization[\"']?: *[\"']?(?:basic|token)) +([\w.~+/=-]{12,})")
-_OPTION = re.compile(
-    r"(?i)(?:--[a-z-]{0,20}(?:password|token|secret|api-key) +[\"']?|\bmysql\w* [^\n]{0,80}? -p|cookie: [\w.-]{1,40}=)"
-    r"([^\s\"'`;]{6,})"
-)
-_SECRET_NAMES = ("token", "secret", "passw", "passphrase", "_pass", "pwd", "credential")
-_KEY_KINDS = ("api", "access", "auth")
-_ASSIGNED = re.compile(
-    r"(?i)(?P<name>token|secret|passw(?:or)?d|passphrase|_pass|_pwd|credentials?|(?:api|access|secret|auth)[_ -]?key)"
-    r"[\"']?(?P<sign>[ \t]{0,9}(?::=|=>|[:=])[ \t]{0,9}| is )"
-    r"(?:(?P<quote>[\"'])(?P<quoted>[^\"'\n]{4,500})(?P=quote)|`?(?P<bare>[^\s\"'`,;]{4,}))"
-)
-_PLACEHOLDER = re.compile(r"[$<{%\[*&(=/~]|\.\.\.|…|(?i:x+$|your|true$|false$|none$|null|nil$)")
-_CODE = re.compile(r"[(\[{<]|->|::|^[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+\W*$|^[A-Za-z]+\d*(?:_[A-Za-z]+\d*)+\W*$")
-_EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]{1,64}@(?:[^\W_][\w-]{0,62}\.){1,8}([A-Za-z]{2,24})(?![A-Za-z0-9_(])")
+_HINTS = Hints((*NAME_HINTS, *SHAPE_HINTS))
+_EMAIL = re.compile(r"(?<![\w.%])\w[\w.+%-]{0,63}@(?:[^\W_][\w-]{0,62}\.){1,8}([A-Za-z]{2,24})(?![A-Za-z0-9_(])")
+_RESERVED = re.compile(r"(?i)@example\.(?:com|org|net)$")  # Documentation's own domains, which are nobody's.
+_LABELLED = ("git@", "this@", "super@", "return@", "break@", "continue@")
 _DOMAIN = re.compile(r"@[\w-]+\.\w")
 _FILE_ENDINGS = frozenset(
     {"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "ts", "py", "json", "rb", "patch", "service", "socket", "timer"}
@@ -75,43 +56,9 @@ def sensitive_spans(text: str) -> Iterator[Span]:
 
 
 def _credentials(text: str) -> Iterator[tuple[int, int]]:
-    lower = text.lower()
-    if any(map(lower.__contains__, _PREFIXES)):
-        yield from (found.span() for found in _PREFIXED.finditer(text))
-    if "eyJ" in text:
-        yield from (found.span() for found in _JWT.finditer(text))
-    if "PRIVATE KEY" in text:
-        yield from (found.span() for found in _PRIVATE_KEY.finditer(text))
-    if "://" in text and "@" in text:
-        yield from (found.span(1) for found in _URL_PASSWORD.finditer(text) if not _PLACEHOLDER.match(found[1]))
-    if "bearer" in lower or "authorization" in lower:
-        yield from (
-            found.span(1) for found in _AUTHORIZATION.finditer(text) if not found[1].islower() or _mixed(found[1])
-        )
-    if "--" in lower or "mysql" in lower or "cookie: " in lower:
-        options = _OPTION.finditer(text)
-        yield from (found.span(1) for found in options if _mixed(found[1]) and not _PLACEHOLDER.match(found[1]))
-    if any(map(lower.__contains__, _SECRET_NAMES + _KEY_KINDS if "key" in lower else _SECRET_NAMES)):
-        yield from (found.span(found.lastgroup or 0) for found in _ASSIGNED.finditer(text) if _is_secret(found))
-
-
-def _is_secret(assigned: re.Match[str]) -> bool:
-    """Tell `TOKEN=abc123` from `token = next(tokens)` and `TOKEN=$CI_TOKEN`."""
-    value = assigned["quoted"] or assigned["bare"]
-    if _PLACEHOLDER.match(value) or value.lower() in ("password", "passphrase"):
-        return False
-    if assigned["name"].isupper() and assigned["sign"] == "=":  # An environment variable.
-        return "(" not in value
-    is_password = "pass" in assigned["name"].lower()
-    if assigned["bare"] and _CODE.search(value):
-        return False
-    if assigned["quoted"] and is_password and len(value) >= 8 and assigned["sign"] != " is ":
-        return " " not in value
-    return " " not in value and _mixed(value) and len(value) >= (6 if is_password else 12)
-
-
-def _mixed(value: str) -> bool:
-    return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+    hints = _HINTS.among(text)
+    yield from shaped_secrets(text, hints)
+    yield from named_secrets(text, hints)
 
 
 def _has_address(text: str) -> bool:
@@ -119,7 +66,11 @@ def _has_address(text: str) -> bool:
 
 
 def _is_mailbox(address: re.Match[str]) -> bool:
-    return not address[0].startswith("git@") and address[1].lower() not in _FILE_ENDINGS
+    if address[0].startswith(_LABELLED) or "@self." in address[0] or _RESERVED.search(address[0]):
+        return False
+    ending = address[1]
+    is_member = not (ending.islower() or ending.isupper() or ending.istitle())
+    return not is_member and ending.lower() not in _FILE_ENDINGS
 
 
 def _is_card(found: re.Match[str]) -> bool:

@@ -13,6 +13,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BeforeValidator
 
 from review_memory.domain.errors import explain
+from review_memory.pipeline.collecting.scrub_due import scrub_before_use
 from review_memory.store.store import Store
 
 T = TypeVar("T")
@@ -64,6 +65,7 @@ class Session:
         with Store.open(self.folder) as store:
             if load_config:
                 _ = store.config
+                scrub_before_use(store)
             try:
                 return work(store)
             finally:

@@ -10,10 +10,11 @@ from typing import Literal
 
 from review_memory.domain.dialogue import render_dialogue
 from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay
-from review_memory.domain.injection import instructs_an_ai
 from review_memory.domain.item import Comment, Found, Item, Pull, Skip, Thread, author_key
 from review_memory.domain.record import Frozen, now
 from review_memory.journal.events import record_event
+from review_memory.pipeline.collecting.brought_back import why_set_aside
+from review_memory.pipeline.collecting.scrub_due import scrub_if_due
 from review_memory.redaction import Redactor
 from review_memory.sources.lone_notes import join_lone_notes
 from review_memory.sources.merging import is_root, merge_threads
@@ -27,9 +28,7 @@ from review_memory.store.store import Store
 Progress = Callable[[int, int | None], None]
 Change = Literal["new", "updated", "unchanged"]
 
-INSTRUCTS_AN_AI = "addresses an AI with instructions"
 _BATCH = 2500  # Threads written under one hold of the lock.
-_TO_OWN_AGENT = ("correction", "failure", "rating", "learning")
 
 
 class Collected(Frozen):
@@ -89,7 +88,7 @@ def ingest(store: Store, found: Iterable[Found], progress: Progress | None = Non
     """Store what a source found. If the source fails part-way, what it gave until then is stored first."""
     sightings: dict[str, list[Thread]] = defaultdict(list)
     pulls: list[Pull] = []
-    inbox = _Inbox(store)
+    inbox = _Inbox(store, scrub_if_due(store))
     try:
         for entry in found:
             if isinstance(entry, Thread):
@@ -114,8 +113,9 @@ def ingest(store: Store, found: Iterable[Found], progress: Progress | None = Non
 
 
 class _Inbox:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, scrubbed: set[str]) -> None:
         self._store = store
+        self._scrubbed = scrubbed
         self._redactor = Redactor(store.config.collect.redact)
         self._scrubber = Scrubber(self._redactor)
         self._allowed_bots = {bot_name(login) for login in store.config.collect.bots}
@@ -238,9 +238,9 @@ class _Inbox:
         return comment.author is not None and (comment.author in keys or self._key_of(comment.author) in keys)
 
     def _changed(self, thread: Thread, stored: Item | None, *, counts: bool) -> Item | None:
-        item = _as_item(thread, stored)
+        item = _as_item(thread, stored, why_set_aside(self._store, thread))
         if item == stored:
-            self._changes["unchanged"] += counts
+            self._changes["updated" if item.id in self._scrubbed else "unchanged"] += counts
             return None
         self._changes["updated" if stored else "new"] += 1
         self._set_aside += item.set_aside is not None
@@ -253,15 +253,13 @@ def _drop(store: Store, keys: list[str]) -> None:
         store.items.delete(*keys)
 
 
-def _as_item(thread: Thread, stored: Item | None) -> Item:
-    own_agent = thread.source_type in _TO_OWN_AGENT
-    hostile = any(instructs_an_ai(each.text, path=thread.path, to_own_agent=own_agent) for each in thread.comments)
+def _as_item(thread: Thread, stored: Item | None, set_aside: str | None) -> Item:
     return Item.model_validate(
         vars(thread)
         | {
             "captured_at": stored.captured_at if stored else now(),
             "raw_text": render_dialogue(thread.comments),
-            "set_aside": INSTRUCTS_AN_AI if hostile else None,
+            "set_aside": set_aside,
         }
     )
 

@@ -8,11 +8,17 @@ from review_memory.domain.labeling import NOISE, PERSON, Label, LabelEvidence, L
 from review_memory.domain.record import now
 from review_memory.domain.text import one_line, shorten, strip_hidden
 from review_memory.journal.events import record_event
+from review_memory.pipeline.collecting.brought_back import bring_back
 from review_memory.store.store import Store
 
 
-def relabel(store: Store, item_id: str, labels: Sequence[Label], lesson: str | None = None) -> Labeling:
-    """Replace an item's labels. Its lesson stays unless another is given."""
+def relabel(
+    store: Store, item_id: str, labels: Sequence[Label], lesson: str | None = None, *, vouched: Item | None = None
+) -> Labeling:
+    """Replace an item's labels. Its lesson stays unless another is given.
+
+    `vouched` is the set-aside item that a person at a terminal asked to bring back.
+    """
     if "noise" in labels and (lesson or set(labels) != {"noise"}):
         raise UsageError("`noise` stands alone: it takes no other label and no lesson.")
     if lesson:
@@ -23,8 +29,15 @@ def relabel(store: Store, item_id: str, labels: Sequence[Label], lesson: str | N
         item = _require(store, item_id)
         correction = Labeling(id=item.id, revision=item.revision, labels=(NOISE,), engine=PERSON, labeled_at=now())
         if "noise" not in labels:
+            if item.set_aside and item != vouched:
+                raise ReviewMemoryError(
+                    f"Item {item.id} is set aside ({item.set_aside}) and cannot be evidence. "
+                    "A person can bring it back by running `review-memory relabel` in a terminal."
+                )
             earlier = store.labels.readable(item.id) or correction
             correction = correction.model_copy(update=_lasting(item, earlier, labels, lesson))
+            if item.set_aside:
+                bring_back(store, item)
         store.corrections.put(correction)
         store.labels.put(correction)
         record_event(store, "relabel", item=item.id, labels=list(labels))
@@ -51,11 +64,6 @@ def _require(store: Store, item_id: str) -> Item:
 
 
 def _lasting(item: Item, earlier: Labeling, labels: Sequence[Label], lesson: str | None) -> dict[str, object]:
-    if item.set_aside:
-        raise ReviewMemoryError(
-            f"Item {item.id} is set aside ({item.set_aside}) and cannot be evidence. "
-            "To propose a rule in your own words, run `review-memory remember`."
-        )
     if not (lesson := lesson or earlier.lesson):
         raise UsageError(f'Item {item.id} has no lesson yet. Say what it teaches with --lesson "One sentence."')
     opening = shorten(one_line(item.comments[0].text if item.comments else item.raw_text), 200)
