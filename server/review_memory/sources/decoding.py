@@ -4,7 +4,7 @@ import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 
 from review_memory.domain.errors import ReviewMemoryError
@@ -12,7 +12,15 @@ from review_memory.domain.errors import ReviewMemoryError
 MAX_BYTES = 2 * 1024**3
 MAX_EXPANSION = 500  # Real exports shrink 5 to 50 times; only padding comes near gzip's limit of 1,030.
 
+Warn = Callable[[str], None]  # Takes words that follow the source's name.
+
 _CHUNK = 1024**2
+# What Windows and spreadsheets save in, by region.
+_CODE_PAGES = (
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5", "koi8-r", "euc-jp"),
+)
+_CLEAR_LEAD = 1.3
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -29,18 +37,31 @@ class Unreadable(ReviewMemoryError):
 class Foreign(Unreadable):
     """The source is of no kind that holds reviews."""
 
-    def __init__(self, what: str) -> None:
-        super().__init__(f"is {what}. Give a forge's JSON export, CSV, notes or an agent's transcript.")
+    def __init__(
+        self, what: str, step: str = "Give a forge's JSON export, CSV, notes or an agent's transcript."
+    ) -> None:
+        super().__init__(f"is {what}. {step}")
 
 
-def text_chunks(stream: io.BufferedReader) -> Iterator[str]:
+def text_chunks(stream: io.BufferedReader, warn: Warn | None = None) -> Iterator[str]:
     """The first chunk is long enough to tell the format by. Every line ends in LF."""
     chunks = _limited(
         _expanded(stream) if stream.peek(2)[:2] == b"\x1f\x8b" else iter(lambda: stream.read(_CHUNK), b"")
     )
     head = next(chunks, b"")
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_encoding(head))("replace"), translate=True)
-    yield from map(decoder.decode, chain([head], chunks))
+    encoding = _encoding(head)
+    if warn and not encoding.startswith("utf"):
+        warn(f"is not UTF-8, and was read as {encoding}. If letters look wrong, save it as UTF-8.")
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
+    line = 1
+    for chunk in chain([head], chunks):
+        text = decoder.decode(chunk)
+        if warn and "\ufffd" in text and "\ufffd".encode() not in chunk:
+            line += text.count("\n", 0, text.index("\ufffd"))
+            warn(f"has bytes that are not {encoding} at line {line:,}, so some letters are lost. Save it as UTF-8.")
+            warn = None
+        line += text.count("\n")
+        yield text
     yield decoder.decode(b"", final=True)
 
 
@@ -106,11 +127,11 @@ def _encoding(head: bytes) -> str:
 
 
 def _legacy_encoding(head: bytes) -> str:
-    """Western text has a stray accent here and there, too few for a detector to tell its code pages apart."""
-    from charset_normalizer import from_bytes
+    """Western text has a stray accent here and there, which fits several code pages about equally."""
+    from chardet import detect_all
 
-    marks = head.translate(b"." * 128 + b"^" * 128)
-    if b"^^^^" not in marks:
-        return "cp1252"
-    best = from_bytes(head).best()
-    return best.encoding if best else "cp1252"
+    telling = b"\n".join(line for line in head.splitlines() if not line.isascii())
+    guesses = detect_all(telling, ignore_threshold=True, include_encodings=_CODE_PAGES)
+    scores = {codecs.lookup(guess["encoding"]).name: guess["confidence"] for guess in guesses if guess["encoding"]}
+    best = max(scores, key=scores.__getitem__, default="cp1252")
+    return best if scores.get(best, 0) > _CLEAR_LEAD * scores.get("cp1252", 0) else "cp1252"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from review_memory.domain.item import Found, Skip, Thread, pull_occasion
 from review_memory.domain.text import one_line, shorten
 from review_memory.sources import azure, bitbucket, gerrit, gitea, github, github_graphql, gitlab, table, team
-from review_memory.sources.decoding import Foreign, Unreadable, text_chunks
+from review_memory.sources.decoding import Foreign, Unreadable, Warn, text_chunks
 from review_memory.sources.json_stream import MAX_DEPTH, HttpHead, JsonStream, json_start, too_deep
 from review_memory.sources.merging import UNNUMBERED
 from review_memory.sources.notes import read_notes
@@ -56,12 +56,12 @@ _ERROR_FIELDS = {
 }
 
 
-def read_export(stream: io.BufferedReader, project: str) -> Iterator[Entry]:
+def read_export(stream: io.BufferedReader, project: str, warn: Warn | None = None) -> Iterator[Entry]:
     """Yield all that can be read, then raise `Unreadable` if anything could not.
 
-    `project` is the repository of whatever does not name its own.
+    `project` is the repository of whatever does not name its own. `warn` hears of a guessed encoding.
     """
-    chunks = text_chunks(stream)
+    chunks = text_chunks(stream, warn)
     head = next(chunks)
     if (start := json_start(head)) is not None:
         yield from _JsonExport(Place(project)).read(JsonStream(head, start, chunks))

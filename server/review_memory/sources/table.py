@@ -9,61 +9,140 @@ from typing import NamedTuple
 from review_memory.domain.item import Comment, Found, Skip, Thread
 from review_memory.domain.text import digest, is_web_link, shorten
 from review_memory.sources.cells import Dates, plain_number
-from review_memory.sources.decoding import Unreadable
+from review_memory.sources.columns import NAMES, RENAME, listed, named_columns, settled_columns
+from review_memory.sources.decoding import Foreign, Unreadable
 from review_memory.sources.github import account, authority_of
 from review_memory.sources.merging import UNNUMBERED, root_of, wording
 from review_memory.sources.payload import Anchor, Payload, Place, is_bot, moment, place_of, thread_at
 
 Row = dict[str, str]
 
-# Earlier names win, when a table has several for one field.
-_COLUMNS = {
-    "text": "body commentbody commenttext reviewcomment comment text message note content feedback review comments",
-    "id": "commentid id",
-    "parent": "inreplytoid inreplyto replyto parentid parent",
-    "author": "reviewer userlogin authorlogin commenter author user login username",
-    "association": "authorassociation",
-    "path": "path filepath file filename",
-    "line": "originalline line linenumber",
-    "hunk": "diffhunk hunk",
-    "url": "htmlurl commenturl url link weburl prurl pullrequesturl",
-    "pull": "pr prnumber pullrequest pullrequestnumber pullnumber mr mergerequest number",
-    "date": "createdat created date timestamp time",
-}
 _LINKED_ID = re.compile(r"#(?:discussion_r|r)(\d+)$|#((?:issuecomment-|pullrequestreview-|note_)\d+)$")
 _TITLE_LINES = 20
+_QUOTE = "Put the comment in quotation marks, or in Markdown write | as \\|."
+_ONE_COLUMN = "\x1f"
+_MARKDOWN_RULE = re.compile(r"(?=.*\|)[\s|:]*-[\s|:-]*")
+_QUOTED_ROW = re.compile(r'^".*"$', re.MULTILINE)
+# Below a title: a gap, an underline, a list, or a sentence that runs on to the next line.
+_LAID_OUT = re.compile(r"\A(?:\s*\n|[=-]{3}|\s*(?:[-*+•]|\d+[.)])\s)|\n\s*\n|^[A-Z].*[^\W\d],?\n[a-z]", re.MULTILINE)
+
+
+class Line(NamedTuple):
+    number: int
+    cells: list[str]
 
 
 class Header(NamedTuple):
     line: int  # Counted from 0.
     separator: str
-    width: int
-    columns: dict[str, int]
+    cells: list[str]
 
 
 def find_header(text: str) -> Header | None:
-    for number, line in enumerate(text[:20_000].split("\n")[:_TITLE_LINES]):
+    """None for notes, whose own reader finds any Markdown tables in them."""
+    lines = text[:20_000].split("\n")
+    for number, line in enumerate(lines[:_TITLE_LINES]):
+        below = [each for each in lines[number + 1 :] if each.strip()]
+        if below and _MARKDOWN_RULE.fullmatch(below[0]):
+            return None
         for separator in ",;\t|":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            columns = _columns(cells)
-            # One known word in a line of prose makes no header.
-            if "text" in columns and (len(columns) > 1 or (number == 0 and re.fullmatch(r"[^ #]*[^ :]", line))):
-                return Header(number, separator if len(cells) > 1 else "\x1f", len(cells), columns)
+            if _heads_rows(cells, separator, below[:5]) and (below or number == 0):
+                return Header(number, separator, cells)
+    if "text" in named_columns(lines[:1]) and _is_one_column(lines):
+        return Header(0, _ONE_COLUMN, lines[:1])
     return None
 
 
+def _heads_rows(cells: list[str], separator: str, below: list[str]) -> bool:
+    """A sentence may list a few known words, but then no rows follow it."""
+    columns = named_columns(cells)
+    if len(cells) < 2 or (below and not any(separator in line for line in below)):
+        return False
+    if any(cells[place].endswith(".") for place in columns.values() if place == len(cells) - 1):
+        return False
+    if "text" in columns and len(columns) > 1:
+        return True
+    first_row = next(csv.reader(below, delimiter=separator, skipinitialspace=True), [])
+    is_tidy = len(first_row) == len(cells) and all(len(cell.split()) <= 2 for cell in cells)
+    return is_tidy and ("text" in columns or len(columns) > 1) and not cells[0].startswith(("# ", "##", "- ", "* "))
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """`Feedback` may as well be the title of some notes."""
+    body = "\n".join(lines[1:]).rstrip()
+    if not re.fullmatch(r"[^ #]*[^ :]", lines[0]):
+        return False
+    return body.lstrip().startswith('"') or bool(_QUOTED_ROW.search(body)) or not _LAID_OUT.search(body)
+
+
 def read_table(text: str, header: Header, project: str) -> Iterator[Found]:
+    if "text" not in named_columns(header.cells):
+        names = listed(header.cells, range(len(header.cells)))
+        raise Foreign(f"a table with no known column of comments among {names}", f"{RENAME}.")
     problems: list[str] = []
-    rows = list(_rows(text, header, problems))
-    _settle_dates(rows, problems)
-    by_id = {row["id"]: row for row in rows if row["id"]}
-    parents = {row["id"]: row["parent"] for row in rows if row["id"] and row["parent"]}
-    for row in rows:
-        root = root_of(row["parent"], parents)
-        first = by_id.get(root) or _stand_in(row, root)
-        yield _thread(row, first, project) if row["text"] else Skip(reason="empty")
+    above = text.split("\n", header.line)[: header.line]
+    if sentences := sum(line.rstrip().endswith((".", "!", "?", "。")) for line in above):
+        yield Skip(reason="above_the_header", count=sentences)
+    yield from read_rows(header.cells, list(_csv_rows(text, header, problems)), project, problems)
     if problems:
         raise Unreadable(problems[0])
+
+
+def read_rows(header: list[str], lines: list[Line], project: str, problems: list[str]) -> Iterator[Found]:
+    """What is wrong with a row costs only that row, and is added to `problems`."""
+    named = named_columns(header)
+    lines = [line for line in lines if re.search(r"[^\s:`+-]", "".join(line.cells))]
+    lines = [line for line in lines if named_columns(line.cells) != named]  # Pages repeat the header.
+    columns = settled_columns(header, [line.cells for line in lines])
+    rows = []
+    for number, cells in lines:
+        if any(cell.strip() for cell in cells[len(header) :]):
+            problems.append(f"has more cells than its header at line {number:,}. {_QUOTE}")
+        elif len(cells) <= columns["text"] and _is_stray(cells):
+            problems.append(f"has words outside the column of comments at line {number:,}. {_QUOTE}")
+        else:
+            rows.append(_row(cells, columns))
+    _settle_dates(rows, problems)
+    _settle_ids(rows)
+    for row, first in zip(rows, _first_rows(rows), strict=True):
+        yield _thread(row, first, project) if row["text"] else Skip(reason="empty")
+
+
+def _is_stray(cells: list[str]) -> bool:
+    """The rest of a comment that ran over its line, or a remark below the table, but not a count of the rows."""
+    return any(len(re.findall(r"[^\W\d]+", cell)) > 2 or cell.rstrip().endswith((".", "。")) for cell in cells)
+
+
+def _settle_ids(rows: list[Row]) -> None:
+    """An id that different comments share is a review's or a thread's, and must not make one replace another."""
+    taken: dict[str, tuple[str, str]] = {}
+    for row in rows:
+        said = (row["author"], wording(row["text"]))
+        key = _forge_id(row)
+        if key and row["text"] and taken.setdefault(key, said) != said:
+            row["shares_id"] = key
+
+
+def _first_rows(rows: list[Row]) -> Iterator[Row]:
+    """For each row, the one that opens its thread. Row numbers may start again in each pull request."""
+    by_id: dict[str, Row] = {}
+    for row in rows:
+        if row["id"]:
+            by_id.setdefault(row["id"], row)
+            by_id.setdefault(f"{row['pull']}/{row['id']}", row)
+
+    def key(row: Row, field: str) -> str:
+        in_its_pull = f"{row['pull']}/{row[field]}"
+        return in_its_pull if in_its_pull in by_id else row[field]
+
+    parents = {name: key(row, "parent") for name, row in by_id.items() if row["parent"]}
+    for row in rows:
+        root = root_of(key(row, "parent"), parents)
+        if not root and _LINKED_ID.search(row["url"]):
+            yield row | {"shares_id": ""}  # Replies often carry the link of their thread.
+        else:
+            yield by_id.get(root) or _stand_in(row, root)
 
 
 def recognises(record: Payload) -> bool:
@@ -83,42 +162,31 @@ def read(record: Payload, place: Place) -> Iterator[Found]:
 def _flat_row(record: Payload) -> Row:
     values = {name: value.get("login") if isinstance(value, dict) else value for name, value in record.items()}
     cells = {name: str(value) for name, value in values.items() if isinstance(value, str | int)}
-    return _row(list(cells.values()), _columns(list(cells)))
+    return _row(list(cells.values()), named_columns(list(cells)))
 
 
 def _row(cells: list[str], columns: dict[str, int]) -> Row:
     found = {field: _cell(field, cells[place].strip()) for field, place in columns.items() if place < len(cells)}
-    return dict.fromkeys(_COLUMNS, "") | found
+    return dict.fromkeys(NAMES, "") | found
 
 
 def _stand_in(row: Row, root: str) -> Row:
     """What a row tells of its thread's first comment."""
-    return row | {"id": root, "url": row["url"].partition("#")[0]} if root else row
+    return row | {"id": root, "url": row["url"].partition("#")[0], "shares_id": ""} if root else row
 
 
-def _columns(cells: list[str]) -> dict[str, int]:
-    names = [re.sub(r"[^a-z]", "", cell.lower()) for cell in cells]
-    found = {field: [names.index(name) for name in known.split() if name in names] for field, known in _COLUMNS.items()}
-    return {field: places[0] for field, places in found.items() if places}
-
-
-def _rows(text: str, header: Header, problems: list[str]) -> Iterator[Row]:
+def _csv_rows(text: str, header: Header, problems: list[str]) -> Iterator[Line]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     body = text.split("\n", header.line + 1)[header.line + 1 :]
     reader = csv.reader(io.StringIO("".join(body)), delimiter=header.separator, skipinitialspace=True, strict=True)
     while True:
         line = header.line + reader.line_num + 2
         try:
-            cells = next(reader, None)
+            yield Line(line, next(reader))
+        except StopIteration:
+            return
         except csv.Error:
             problems.append(f"is cut short or has a stray quotation mark at line {line:,}. Export it again.")
-            continue
-        if cells is None:
-            return
-        if any(cell.strip() for cell in cells[header.width :]):
-            problems.append(f"has more cells than its header at line {line:,}. Put the comment in quotation marks.")
-        elif re.search(r"[^\s:`-]", "".join(cells)) and _columns(cells) != header.columns:  # Pages repeat the header.
-            yield _row(cells, header.columns)
 
 
 def _settle_dates(rows: list[Row], problems: list[str]) -> None:
@@ -156,12 +224,16 @@ def _thread(row: Row, first: Row, project: str) -> Thread:
 
 
 def _comment_id(row: Row, place: Place) -> str:
+    if not row.get("shares_id") and (key := _forge_id(row)):
+        return key
+    return f"row-{digest(place.occasion, *(wording(row[field]) for field in ('path', 'author', 'text')))[:16]}"
+
+
+def _forge_id(row: Row) -> str | None:
     """The forge's own id where the row shows it. A short one is a row number, which the next file will use again."""
     if linked := _LINKED_ID.search(row["url"]):
         return linked[1] or linked[2]
-    if row["id"].isdecimal() and len(row["id"]) > 6:
-        return row["id"]
-    return f"row-{digest(place.occasion, *(wording(row[field]) for field in ('path', 'author', 'text')))[:16]}"
+    return row["id"] if row["id"].isdecimal() and len(row["id"]) > 6 else None
 
 
 def _number(cell: str) -> int | None:

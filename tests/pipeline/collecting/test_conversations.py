@@ -226,7 +226,7 @@ def test_a_conversation_captured_in_a_worktree_is_collected_after_its_removal(st
 def test_a_half_written_last_line_costs_itself_and_is_read_once_it_is_whole(store, home, form):
     path = save(home, form, Script("ses_1", store.repo.root, corrected("First.", "Second.")[:-1]))
     whole = path.read_bytes()
-    path.write_bytes(whole[:-20])
+    path.write_bytes(whole[: whole.index(b"Second.")])
     assert collect_conversations(store, form).skipped == {"unreadable transcript record": 1}
     assert typed(store) == ["First."]
     path.write_bytes(whole)

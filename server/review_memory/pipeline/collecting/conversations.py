@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from review_memory.domain.errors import ReviewMemoryError
 from review_memory.domain.item import Found, Skip, author_key
@@ -58,7 +59,8 @@ def collect_conversations(store: Store, client: str, progress: Progress | None =
         else:
             searched = files.log_folders(client)
             known = run.cursor.read.__contains__
-            listed = list(files.list_logs("claude" if client == "claude" else "codex", known, worktrees.holds))
+            kind: Literal["claude", "codex"] = "claude" if client == "claude" else "codex"
+            listed = list(files.list_logs(kind, known, worktrees.holds, store.warnings.append))
         run.read(run.changed(listed), worktrees, progress)
     if run.complete:
         mark_collected(store, client, started)

@@ -10,7 +10,7 @@ from review_memory.domain.item import Found, Skip
 from review_memory.domain.text import shorten
 from review_memory.pipeline.collecting.conversations import collect_transcripts
 from review_memory.pipeline.collecting.ingest import Collected, Progress, ingest
-from review_memory.sources.decoding import MAX_BYTES, Foreign, Unreadable, too_large
+from review_memory.sources.decoding import MAX_BYTES, Foreign, Unreadable, Warn, too_large
 from review_memory.sources.formats import Entry, read_export
 from review_memory.sources.pai import is_pai_folder, read_pai
 from review_memory.sources.team import Judgment
@@ -105,7 +105,7 @@ class NamedFiles:
             if path and path.is_file() and is_transcript(path):  # Looking into a pipe would use it up.
                 self._transcripts.append(path)
                 return
-            for entry in self._entries(path):
+            for entry in self._entries(path, lambda words: self._store.warnings.append(f"{name} {words}")):
                 if isinstance(entry, Found):
                     yield entry
                 else:
@@ -119,8 +119,8 @@ class NamedFiles:
         except OSError as error:
             self.problems.append(f"{name} cannot be read: {error.strerror}.")
 
-    def _entries(self, path: Path | None) -> Iterator[Entry]:
+    def _entries(self, path: Path | None, warn: Warn) -> Iterator[Entry]:
         if path and path.stat().st_size > MAX_BYTES:
             raise too_large()
         with open(path or sys.stdin.fileno(), "rb", closefd=path is not None) as stream:
-            yield from read_export(stream, self._store.repo.project)
+            yield from read_export(stream, self._store.repo.project, warn)

@@ -1,14 +1,14 @@
 """Claude Code's logs: one file a conversation, and one for each subagent."""
 
-import json
 import os
 import re
 from pathlib import Path
 from typing import Any
 
-from review_memory.sources.transcripts.lines import lines
+from review_memory.sources.transcripts.lines import log_name, records
 from review_memory.sources.transcripts.model import (
     UNKNOWN_PART,
+    UNREADABLE,
     Compaction,
     Conversation,
     Message,
@@ -34,14 +34,16 @@ def log_folder() -> Path:
 
 def read_log(path: Path) -> Conversation:
     main, side = _Log(), _Log()
-    for line in lines(path):
+    for entry in records(path):
+        if entry is None:
+            main.conversation.skipped[UNREADABLE] += 1
+            continue
         with main.conversation.record():
-            entry = json.loads(line)
             (side if entry.get("isSidechain") else main).add(entry)
     if main.conversation.messages or not side.conversation.messages:
-        return main.finished(path.stem)
-    child = side.finished(path.stem)
-    child.id, child.parent, child.forked_from = side.agent or f"{child.id}-{path.stem}", child.id, None
+        return main.finished(log_name(path))
+    child = side.finished(log_name(path))
+    child.id, child.parent, child.forked_from = side.agent or f"{child.id}-{log_name(path)}", child.id, None
     child.skipped += main.conversation.skipped
     return child
 
