@@ -114,6 +114,8 @@ def _end(worktrees: list[Repository], event: _Event) -> Answer:
 
 def _between_turns(own: Repository, event: _Event) -> Answer:
     """A refused or interrupted command sends no event of its own."""
+    if event.name == "Stop" and own.git_dir != own.common_dir:
+        _note_conversation(own, event.session)
     notices = []
     for repo in [own, *other_worktrees(own)]:
         baselines = Baselines(repo)
@@ -125,6 +127,15 @@ def _between_turns(own: Repository, event: _Event) -> Answer:
             with _opened(repo) as store:
                 notices.append(abandon_commands(store, session=event.session).notice)
     return _telling_the_person(notices)
+
+
+def _note_conversation(linked: Repository, session: str) -> None:
+    """Once a linked worktree is removed, nothing else tells `collect` that this conversation was ours."""
+    from review_memory.journal.capture import record_idle
+    from review_memory.store.store import Store
+
+    with Store(linked) as store:
+        record_idle(store, "claude", session)
 
 
 def _telling_the_person(notices: list[str | None]) -> Answer:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from review_memory.bridge.claude import answer_hook
 from review_memory.pipeline.collect import collect
 from review_memory.sources.transcripts import codex
 from review_memory.sources.transcripts.lines import records, zstd
@@ -84,6 +85,17 @@ def test_codex_words_survive_the_loss_of_the_screens_copy(store, home):
     log = log_of(store, home, "codex")
     log.write_bytes(log.read_bytes()[:-20])
     collect(store, ["codex"])
+    assert typed(store) == set(SAID)
+
+
+def test_a_conversation_that_the_hook_saw_outlives_its_worktree(clone, store, home, tmp_path):
+    linked = tmp_path / "linked"
+    clone.git("worktree", "add", "-q", linked)
+    save(home, "claude", Script("ses_1", linked, corrected(*SAID)))
+    save(home, "claude", Script("ses_2", tmp_path / "another project", corrected("Not ours.")))
+    answer_hook(json.dumps({"hook_event_name": "Stop", "session_id": "ses_1", "cwd": str(linked)}).encode(), linked)
+    clone.git("worktree", "remove", linked)
+    collect(store, ["claude"])
     assert typed(store) == set(SAID)
 
 
