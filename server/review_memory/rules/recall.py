@@ -10,7 +10,6 @@ from review_memory.domain.labeling import Label
 from review_memory.domain.proposal import Scope
 from review_memory.domain.record import Frozen
 from review_memory.domain.text import estimate_tokens, strip_hidden
-from review_memory.matching.words import Query
 from review_memory.rules.languages import extensions_of, suits
 from review_memory.store.store import Store
 from review_memory.targets.active import ActiveRule, active_rules
@@ -59,7 +58,11 @@ def applicable(
 ) -> list[ActiveRule]:
     places = [_place(store.repo.root, path) for path in paths]
     extensions = extensions_of(language) if language else ()
-    query = Query(words) if words.strip() else None
+    query = None
+    if words.strip():
+        from review_memory.matching.words import Query  # Its patterns are slow to compile.
+
+        query = Query(words)
     ranked = []
     for rule in active_rules(store):
         if (label and label not in rule.labels) or (extensions and not suits(rule.scope, extensions)):
