@@ -147,6 +147,7 @@ def test_a_hard_wrap_at_any_width_keeps_the_rule(indent, newline):
     ("text", "items"),
     [
         ("- Use tabs. <!-- rule:a1 --> Not in\n  YAML.\n", ["Use tabs. Not in YAML."]),
+        ("- Use tabs.\u00a0<!--\u00a0rule:a1\u00a0-->\n", ["Use tabs."]),
         ("- Use tabs <!-- rule:a1 -->.\n", ["Use tabs."]),
         ("- Use tabs.\n\n  <!-- rule:a1 -->\n", ["Use tabs."]),
         (f"{LINE}\nAppended prose.\n", ["Use tabs."]),

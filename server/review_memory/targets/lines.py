@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 BULLET = re.compile(r"[ \t]*(?:[-+*]|\d{1,9}[.)])[ \t]+")
-_ANY_MARKER = re.compile(r"<!--\s*rule:([A-Za-z0-9][\w.-]*?)\s*-->", re.ASCII)  # An editor may wrap inside it.
-_LAST_MARKER = re.compile(rf"{_ANY_MARKER.pattern}[ \t]*$", re.ASCII | re.MULTILINE)
+_ANY_MARKER = re.compile(r"<!--\s*rule:([A-Za-z0-9](?a:[\w.-]*?))\s*-->")  # An editor may wrap inside it.
+_LAST_MARKER = re.compile(rf"{_ANY_MARKER.pattern}[ \t]*$", re.MULTILINE)
 _MARKER = re.compile(r"<!--[ \t]*rule:([A-Za-z0-9][\w.-]*?)[ \t]*-->[ \t]*(?![^\r\n])", re.ASCII)  # As we write it.
 _CODE_SPAN = re.compile(r"(?<!`)(`++).+?(?<!`)\1(?!`)", re.DOTALL)
 _SCOPED = re.compile(r"For files matching ((?:`[^`]+`(?:, ?|,? and |,? or ))*`[^`]+`): (.+)")
