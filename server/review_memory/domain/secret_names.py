@@ -55,7 +55,7 @@ _GAP = r"[ \t]{0,40}"
 _NEXT_LINE = r"[ \t]{0,9}\n[+ >-]?[ \t]{0,40}"
 _TYPE = r"(?:(?:: ?| )[&A-Za-z][\w&'<>\[\]?|. ]{0,24}?|\[\d*\])"
 _SIGN = r"(?:[:?!=]?==?(?![>~])|=>|:-(?=\S)|:(?!:)|：|<-|\|\||\?\?|\?:| or )"
-_BARE = r"[!#-&(-+\--:<-_a-~]"  # ASCII, but for spaces, quotes, commas and semicolons.
+_BARE = r"[!#-&(-+\--:<-_a-~\xc0-\u024f]"  # Latin script, but for spaces, quotes, commas and semicolons.
 _JUDGED = 100  # A longer value is judged by its start.
 _REST = re.compile(rf"{_BARE}{{0,8000}}")
 _VALUE = (
@@ -69,7 +69,7 @@ _LISTED = re.compile(
     rf"|\" ?\{{[^{{}}]{{0,200}}?default{_GAP}={_GAP}|[\"'], ?default ?= ?)(?P<sign>){_VALUE}"
 )
 _ELEMENT = re.compile(r"(?:\"?>|</\w+>\s{0,40}\+?\s{0,40}<(?:string|value)>)(?:<!\[CDATA\[)?([^<>\s\]]{4,2000})[<\]]")
-_PASSED = re.compile(rf"(?:{_CLOSE},{_GAP}|\(|[ \t]{{1,40}}|{_CLOSE}\)\.\w{{1,16}}\()(?P<sign>){_VALUE}")
+_PASSED = re.compile(rf"(?:{_CLOSE},{_GAP}|[({{]|[ \t]{{1,40}}|{_CLOSE}\)\.\w{{1,16}}\()(?P<sign>){_VALUE}")
 _BELOW = re.compile(rf"{_CLOSE} ?(?P<sign>[:=])(?: ?[|>(\\]-?)?{_NEXT_LINE}(?:```\w*\n)?{_VALUE}(?=[,;]?(?:\n|$))")
 _TOLD = re.compile(
     rf"{_CLOSE}(?: [\w'-]{{1,20}}){{0,5}}?"
@@ -80,6 +80,7 @@ _TOLD_FIRST = re.compile(r"[`\"']?([^\s`\"']{6,})[`\"']? (?:as|is|for) (?:the|my
 _LONG_WORD = re.compile(r"(?<![^\s\"'`(=:>])[\w+/-]{20,}={0,2}(?![\w(/+-]|\.\w)")
 _ENCLOSED = re.compile(r"[^\n]{0,40}?(?:default ?[=:] ?[\"']|\">|\([\"'])([^\s\"'<>/]{6,100})[\"'<]")
 _SAYS_SOMETHING_ELSE = re.compile(r"(?i)commit|hash|sha|\bid\b|://|\n.*\w ?=")
+_IN_CONNECTION_STRING = re.compile(r"(?:[;?&]|\w=[\w.-]+ )$")
 _NEXT_PARAMETER = re.compile(r"&\w+=|</|\\n")
 _LONG_ENOUGH = re.compile(r"[0-9][\w+/-]{5}|[a-z][A-Z]{2}")
 _REACH = 60
@@ -120,6 +121,8 @@ def _kind(name: str) -> _Kind | None:
         return None
     if _PASSWORD.search(phrase):
         return "password"
+    if phrase.endswith("masterauth") or name.endswith("_AUTH"):
+        return "password" if name.islower() else "pass"
     if words[-1:] == ["pass"]:
         return "password" if name.isupper() or name == "--pass" else "pass"
     if _SECRET.search(phrase):
@@ -193,10 +196,11 @@ def _is_set_to(found: re.Match[str], value: str, name: str, before: str, kind: _
         sets = name.isupper() or re.search(r"(?i)^--|(?:set|with)_?pass", name)
         in_dockerfile = before.endswith("ENV ") and not is_code(value)
         return kind == "password" and bool(sets) and (quoted or in_dockerfile) and "," not in found[0]
-    if not quoted and (is_code(value) or found["quote"]):
-        return False
     tight = found[0].startswith("=") and found[0][1] not in " ="
-    if name.isupper() and tight:  # An environment variable.
+    is_variable = name.isupper() and tight  # Of the environment, where a value is not code.
+    if not quoted and (found["quote"] or (is_code(value) and not (is_variable and is_mixed(value)))):
+        return False
+    if is_variable:
         return not value.isdigit() or len(value) >= (4 if kind == "password" else 10)
     if kind == "secret":
         if is_chosen(value):
@@ -206,7 +210,7 @@ def _is_set_to(found: re.Match[str], value: str, name: str, before: str, kind: _
         return len(value) >= 6 or is_mixed(value) or value.isdigit()
     if value.isdigit():
         return not name.isupper() or found["sign"] == ":"  # A constant may number an error.
-    if tight and (name.startswith("--") or before.endswith((";", "?", "&"))):
+    if tight and (name.startswith("--") or _IN_CONNECTION_STRING.search(before)):
         return True
     indent = before.rpartition("\n")[2]
     opens_line = not indent.strip("+- \t")

@@ -3,13 +3,13 @@
 import re
 
 _PLACEHOLDER = re.compile(
-    r"[<{\[(=~\\]|\$[{(]|\$(?:[A-Z_][A-Z_\d]*|[a-z_]+\d?|[a-z]+(?:[A-Z][a-z]+)+|\d)(?![\w$!@#])|#\{|[*&!]+[A-Za-z_.]*$"
+    r"[<{\[=~\\]|\((?![^)]*\d[^)]*$)|\$[{(]|\$(?:[A-Z_][A-Z_\d]*|[a-z_]+\d?|[a-z]+(?:[A-Z][a-z]+)+|\d)(?![\w$!@#])|#\{|[*&!]+[A-Za-z_.]*$"
     r"|%(?:[sdvq(]|\w+%)|@\w+@$|:[a-z_]+$|--?[a-z-]+$|\.{1,2}/|[A-Z]:\\|[a-z][a-z+]{1,12}://|arn:|/[a-z_.-]+(?:/|$)"
     r"|.*(?:\.\.\.|…|\*\*\*|\$\{|\{\{|\{\w*\}|\[redacted:)|.*\.(?:pem|key|json|txt|ya?ml|env|p12|crt|toml)$"
     r"|(?i:[\w-]{0,12}x{4,}$|x+$|your|.*[_-]here$|(?:redacted|placeholder|example|dummy|fake|todo|tbd)(?![a-z\d]))"
 )
 _CODE = re.compile(r"[&*!@]*[A-Za-z_][\w.]*(?:[(\[{<]|->|::|\?\.|!\()|[&*!@]*[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+\W*$")
-_IDENTIFIER = re.compile(r"_*[A-Za-z]+\d{0,3}(?:_+(?:[A-Za-z]+\d{0,3}|\d))+$|[a-z]+\d{0,2}(?:[A-Z][a-z]+\d{0,2})+$")
+_IDENTIFIER = re.compile(r"_*[A-Za-z]+\d{0,3}(?:_+(?:[A-Za-z]+\d{0,3}|\d))+$|[a-z]+(?:[A-Z][a-z]+(?:32|64|256)?)+\d?$")
 _VARIABLE = re.compile(r"[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$")
 # The name of a field or a label, such as `access_token` or `newPassword`.
 _ABOUT_SECRETS = re.compile(
@@ -19,7 +19,7 @@ _ABOUT_SECRETS = re.compile(
 _TERM = re.compile(
     r"(?i)(?:(?:base|sha|sha3|md|utf|aes|rsa|hs|rs|es|ed|x|argon|pbkdf|oauth|ipv|u?int|float|bip|rfc|iso|pkcs|tls|http"
     r"|blake|chacha|secp|crc|latin|win|python|cve|v|[uif])[#_-]?\d+[a-z]{0,2}\d?(?:[_./-]\w+)*"
-    r"|\d+[+-]?(?:[a-z]{1,5}|-[a-z-]+)|[a-z]+-\d|2fa\S*)$"
+    r"|\d+[+-]?(?:[a-z]{1,3}|(?:bit|byte|char|day|min|sec)s?|-[a-z-]+)|[a-z]+-\d|2fa\S*)$"
 )
 _WORDS = frozenset(
     """true false none null nil undefined string str bytes text char varchar boolean bool number integer object any
@@ -27,6 +27,7 @@ _WORDS = frozenset(
     disabled yes off hashed encrypted plaintext unknown same-origin inherit expired incorrect wrong""".split()  # noqa: SIM905
 )
 _SENTENCE = re.compile(r"(?i)\b(?:the|an?|is|are|be|to|of|for|not|must|enter|your|please|pass\w*|new|in)\b|[:?.]$")
+_LAST_LATIN = "\u024f"
 _RUN = re.compile(r"[A-Za-z\d]{12,}")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _UUID = re.compile(r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{24}")
@@ -59,7 +60,7 @@ def is_generated(value: str) -> bool:
 
 def is_chosen(value: str) -> bool:
     """The kind of password that a person makes up and no sentence holds, such as a word with a year."""
-    if len(value) < 6 or " " in value or not value.isascii() or is_placeholder(value) or _TERM.match(value):
+    if len(value) < 6 or " " in value or max(value) > _LAST_LATIN or is_placeholder(value) or _TERM.match(value):
         return False
     if _CODE.match(value) or _VARIABLE.match(value) or _ABOUT_SECRETS.match(value):
         return False
