@@ -18,7 +18,7 @@ from review_memory.engines.cache import answer_key, answers
 from review_memory.engines.stage import Task
 from review_memory.journal.folder import journal_dir, pages, read_plain, write_plain
 from review_memory.journal.search import discard_search_index
-from review_memory.pipeline.collecting.brought_back import digests, why_set_aside
+from review_memory.pipeline.collecting.brought_back import digests
 from review_memory.pipeline.distilling.lessons import Lessons
 from review_memory.pipeline.label import FORM
 from review_memory.pipeline.labelling.excerpt import excerpt
@@ -73,8 +73,6 @@ class _Scrub:
                 if spans := self._redactor.missed(text):
                     suspects.add(item.id)
                     self._secrets |= secrets_at(text, spans)
-            if item.set_aside:
-                suspects.add(item.id)
         if self._secrets:
             suspects |= {item.id for item in self._store.items.all() if self._repeats_one("\n".join(_texts(item)))}
         pairs = [(item, self._item(item)) for item in self._store.items.many(sorted(suspects))]
@@ -136,8 +134,7 @@ class _Scrub:
         comments = tuple(each.model_copy(update={"text": self._text(each.text)}) for each in item.comments)
         raw_text = self._text(item.raw_text) if comments == item.comments else render_dialogue(comments)
         fields = {"hunk": self._text(item.hunk), "source_reference": self._text(item.source_reference)}
-        item = item.model_copy(update={"comments": comments, "raw_text": raw_text, **fields})
-        return item.model_copy(update={"set_aside": item.set_aside and why_set_aside(self._store, item)})
+        return item.model_copy(update={"comments": comments, "raw_text": raw_text, **fields})
 
     def _json(self, content: bytes, indent: int | None = None) -> bytes:
         try:
