@@ -16,13 +16,13 @@ from review_memory.check.judging import Judge, exchange
 from review_memory.check.passes import FINDING
 from review_memory.check.patch import read_patch
 from review_memory.check.review import Review
-from review_memory.config import Config
-from review_memory.domain.errors import ReviewMemoryError
+from review_memory.core.config import Config
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.store.store import Store
+from review_memory.core.tree import WorkingTree
 from review_memory.engines.answers import read_answers
 from review_memory.engines.choice import configured_engine
 from review_memory.engines.results import Budget, Usage
-from review_memory.store.store import Store
-from review_memory.targets.tree import WorkingTree
 from tests.support.clone import Clone
 
 FOLDER = Path(__file__).with_name("diffs")

@@ -2,8 +2,8 @@
 
 from benchmarks.measure import require
 from benchmarks.table import Row
+from review_memory.core.store.store import Store
 from review_memory.engines.results import Usage
-from review_memory.store.store import Store
 from tests.support.checking import MODEL, reviewer
 from tests.support.model import ScriptedModel
 from tests.support.rules import admit

@@ -6,7 +6,7 @@ from benchmarks.measure import product, require, warm_medians
 from benchmarks.quick import RECALL, write_rules
 from benchmarks.scale import MOST_GROWTH
 from benchmarks.table import ratio, seconds
-from review_memory.store.store import Store
+from review_memory.core.store.store import Store
 from tests.support import records
 
 SIZES = (500, 5000)

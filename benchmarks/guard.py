@@ -10,8 +10,8 @@ from statistics import median
 from benchmarks.measure import REPEATS, measure, product, require, warm_medians
 from benchmarks.table import Row, amount, seconds
 from benchmarks.workspace import Skipped
-from review_memory.store.baseline import SETTLING_NS
-from review_memory.store.store import Store
+from review_memory.core.store.store import Store
+from review_memory.guard.baseline import SETTLING_NS
 from tests.support.plugin_host import TSC, Host, compile_plugin
 
 FOLDERS, FILES_EACH = 5000, 20

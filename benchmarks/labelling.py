@@ -9,8 +9,8 @@ from benchmarks.measure import product, require
 from benchmarks.quick import against_tiny
 from benchmarks.table import Row, amount, memory, seconds
 from benchmarks.workspace import records, write_records
-from review_memory.domain.labeling import NOISE, LabelEvidence
-from review_memory.store.store import Store
+from review_memory.core.records.labeling import NOISE, LabelEvidence
+from review_memory.core.store.store import Store
 from tests.support.labelling import entry
 from tests.support.model import ScriptedModel
 from tests.support.records import labeling

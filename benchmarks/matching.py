@@ -10,8 +10,8 @@ Run from the repository's root: python -m benchmarks.matching
 import json
 
 from benchmarks.replay import Reference, distill, scratch_store, threads_of
-from review_memory.pipeline.distill import DistillStage
-from review_memory.pipeline.integrate import integrate
+from review_memory.deliver.integrate import integrate
+from review_memory.learn.distill import DistillStage
 from tests.support.records import decided
 
 

@@ -6,10 +6,10 @@ from functools import partial
 
 from benchmarks.measure import measure, product, require, warm_medians
 from benchmarks.table import amount, ratio, seconds
-from review_memory.domain.rule import EvidenceLink, Rule
-from review_memory.domain.text import digest
-from review_memory.store.store import Store
-from review_memory.targets.lines import item_digest, marker, scoped_item
+from review_memory.core.records.rule import EvidenceLink, Rule
+from review_memory.core.store.store import Store
+from review_memory.core.text import digest
+from review_memory.rules.files.rule_lines import item_digest, marker, scoped_item
 from tests.support import records
 
 RECALL = ("recall", "src/part1/cart.py", "--json")

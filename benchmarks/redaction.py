@@ -10,8 +10,8 @@ import uuid
 from pathlib import Path
 
 from benchmarks.table import Row
-from review_memory.domain.injection import instructs_an_ai
-from review_memory.redaction import Redactor
+from review_memory.core.redaction.injection import instructs_an_ai
+from review_memory.core.redaction.redactor import Redactor
 
 TABLES = Path(__file__).with_name("redaction_tables")
 SLOT = re.compile("«(.+?)»")

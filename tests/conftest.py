@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
-from review_memory.store.store import Store
+from review_memory.core.store.store import Store
 from tests.support.clone import Clone
 
 settings.register_profile(

@@ -5,7 +5,7 @@ import json
 import pytest
 from mcp import Client
 
-from review_memory.domain.errors import ReviewMemoryError
+from review_memory.core.errors import ReviewMemoryError
 from review_memory.mcp_server.server import build_server
 from tests.support.checking import NO_PRINT, places, reviewed
 from tests.support.rules import admit

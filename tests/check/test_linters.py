@@ -1,6 +1,6 @@
 import pytest
 
-from review_memory.check.linters import Lint
+from review_memory.check.formats import Lint
 
 
 @pytest.mark.parametrize(

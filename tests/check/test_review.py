@@ -10,10 +10,10 @@ from review_memory.check.judging import Judge
 from review_memory.check.patch import parse_hunks
 from review_memory.check.review import Review
 from review_memory.check.risk import risk_of
-from review_memory.domain.errors import ReviewMemoryError, UsageError
+from review_memory.core.errors import ReviewMemoryError, UsageError
+from review_memory.core.tree import WorkingTree
 from review_memory.engines.choice import configured_engine
 from review_memory.engines.results import Budget
-from review_memory.targets.tree import WorkingTree
 from tests.support.checking import MODEL, NO_PRINT, added, all_clean, places, reviewer, states
 from tests.support.model import Reply
 from tests.support.rules import admit

@@ -11,11 +11,11 @@ from review_memory.check.change import Criterion, Standard
 from review_memory.check.diffs import local_diff
 from review_memory.check.patch import read_patch
 from review_memory.check.placing import place_patch
-from review_memory.cli import check_input
-from review_memory.cli.check_input import read_piped
-from review_memory.domain.errors import UsageError
+from review_memory.cli.check import run as check_input
+from review_memory.cli.check.run import read_piped
+from review_memory.core.errors import UsageError
+from review_memory.core.tree import WorkingTree
 from review_memory.mcp_server.server import build_server
-from review_memory.targets.tree import WorkingTree
 from tests.support.checking import MODEL, places, states
 from tests.support.rules import admit
 

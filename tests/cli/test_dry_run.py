@@ -3,8 +3,10 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from review_memory.cli import check, distill, label, learn
-from review_memory.pipeline.labelling.relabel import relabel
+from review_memory.cli.check.run import command as check_command
+from review_memory.cli.learn.distill import distill_command, learn_command
+from review_memory.cli.learn.label import label_command
+from review_memory.learn.relabel import relabel
 from tests.support import records
 from tests.support.distilling import distill as distill_all
 from tests.support.distilling import taught
@@ -12,10 +14,10 @@ from tests.support.rules import admit
 
 RULE, LESSON = "Use pnpm, not npm.", "Store money as `Decimal`."
 RUNS = {
-    "distill": (distill.command, []),
-    "label": (label.command, []),
-    "learn": (learn.command, ["notes.md"]),
-    "check": (check.command, []),
+    "distill": (distill_command, []),
+    "label": (label_command, []),
+    "learn": (learn_command, ["notes.md"]),
+    "check": (check_command, []),
 }
 
 

@@ -18,18 +18,17 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from mcp import Client
 from mcp_types import ElicitResult
 
-from review_memory.bridge.loop import reply_to
+from review_memory.approve import consent, decide
+from review_memory.approve.decide import Answer, Question
 from review_memory.cli.main import cli
-from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.proposal import Proposal
-from review_memory.domain.record import now
-from review_memory.domain.text import digest
-from review_memory.gate import consent
+from review_memory.clients.bridge.loop import reply_to
+from review_memory.collect.readers.team import shared_line
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.proposal import Proposal
+from review_memory.core.records.record import now
+from review_memory.core.store.store import Store
+from review_memory.core.text import digest
 from review_memory.mcp_server.server import build_server
-from review_memory.sources.team import shared_line
-from review_memory.store.store import Store
-from review_memory.workflows import decide
-from review_memory.workflows.decide import Answer, Question
 from tests.support import records
 from tests.support.clone import Clone
 from tests.support.distilling import taught

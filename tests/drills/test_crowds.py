@@ -2,7 +2,7 @@
 
 import json
 
-from review_memory.store.store import Store
+from review_memory.core.store.store import Store
 from tests.support.delivery import approve
 
 RULES = ("Use tabs in Makefiles.", "Name tests by outcome.", "Keep functions short.", "Log in English.")

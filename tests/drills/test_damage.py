@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from review_memory.domain.feedback import Feedback, Match
-from review_memory.store.store import Store
+from review_memory.core.records.rule import Feedback, Match
+from review_memory.core.store.store import Store
 from tests.support import conversations
 from tests.support.checking import NO_PRINT
 from tests.support.distilling import taught

@@ -2,9 +2,9 @@
 
 import pytest
 
-from review_memory.domain import jsonc
-from review_memory.redaction import Redactor
-from review_memory.targets.lines import rule_lines
+from review_memory.core import jsonc
+from review_memory.core.redaction.redactor import Redactor
+from review_memory.rules.files.rule_lines import rule_lines
 from tests.support.payloads import only_item, take
 
 

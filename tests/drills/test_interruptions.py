@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from review_memory.domain.proposal import Conflict, FileEdit
-from review_memory.pipeline.integrate import integrate
-from review_memory.store.store import Store
+from review_memory.core.records.proposal import Conflict, FileEdit
+from review_memory.core.store.store import Store
+from review_memory.deliver.integrate import integrate
 from tests.support import conversations, records
 from tests.support.checking import NO_PRINT, added
 from tests.support.clone import Clone

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from review_memory.domain.errors import ReviewMemoryError
+from review_memory.core.errors import ReviewMemoryError
 from review_memory.engines.agent import next_packet, submit_answers
 from review_memory.engines.answers import Unreadable, Validator, read_answers
 from review_memory.engines.cache import forget_answers, unpark
-from review_memory.pipeline.label import FORM, LabelStage
+from review_memory.learn.label import FORM, LabelStage
 from tests.support.labelling import entry, fill_inbox, label_all
 from tests.support.records import item
 

@@ -1,6 +1,6 @@
 import pytest
 
-from review_memory.domain.errors import ReviewMemoryError, UsageError
+from review_memory.core.errors import ReviewMemoryError, UsageError
 from review_memory.engines.choice import Engine, configured_engine, user_config_path
 
 

@@ -4,9 +4,10 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from review_memory.cli import judging, label
-from review_memory.domain.errors import StoppedPartWay, UsageError
-from review_memory.pipeline.label import LabelStage
+from review_memory.cli import judging
+from review_memory.cli.learn import label
+from review_memory.core.errors import StoppedPartWay, UsageError
+from review_memory.learn.label import LabelStage
 from tests.support.labelling import fill_inbox, label_all
 
 

@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from review_memory.domain.errors import ReviewMemoryError
+from review_memory.core.errors import ReviewMemoryError
 from review_memory.engines.choice import Engine
 from review_memory.engines.run import judge
-from review_memory.pipeline.label import LabelStage
+from review_memory.learn.label import LabelStage
 from tests.support.labelling import fill_inbox
 from tests.support.model import Reply
 from tests.support.opencode import OpenCode, both_generations

@@ -6,11 +6,11 @@ import threading
 
 import pytest
 
-from review_memory.domain.errors import ReviewMemoryError
+from review_memory.core.errors import ReviewMemoryError
 from review_memory.engines.choice import configured_engine
 from review_memory.engines.results import Budget
 from review_memory.engines.run import estimate, judge
-from review_memory.pipeline.label import LabelStage
+from review_memory.learn.label import LabelStage
 from tests.support.clone import COMMAND
 from tests.support.labelling import entry, fill_inbox, label_all, labeller
 from tests.support.model import Reply

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from review_memory.engines.choice import configured_engine
 from review_memory.engines.run import judge
 from review_memory.engines.stage import Task
-from review_memory.pipeline.label import FORM
+from review_memory.learn.label import FORM
 
 RULE = {"id": "r1", "text": "Use tabs."}
 SHARING = replace(FORM, shared="rules", cache_per_engine=True)

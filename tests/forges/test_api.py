@@ -7,7 +7,7 @@ from email.utils import formatdate
 
 import pytest
 
-from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay
+from review_memory.core.errors import ReviewMemoryError, StoppedPartWay
 from review_memory.forges.connect import connect
 from review_memory.forges.failures import RateLimited, Unanswered
 from tests.support.fake_forge import CUT, TOKEN, Reply

@@ -12,9 +12,9 @@ import graphql
 import pytest
 from jsonschema import Draft4Validator, validators
 
+from review_memory.collect.forge import collect_forge
 from review_memory.forges.connect import connect
 from review_memory.forges.forge import InlineComment
-from review_memory.pipeline.collecting.forge import collect_forge
 
 OCTOKIT = Path(__file__).parents[2] / "node_modules" / "@octokit"
 OPENAPI = OCTOKIT / "openapi" / "generated" / "api.github.com.json"

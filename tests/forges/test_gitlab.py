@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from review_memory.domain.errors import ReviewMemoryError
+from review_memory.core.errors import ReviewMemoryError
 from review_memory.forges.connect import connect
 from tests.support.fake_forge import Reply
 

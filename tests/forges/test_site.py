@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from review_memory.domain.errors import ReviewMemoryError
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.git import Repository
 from review_memory.forges.credentials import find_token, sign_in
 from review_memory.forges.site import locate
-from review_memory.git import Repository
 
 HUB, LAB = "https://api.github.com", "https://gitlab.com/api/v4"
 CORP_HUB, CORP_LAB = "https://git.corp.test/api/v3", "https://git.corp.test/api/v4"

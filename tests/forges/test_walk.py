@@ -7,12 +7,12 @@ from functools import partial
 from hypothesis import given
 from hypothesis import strategies as st
 
-from review_memory.domain.item import Comment
+from review_memory.core.records.item import Comment
 from review_memory.forges.failures import Unanswered
-from review_memory.forges.forge import Entry, Sighting
+from review_memory.forges.forge import FeedRow, Sighting
+from review_memory.forges.payload import Place, thread_at
+from review_memory.forges.threads import merge_threads
 from review_memory.forges.walk import Cursor, Walk
-from review_memory.sources.merging import merge_threads
-from review_memory.sources.payload import Place, thread_at
 from tests.support.records import PROJECT, START
 
 PAGE = 3
@@ -61,7 +61,7 @@ class Talk:
         for offset in range(int(start or 0), len(rows), PAGE):
             self._spend()
             for row in rows[offset : offset + PAGE]:
-                yield Entry(f"{row.id}@{row.updated_at}", row.updated_at, str(offset), partial(self._sighting, row))
+                yield FeedRow(f"{row.id}@{row.updated_at}", row.updated_at, str(offset), partial(self._sighting, row))
 
     def _sighting(self, comment):
         thread = thread_at(Place(PROJECT, 1), [comment], root=self.roots[comment.id], kind="review_thread")

@@ -10,24 +10,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from review_memory.cli.memory import command as memory_command
-from review_memory.cli.rate import command as rate_command
-from review_memory.domain.errors import UsageError
-from review_memory.domain.journal import RATINGS_PATH
-from review_memory.domain.lifecycle import advance
-from review_memory.domain.proposal import Conflict, Delivered, Lapsed
-from review_memory.domain.record import now
+from review_memory.cli.memory.evidence import rate_command
+from review_memory.cli.memory.journal import command as memory_command
+from review_memory.core.errors import UsageError
+from review_memory.core.records.journal import RATINGS_PATH
+from review_memory.core.records.lifecycle import advance
+from review_memory.core.records.proposal import Conflict, Delivered, Lapsed
+from review_memory.core.records.record import now
+from review_memory.core.store.store import Store
 from review_memory.journal import capture
-from review_memory.journal.archive import archive
 from review_memory.journal.capture import daily_hint, record_idle
-from review_memory.journal.events import event_logs, read_events, record_event
+from review_memory.journal.events import archive, event_logs, read_events, record_event
 from review_memory.journal.folder import journal_dir
-from review_memory.journal.layout import bullets, fenced, page
-from review_memory.journal.lessons import phase
+from review_memory.journal.layout import bullets, fenced, page, phase
 from review_memory.journal.pages import rebuild, refresh
 from review_memory.journal.search import search
-from review_memory.store.store import Store
-from review_memory.workflows.rate import rate
+from review_memory.memory.rate import rate
 from tests.support import records
 
 PAI = {

@@ -1,7 +1,7 @@
 import pytest
 
-from review_memory.install.init import install
-from review_memory.store.store import Store
+from review_memory.clients.setup.init import install
+from review_memory.core.store.store import Store
 from tests.support.cast import Cast, Tools
 from tests.support.model import ScriptedModel
 from tests.support.opencode import OpenCode

@@ -6,9 +6,9 @@ import pytest
 import yaml
 from mcp import Client
 
+from review_memory.collect.transcripts.typed import OUR_OPENING
+from review_memory.core.harness import SHIPPED
 from review_memory.mcp_server.server import build_server
-from review_memory.shipped import SHIPPED
-from review_memory.sources.transcripts.typed import OUR_OPENING
 
 COMMANDS = sorted((SHIPPED / ".opencode/commands").glob("*.md"))
 SKILL = SHIPPED / "skills/pr-review-memory/SKILL.md"

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from review_memory.harness import Harness
+from review_memory.core.harness import Harness
 from review_memory.journal.capture import waiting_conversations
 from tests.support import records
 from tests.support.plugin_host import TSC, Host, compile_plugin

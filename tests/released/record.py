@@ -12,7 +12,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from review_memory.config import Config
+from review_memory.core.config import Config
 from tests.released.interface import ARCHIVE, SNAPSHOT, commands, tools, tour, unpack
 from tests.support.clone import Clone
 from tests.support.faults import Forker

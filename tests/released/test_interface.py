@@ -2,7 +2,7 @@
 
 import pytest
 
-from review_memory.config import Config, parse_config
+from review_memory.core.config import Config, parse_config
 from tests.released.interface import commands, tools, tour
 
 _LOWER_BOUNDS = ("minimum", "minLength", "minItems", "exclusiveMinimum")

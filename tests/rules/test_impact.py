@@ -3,14 +3,14 @@ from datetime import timedelta
 import pytest
 from mcp import Client
 
+from review_memory.core.store.store import Store
 from review_memory.engines.choice import Engine
 from review_memory.engines.run import judge
+from review_memory.learn.distill import DistillStage
 from review_memory.mcp_server.server import build_server
-from review_memory.pipeline.distill import DistillStage
+from review_memory.memory.show import story
 from review_memory.rules.impact import impact, rate
 from review_memory.rules.revision import propose_rewordings
-from review_memory.store.store import Store
-from review_memory.workflows.story import story
 from tests.support import records
 from tests.support.rules import admit
 

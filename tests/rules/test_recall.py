@@ -3,8 +3,7 @@ import sys
 
 import pytest
 
-from review_memory.rules.recall import recall
-from review_memory.rules.uses import uses
+from review_memory.rules.recall import recall, uses
 from tests.support import records
 from tests.support.clone import Clone
 from tests.support.rules import admit

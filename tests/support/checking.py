@@ -5,7 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from review_memory.cli.check import command
+from review_memory.cli.check.run import command
 from tests.support.model import engines_answered_by
 from tests.support.rules import admit
 

@@ -1,7 +1,7 @@
 """Approving and delivering a proposal as the gate would."""
 
-from review_memory.pipeline.integrate import integrate
-from review_memory.pipeline.plan import learn_base, plan
+from review_memory.deliver.integrate import integrate
+from review_memory.deliver.plan import learn_base, plan
 from tests.support.records import decided, proposal
 
 

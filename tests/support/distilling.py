@@ -1,8 +1,8 @@
 """Labelled evidence, and a distiller whose answers a test scripts."""
 
-from review_memory.domain.item import Comment
+from review_memory.core.records.item import Comment
 from review_memory.engines.agent import next_packet, submit_answers
-from review_memory.pipeline.distill import DistillStage
+from review_memory.learn.distill import DistillStage
 from tests.support import records
 
 

@@ -115,7 +115,7 @@ def _stop_the_clock(at):
         def now(cls, tz=None):
             return at
 
-    import_module("review_memory.domain.record").datetime = Stopped
+    import_module("review_memory.core.records.record").datetime = Stopped
     os.environ.update(GIT_AUTHOR_DATE=at.isoformat(), GIT_COMMITTER_DATE=at.isoformat())
 
 
@@ -185,8 +185,8 @@ def _serve():
     sys.dont_write_bytecode = True  # It would count as an effect.
     found = pkgutil.walk_packages(import_module("review_memory").__path__, "review_memory.")
     _warm(each.name for each in found if not any(part in each.name for part in ("__main__", "mcp_server", ".api")))
-    _build_validators(import_module("review_memory.domain.record").Frozen)
-    import_module("review_memory.redaction").Redactor().clean("Load the scanner.")
+    _build_validators(import_module("review_memory.core.records.record").Frozen)
+    import_module("review_memory.core.redaction.redactor").Redactor().clean("Load the scanner.")
     for line in sys.stdin:
         started = [_start(Job(**job)) for job in json.loads(line)]
         print(json.dumps([_finish(*each) for each in started]), flush=True)

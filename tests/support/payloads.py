@@ -3,8 +3,8 @@
 import io
 import json
 
-from review_memory.pipeline.collecting.ingest import ingest
-from review_memory.sources.formats import read_export
+from review_memory.collect.ingest import ingest
+from review_memory.collect.readers.formats import read_export
 from tests.support.records import PROJECT
 
 

@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime, timedelta
 
-from review_memory.domain.item import Comment, Item, item_id, pull_occasion
-from review_memory.domain.labeling import LabelEvidence, Labeling
-from review_memory.domain.lifecycle import advance
-from review_memory.domain.proposal import Citation, Decided, Proposal
-from review_memory.domain.text import digest
+from review_memory.core.records.item import Comment, Item, item_id, pull_occasion
+from review_memory.core.records.labeling import LabelEvidence, Labeling
+from review_memory.core.records.lifecycle import advance
+from review_memory.core.records.proposal import Citation, Decided, Proposal
+from review_memory.core.text import digest
 
 PROJECT = "forge.example/acme/shop"
 START = datetime(2026, 1, 1, tzinfo=UTC)

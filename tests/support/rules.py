@@ -1,6 +1,6 @@
 """Rules in force, made by the real delivery."""
 
-from review_memory.pipeline.integrate import integrate
+from review_memory.deliver.integrate import integrate
 from tests.support import records
 
 

@@ -6,10 +6,20 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from review_memory.check.decoding import SNIFFED, decode, has_binary_name, is_binary
-from review_memory.check.patch import Block, FileDiff, Line, git_section, parse_hunks, split_sections
-from review_memory.domain.errors import UsageError
-from review_memory.git import GitError, Repository
+from review_memory.check.patch import (
+    SNIFFED,
+    Block,
+    FileDiff,
+    Line,
+    decode,
+    git_section,
+    has_binary_name,
+    is_binary,
+    parse_hunks,
+    split_sections,
+)
+from review_memory.core.errors import UsageError
+from review_memory.core.git import GitError, Repository
 
 # --text overrides a `-diff` or `binary` attribute, which the change itself may have added.
 _DIFF = (

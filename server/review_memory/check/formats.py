@@ -1,12 +1,67 @@
-"""A check's result for other programs: SARIF 2.1.0, and GitHub's workflow commands."""
+"""Other programs' formats: linters' SARIF coming in, and SARIF and GitHub's workflow commands going out."""
 
+import json
+import re
 from collections.abc import Iterator
 from importlib.metadata import version
-from urllib.parse import quote
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
 from review_memory.check.results import Checked, Finding
-from review_memory.domain.text import is_web_link, shorten, strip_hidden
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.redaction.redactor import Redactor
+from review_memory.core.similarity import warned_against
+from review_memory.core.text import is_web_link, one_line, shorten, strip_hidden
+from review_memory.core.words import whole_stems
 from review_memory.engines.stage import Json
+from review_memory.forges.payload import dig
+
+_CODE = re.compile(r"`([\w.:]+)[^`]*`")
+
+
+class Lint(NamedTuple):
+    path: str  # As the linter gave it, which may be from another machine's root.
+    first: int
+    last: int
+    message: str
+
+    def is_at(self, path: str, line: int) -> bool:
+        rooted = re.match(r"/|\w:", self.path) and self.path.endswith(f"/{path}")
+        return self.first <= line <= self.last and (self.path == path or bool(rooted))
+
+    def is_about(self, rule_text: str) -> bool:
+        """Whether it names the very code that the rule forbids. Looser repeats are for the model to leave out."""
+        forbidden = warned_against(rule_text)
+        named = {name.rstrip(".:") for name in re.findall(r"[\w.:]+", self.message)}
+        return any(name in named and forbidden.intersection(whole_stems(name)) for name in _CODE.findall(rule_text))
+
+
+def read_sarif(file: Path) -> list[Lint]:
+    try:
+        lints = [lint for run in json.loads(file.read_bytes())["runs"] for lint in _lints(run)]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise ReviewMemoryError(f"{file} is not a SARIF 2.1.0 log. Ask the linter for SARIF output.") from None
+    redactor = Redactor()
+    redactor.expect(lint.message for lint in lints)
+    return [lint._replace(message=shorten(one_line(redactor.clean(lint.message)), 160)) for lint in lints]
+
+
+def _lints(run: Any) -> Iterator[Lint]:
+    for result in run.get("results") or ():
+        if result.get("suppressions") or result.get("kind", "fail") != "fail":
+            continue  # Nobody was told, so saying it is no repeat.
+        message = f"{result.get('ruleId') or ''} {dig(result, 'message', 'text') or ''}"
+        for place in (dig(location, "physicalLocation") for location in result.get("locations") or ()):
+            if first := dig(place, "region", "startLine"):
+                yield Lint(_path(run, place), int(first), int(dig(place, "region", "endLine") or first), message)
+
+
+def _path(run: Any, place: Any) -> str:
+    artifact = place["artifactLocation"]
+    uri = artifact.get("uri") or run["artifacts"][artifact["index"]]["location"]["uri"]
+    return unquote(uri).replace("\\", "/").removeprefix("file:").removeprefix("./")
+
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 # In a SARIF message, brackets make links and braces make placeholders.

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from review_memory.check.passes import FINDING, VERIFYING
 from review_memory.check.results import Checked
 from review_memory.check.review import Review
-from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.labeling import OFFLINE_ENGINE
-from review_memory.domain.text import counted
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.labeling import OFFLINE_ENGINE
+from review_memory.core.text import counted
 from review_memory.engines import cache
 from review_memory.engines.agent import next_packet, submit_answers
 from review_memory.engines.choice import ENGINE_VARIABLE, Engine

@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Iterator
 
 from review_memory.check.patch import Block, FileDiff, Line
-from review_memory.domain.sensitive import Span
-from review_memory.redaction import Redactor
+from review_memory.core.redaction.redactor import Redactor
+from review_memory.core.redaction.sensitive import Span
 
 _LEAST_BYTES, _MOST_BYTES = 2000, 8000
 _LINES_A_CUT = 64

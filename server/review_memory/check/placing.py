@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from review_memory.check.change import Standard
-from review_memory.check.decoding import SNIFFED, decode, has_binary_name, is_binary
-from review_memory.check.patch import FileDiff
-from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.proposal import Scope
-from review_memory.targets.scope import applies, explicit_globs
-from review_memory.targets.tree import tree_at
+from review_memory.check.patch import SNIFFED, FileDiff, decode, has_binary_name, is_binary
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.proposal import Scope
+from review_memory.core.tree import tree_at
+from review_memory.rules.scope import applies, explicit_globs
 
 _OUTSIDE = re.compile(r"/|\w:/|\.\./")
 _NO_FIT, _AS_BEFORE, _AS_AFTER = range(3)  # How a file reads beside its patch, from worst to best.

@@ -6,11 +6,11 @@ from typing import Literal
 from pydantic import Field
 
 from review_memory.check.risk import Risk
-from review_memory.domain.record import Frozen
-from review_memory.domain.text import counted, one_line
+from review_memory.core.records.record import Frozen
+from review_memory.core.text import counted, one_line
 from review_memory.engines.results import Refused, Usage
 
-Outcome = Literal["clean", "findings", "incomplete"]
+CheckOutcome = Literal["clean", "findings", "incomplete"]
 
 
 class Finding(Frozen):
@@ -41,7 +41,7 @@ class Coverage(Frozen):
 
 class Checked(Frozen):
     packet: None = None
-    outcome: Outcome
+    outcome: CheckOutcome
     change: str
     findings: tuple[Finding, ...]
     hunks: tuple[Coverage, ...]

@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from review_memory.check.anchors import anchors, squeezed
 from review_memory.check.change import Change, Criterion, Hunk
-from review_memory.check.linters import Lint
-from review_memory.check.passes import FINDING, VERIFYING, Pass
+from review_memory.check.formats import Lint
+from review_memory.check.passes import FINDING, VERIFYING, Pass, anchors, squeezed
 from review_memory.check.patch import Line
 from review_memory.check.results import Checked, Coverage, Finding
-from review_memory.domain.text import counted, digest, one_line, shorten
-from review_memory.engines.packing import printed_size
-from review_memory.engines.stage import Form, Json, Task
-from review_memory.store.store import Store
+from review_memory.core.store.store import Store
+from review_memory.core.text import counted, digest, one_line, shorten
+from review_memory.engines.stage import Form, Json, Task, printed_size
 
 _RULE_BYTES = 14_000  # More rules than this would push a hunk out of its packet.
 _MOST_LINTS = 10

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pydantic import AwareDatetime
 
 from review_memory.check.change import Change
-from review_memory.check.linters import Lint
+from review_memory.check.formats import Lint
 from review_memory.check.passes import FINDING, VERIFYING
 from review_memory.check.results import Checked
-from review_memory.domain.record import Frozen, Identified
-from review_memory.domain.text import digest
+from review_memory.core.records.record import Frozen, Identified
+from review_memory.core.store.folder import Folder
+from review_memory.core.store.store import Store
+from review_memory.core.text import digest
 from review_memory.engines.results import Usage
-from review_memory.store.folder import Folder
-from review_memory.store.store import Store
 
 
 class RunKey(Frozen):

@@ -10,7 +10,6 @@ from typing import NoReturn
 
 import click
 
-# Each name is a module of this package that defines `command`.
 SECTIONS = {
     "Learn": {
         "learn": "Collect, label and distill, then show the best proposals.",
@@ -49,14 +48,43 @@ SECTIONS = {
         "serve": "Run the MCP server over stdio.",
     },
 }
-_COMMANDS = {"bridge", *(name for section in SECTIONS.values() for name in section)}  # Only plugins call `bridge`.
+# Where each is defined, in this package. Only plugins call `bridge`, so no section lists it.
+_COMMANDS = {
+    "learn": "learn.distill:learn_command",
+    "collect": "learn.collect:command",
+    "label": "learn.label:label_command",
+    "distill": "learn.distill:distill_command",
+    "relabel": "learn.label:relabel_command",
+    "remember": "approve.propose:remember_command",
+    "proposals": "approve.proposals:proposals_command",
+    "show": "memory.show:show_command",
+    "review": "approve.review:command",
+    "integrate": "approve.proposals:integrate_command",
+    "rules": "rules.overview:rules_command",
+    "recall": "rules.recall:command",
+    "check": "check.run:command",
+    "impact": "rules.overview:impact_command",
+    "retire": "approve.propose:retire_command",
+    "reword": "approve.propose:reword_command",
+    "verify": "rules.overview:verify_command",
+    "report": "memory.show:report_command",
+    "status": "memory.status:command",
+    "export": "memory.evidence:export_command",
+    "memory": "memory.journal:command",
+    "rate": "memory.evidence:rate_command",
+    "forget": "memory.evidence:forget_command",
+    "init": "clients.init:command",
+    "doctor": "clients.doctor:command",
+    "serve": "clients.servers:serve_command",
+    "bridge": "clients.servers:bridge_command",
+}
 
 
 def _closest(mistyped: str) -> str | None:
     """Click suggests only among commands that are already loaded."""
     from difflib import get_close_matches
 
-    return next(iter(get_close_matches(mistyped, _COMMANDS - {"bridge"}, 1, 0.7)), None)
+    return next(iter(get_close_matches(mistyped, _COMMANDS.keys() - {"bridge"}, 1, 0.7)), None)
 
 
 class LazyGroup(click.Group):
@@ -68,7 +96,8 @@ class LazyGroup(click.Group):
             if not ctx.resilient_parsing and (close := _closest(cmd_name)):
                 ctx.fail(f"No such command {cmd_name!r}. Did you mean {close!r}?")
             return None
-        command: click.Command = import_module(f"review_memory.cli.{cmd_name}").command
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(f"review_memory.cli.{module}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -91,7 +120,7 @@ def _restart_in_utf8() -> None:
     locale_encoding = sys.getfilesystemencoding()
     if locale_encoding == "utf-8" or os.name == "nt" or "utf8" in sys._xoptions:
         return
-    arguments = []
+    arguments: list[str | bytes] = []
     for argument in sys.orig_argv[1:]:  # A file's name keeps its bytes, and typed words their meaning.
         is_path = os.access(argument, os.F_OK)
         arguments.append(os.fsencode(argument) if is_path else argument.encode("utf-8", "surrogateescape"))
@@ -113,6 +142,6 @@ def main() -> NoReturn:
     try:
         sys.exit(cli.main(prog_name="review-memory", standalone_mode=False) or 0)
     except Exception as error:  # noqa: BLE001 - the one place where every failure becomes a message
-        from review_memory.cli.failure import report_failure
+        from review_memory.cli.output import report_failure
 
         sys.exit(report_failure(error))

@@ -1,7 +1,9 @@
-"""Printing. Everything goes through here as plain text, so outside text is never markup or an escape code."""
+"""Printing, failures included. All goes out as plain text, so outside text is never markup or an escape code."""
 
 import json
 import sys
+import tempfile
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -9,10 +11,10 @@ from typing import TYPE_CHECKING
 import click
 from pydantic_core import to_jsonable_python
 
-from review_memory.domain.errors import DamagedRecord, StoppedPartWay
-from review_memory.domain.text import strip_hidden
-from review_memory.pipeline.collecting.scrub_due import scrub_before_use
-from review_memory.store.store import Store
+from review_memory.core.errors import DamagedRecord, StoppedPartWay, explain
+from review_memory.core.store.store import Store
+from review_memory.core.text import strip_hidden
+from review_memory.memory.scrub_due import scrub_before_use
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -81,7 +83,7 @@ def open_store(*, load_config: bool = True, dry_run: bool = False) -> Iterator[S
             _ = store.config  # A bad setting stops the command before it has done anything.
         try:
             if dry_run:
-                from review_memory.store.scratch import scratch_copy
+                from review_memory.core.store.scratch import scratch_copy
 
                 with scratch_copy(store) as copy:
                     yield copy
@@ -108,3 +110,38 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int | None], None]
     with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
         task = bar.add_task(description, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def report_failure(error: Exception) -> int:
+    if isinstance(error, click.exceptions.NoArgsIsHelpError):
+        click.echo(error.format_message())
+        return 0
+    if isinstance(error, click.ClickException):
+        error.show()
+        return _with_json(error.format_message(), error.exit_code)
+    if isinstance(error, click.Abort):
+        message, code = "Interrupted. Finished work is saved; run the command again to carry on.", 3
+    elif expected := explain(error):
+        message, code = str(expected), expected.exit_code
+    else:
+        message, code = _log_bug(error), 1
+    note_failure(message, code)
+    return _with_json(message, code)
+
+
+def _with_json(message: str, code: int) -> int:
+    if "--json" in sys.argv[1:]:
+        print_json({"error": message})
+    return code
+
+
+def _log_bug(error: Exception) -> str:
+    message = f"review-memory hit a bug ({type(error).__name__})."
+    try:
+        with tempfile.NamedTemporaryFile(
+            "w", encoding="utf-8", errors="replace", prefix="review-memory-", suffix=".log", delete=False
+        ) as log:
+            traceback.print_exception(error, file=log)
+    except OSError:
+        return message
+    return f"{message} Please report it, with {log.name}."

@@ -1,13 +1,12 @@
 """The `agent` engine: the caller is the model, and asks for one packet at a time."""
 
-from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.text import shorten
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.text import shorten
 from review_memory.engines.answers import LEFT_OUT, read_answers
 from review_memory.engines.leases import Packet, open_packet, open_packets
-from review_memory.engines.packing import PACKET_BYTES, Packer, packet_lists, printed_size
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Handout
-from review_memory.engines.stage import AGENT_ENGINE, Stage
+from review_memory.engines.stage import AGENT_ENGINE, PACKET_BYTES, Packer, Stage, packet_lists, printed_size
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
 

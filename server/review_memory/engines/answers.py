@@ -9,8 +9,8 @@ from functools import cached_property
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
-from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.text import shorten, strip_hidden
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.text import shorten, strip_hidden
 from review_memory.engines.stage import Form, Json, Refusal, Stage, Task
 
 if TYPE_CHECKING:

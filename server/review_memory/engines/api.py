@@ -13,11 +13,11 @@ from pydantic_ai.messages import ModelRequest, ModelResponse
 from pydantic_ai.models import Model as Client
 from pydantic_ai.settings import ModelSettings
 
-from review_memory.domain.errors import ReviewMemoryError
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.network import NO_ANSWER, PROXY_WANTS_PASSWORD, Route, is_untrusted
 from review_memory.engines.choice import Engine
 from review_memory.engines.model import CALL_SECONDS, Busy, Choked, Model, Rejected, Reply, TooLarge, http_failure
 from review_memory.engines.results import Usage
-from review_memory.network import NO_ANSWER, PROXY_WANTS_PASSWORD, Route, is_untrusted
 
 _URLS = {
     "anthropic": "https://api.anthropic.com",

@@ -3,15 +3,15 @@
 import json
 from collections.abc import Iterable
 
-from review_memory.domain.record import Identified
-from review_memory.domain.text import digest
+from review_memory.core.records.record import Identified
+from review_memory.core.store.folder import Folder
+from review_memory.core.store.store import Store
+from review_memory.core.text import digest
 from review_memory.engines.leases import open_packets
 from review_memory.engines.stage import Form, Json, Task
-from review_memory.store.folder import Folder
-from review_memory.store.store import Store
 
 
-class Answer(Identified):
+class CachedAnswer(Identified):
     evidence: tuple[str, ...]
     engine: str
     entries: tuple[Json, ...]
@@ -24,8 +24,8 @@ class Strikes(Identified):
     reason: str
 
 
-def answers(store: Store) -> Folder[Answer]:
-    return store.cache("answers", Answer)
+def answers(store: Store) -> Folder[CachedAnswer]:
+    return store.cache("answers", CachedAnswer)
 
 
 def strikes(store: Store) -> Folder[Strikes]:

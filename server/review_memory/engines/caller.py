@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import anyio
 import stamina
 
-from review_memory.domain.text import counted, estimate_tokens, one_line, shorten
+from review_memory.core.text import counted, estimate_tokens, one_line, shorten
 from review_memory.engines.model import Busy, Model, Rejected, Reply
 from review_memory.engines.results import Budget, Usage
 

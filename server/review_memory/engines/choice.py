@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
-from review_memory.config import Section, parse_settings
-from review_memory.domain.errors import UsageError
-from review_memory.domain.labeling import OFFLINE_ENGINE
-from review_memory.domain.record import Frozen
+from review_memory.core.config import Section, parse_settings
+from review_memory.core.errors import UsageError
+from review_memory.core.records.labeling import OFFLINE_ENGINE
+from review_memory.core.records.record import Frozen
 from review_memory.engines.stage import AGENT_ENGINE
 
 OPENCODE_ENGINE = "opencode"

@@ -9,12 +9,12 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 from pydantic import AwareDatetime
 
-from review_memory.domain.record import Identified, now
-from review_memory.domain.text import digest
+from review_memory.core.records.record import Identified, now
+from review_memory.core.store.folder import Folder
+from review_memory.core.store.liveness import is_held
+from review_memory.core.store.store import Store
+from review_memory.core.text import digest
 from review_memory.engines.stage import AGENT_ENGINE, Form, Task
-from review_memory.store.folder import Folder
-from review_memory.store.liveness import is_held
-from review_memory.store.store import Store
 
 _AGENT_LEASE = timedelta(minutes=10)  # A server outlives an agent that walked away from its packet.
 _ANSWERABLE = timedelta(days=1)

@@ -5,8 +5,8 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
-from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.text import one_line, shorten
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.text import one_line, shorten
 from review_memory.engines.results import Usage
 
 CALL_SECONDS = 300

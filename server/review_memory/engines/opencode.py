@@ -18,13 +18,12 @@ from pathlib import Path
 
 import anyio
 
-from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.json_lines import json_objects
-from review_memory.domain.text import one_line, shorten, without_colour
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.programs import find_program
+from review_memory.core.text import json_objects, one_line, shorten, without_colour
 from review_memory.engines.model import CALL_SECONDS, Busy, Choked, Model, Rejected, Reply, http_failure
 from review_memory.engines.results import Usage
 from review_memory.engines.stage import Json
-from review_memory.programs import find_program
 
 _AGENT = "review-memory-engine"
 _CONFIG = "OPENCODE_CONFIG_CONTENT"

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 from zlib import crc32
 
-from review_memory.domain.labeling import OFFLINE_ENGINE
+from review_memory.core.records.labeling import OFFLINE_ENGINE
 from review_memory.engines import cache
 from review_memory.engines.answers import Sorted, Validator
 from review_memory.engines.leases import leased_elsewhere
-from review_memory.engines.packing import Packer
 from review_memory.engines.results import Refused
-from review_memory.engines.stage import Stage, Task, Verdict
+from review_memory.engines.stage import Packer, Stage, Task, Verdict
 
 TRIES = 3
 _BATCH = 1000
@@ -126,9 +125,11 @@ class Queue:
                 return Verdict(task, answer.entries, answer.engine)
         return None
 
-    def _as_answer(self, verdict: Verdict) -> cache.Answer:
+    def _as_answer(self, verdict: Verdict) -> cache.CachedAnswer:
         key = cache.answer_key(self.stage.form, verdict.task, self.engine)
-        return cache.Answer(id=key, evidence=verdict.task.evidence, engine=self.engine, entries=tuple(verdict.entries))
+        return cache.CachedAnswer(
+            id=key, evidence=verdict.task.evidence, engine=self.engine, entries=tuple(verdict.entries)
+        )
 
     def _is_parked(self, task: Task) -> bool:
         if self.engine != OFFLINE_ENGINE and (strikes := self._strikes_of(task)):

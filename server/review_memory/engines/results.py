@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import ConfigDict, Field
 
-from review_memory.domain.record import Frozen
+from review_memory.core.records.record import Frozen
 from review_memory.engines.stage import Json
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from review_memory.domain.labeling import OFFLINE_ENGINE
-from review_memory.domain.text import estimate_tokens
+from review_memory.core.records.labeling import OFFLINE_ENGINE
+from review_memory.core.text import estimate_tokens
 from review_memory.engines.choice import OPENCODE_ENGINE, Engine
 from review_memory.engines.model import Connection
-from review_memory.engines.packing import Packer, compact, packet_lists, system_prompt
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Budget, Estimate, Judged
-from review_memory.engines.stage import Form, Stage, Task, Verdict
+from review_memory.engines.stage import Form, Packer, Stage, Task, Verdict, compact, packet_lists, system_prompt
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
 
@@ -38,7 +37,7 @@ def judge(stage: Stage, engine: Engine, budget: Budget | None = None, progress: 
     if engine.name == OFFLINE_ENGINE:
         _judge_offline(queue, budget, report)
     else:
-        from review_memory.engines.fanout import fan_out
+        from review_memory.engines.dispatch import fan_out
 
         outcome = fan_out(queue, lambda: _connect(engine), engine.concurrency, budget, report)
     with stage.store.lock():

@@ -11,8 +11,10 @@ from typing import Any
 import httpx2
 import stamina
 
-from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.item import Pull
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.network import NO_ANSWER, PROXY_WANTS_PASSWORD, Route
+from review_memory.core.records.item import Pull
+from review_memory.core.remotes import origin
 from review_memory.forges.credentials import Token, how_to_sign_in
 from review_memory.forges.failures import (
     Overloaded,
@@ -23,11 +25,9 @@ from review_memory.forges.failures import (
     stated_reason,
     stated_wait,
 )
-from review_memory.forges.forge import Entry, Feed, Sighting, Unread
+from review_memory.forges.forge import Feed, FeedRow, Sighting, Unread
+from review_memory.forges.payload import dig, moment
 from review_memory.forges.site import Site
-from review_memory.network import NO_ANSWER, PROXY_WANTS_PASSWORD, Route
-from review_memory.remotes import origin
-from review_memory.sources.payload import dig, moment
 
 Json = Any
 
@@ -102,12 +102,12 @@ class Api:
     ) -> Feed:
         """`query` must sort the listing by last change, latest first. `preview` sees each page before it is read."""
 
-        def entries(start: str | None) -> Iterator[Entry]:
+        def entries(start: str | None) -> Iterator[FeedRow]:
             for page in self.pages(start or self.url(path, **query, per_page=PAGE_SIZE)):
                 preview(page.rows)
                 for row in page.rows:
                     if at := moment(row.get("updated_at") or row.get("closed_at") or row.get("created_at")):
-                        yield Entry(f"{row.get('id')}@{at.isoformat()}", at, page.url, partial(read, row))
+                        yield FeedRow(f"{row.get('id')}@{at.isoformat()}", at, page.url, partial(read, row))
 
         return entries
 

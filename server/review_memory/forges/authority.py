@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from pydantic import AwareDatetime
 
-from review_memory.domain.item import Authority, Comment, author_key
-from review_memory.domain.record import Frozen, Identified, now
-from review_memory.domain.text import digest
+from review_memory.core.records.item import Authority, Comment, author_key
+from review_memory.core.records.record import Frozen, Identified, now
+from review_memory.core.store.store import Store
+from review_memory.core.text import digest
 from review_memory.forges.forge import Forge
-from review_memory.store.store import Store
 
 _FRESH = timedelta(days=1)
 

@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass
 
+from review_memory.core.git import Repository
 from review_memory.forges.api import Api
 from review_memory.forges.credentials import sign_in
 from review_memory.forges.forge import Forge, History, Pulls, Reviews
 from review_memory.forges.github.details import Details
 from review_memory.forges.github.history import GitHubHistory
-from review_memory.forges.github.pulls import GitHubPulls
-from review_memory.forges.github.reviews import GitHubReviews
+from review_memory.forges.github.pulls import GitHubPulls, GitHubReviews
 from review_memory.forges.gitlab.history import GitLabHistory
-from review_memory.forges.gitlab.pulls import GitLabPulls
-from review_memory.forges.gitlab.reviews import GitLabReviews
+from review_memory.forges.gitlab.pulls import GitLabPulls, GitLabReviews
 from review_memory.forges.site import Site
-from review_memory.git import Repository
 
 
 @dataclass

@@ -8,7 +8,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from urllib.parse import urlsplit
 
-from review_memory.domain.errors import ReviewMemoryError, UsageError
+from review_memory.core.errors import ReviewMemoryError, UsageError
+from review_memory.core.git import Repository
+from review_memory.core.programs import find_program
+from review_memory.core.remotes import origin
 from review_memory.forges.site import (
     API_VARIABLES,
     HOST_VARIABLES,
@@ -21,9 +24,6 @@ from review_memory.forges.site import (
     locate,
     named_url,
 )
-from review_memory.git import Repository
-from review_memory.programs import find_program
-from review_memory.remotes import origin
 
 _GITHUB = ("GH_TOKEN", "GITHUB_TOKEN")
 _ENTERPRISE = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")

@@ -9,9 +9,9 @@ from datetime import timedelta
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 
-from review_memory.domain.errors import ReviewMemoryError, StoppedPartWay
-from review_memory.domain.record import now
-from review_memory.domain.text import one_line, shorten, strip_hidden
+from review_memory.core.errors import ReviewMemoryError, StoppedPartWay
+from review_memory.core.records.record import now
+from review_memory.core.text import one_line, shorten, strip_hidden
 
 if TYPE_CHECKING:
     from httpx2 import Response

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 from pydantic import AwareDatetime
 
-from review_memory.domain.item import Authority, Pull, SourceType, Thread
-from review_memory.domain.record import Frozen
+from review_memory.core.records.item import Authority, Pull, SourceType, Thread
+from review_memory.core.records.record import Frozen
 from review_memory.forges.site import Site
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Unread:
 
 
 @dataclass(frozen=True)
-class Entry:
+class FeedRow:
     """One row of a feed. Reading it may cost requests, so a row that is already covered is never read."""
 
     key: str
@@ -97,7 +97,7 @@ class Entry:
     read: Callable[[], Sequence[Pull | Sighting | Unread]]
 
 
-Feed = Callable[[str | None], Iterator[Entry]]  # Latest change first, from the top or from a page's URL.
+Feed = Callable[[str | None], Iterator[FeedRow]]  # Latest change first, from the top or from a page's URL.
 
 
 class History(Protocol):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from review_memory.domain.record import Frozen
-from review_memory.domain.text import shorten
+from review_memory.core.records.record import Frozen
+from review_memory.core.text import shorten
 from review_memory.forges.failures import HeadMoved, Refused, Unanswered
 from review_memory.forges.forge import Discussion, FileChange, Forge, InlineComment, Note, PullRequest, Reaction
 from review_memory.forges.quoting import marker, read_marker, without_commands

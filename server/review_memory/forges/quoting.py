@@ -3,8 +3,8 @@
 import re
 from urllib.parse import quote, unquote
 
-from review_memory.domain.item import OWN_MARKER
-from review_memory.domain.text import is_web_link, one_line, strip_hidden
+from review_memory.core.records.item import OWN_MARKER
+from review_memory.core.text import is_web_link, one_line, strip_hidden
 
 _MARKER = re.compile(rf"{OWN_MARKER} ([a-z-]+)((?: [a-z]+=[\w.%~-]*)*) -->")
 _CLOSING = r"(?<![a-z])(?:clos|fix|resolv|implement)(?:e|es|ed|s|ing)?[\W_]+(?:issues? )?"

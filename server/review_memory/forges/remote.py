@@ -3,11 +3,11 @@
 import re
 import shlex
 
-from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.item import RULE_BRANCH_PREFIX
-from review_memory.domain.text import one_line, shorten, strip_hidden
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.git import GitError, Repository
+from review_memory.core.records.item import RULE_BRANCH_PREFIX
+from review_memory.core.text import one_line, shorten, strip_hidden
 from review_memory.forges.site import base_remote, push_remote
-from review_memory.git import GitError, Repository
 
 _QUIETLY = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 _ASK_SECONDS = 10

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import urlsplit
 
-from review_memory.domain.errors import ReviewMemoryError, UsageError
-from review_memory.domain.text import is_web_link
-from review_memory.git import Repository
-from review_memory.remotes import Address, origin, parse_address, split_url
+from review_memory.core.errors import ReviewMemoryError, UsageError
+from review_memory.core.git import Repository
+from review_memory.core.remotes import Address, origin, parse_address, split_url
+from review_memory.core.text import is_web_link
 
 Kind = Literal["github", "gitlab"]
 

@@ -4,16 +4,100 @@ The cursor lists the stretches of time that have been read, and the pages on whi
 top, takes what is new, and on reaching such a stretch jumps past it, or stops if it has enough.
 """
 
+import heapq
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from pydantic import AwareDatetime
 
-from review_memory.domain.item import Pull, Thread
-from review_memory.domain.record import Frozen, Identified
-from review_memory.forges.forge import CatchingUp, Entry, Feed, History, Sighting, Unread
-from review_memory.forges.waiting import DAWN, Waiting, WaitingThreads
+from review_memory.core.records.item import Pull, SourceType, Thread
+from review_memory.core.records.record import Frozen, Identified
+from review_memory.forges.failures import Refused
+from review_memory.forges.forge import CatchingUp, Feed, FeedRow, History, Sighting, Unread
+from review_memory.forges.threads import is_root, merge_threads
+
+DAWN = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class UntakenThread(Frozen):
+    """What the cursor keeps of such a thread: none of its text, which is not yet redacted."""
+
+    pull: int
+    kind: SourceType
+    active_at: AwareDatetime
+    opened_at: AwareDatetime | None
+    changed: bool  # It was met above a stretch, so it is taken whatever the limit.
+
+
+class WaitingThreads:
+    """The threads that are waiting, with as much of each as this run has seen."""
+
+    def __init__(self, history: History, waiting: Mapping[str, UntakenThread]) -> None:
+        self._history = history
+        self.waiting = dict(waiting)
+        self._whole: dict[str, Thread] = {}
+        self._parts: dict[str, list[Thread]] = {}
+        self._fragments: dict[str, list[Thread]] = {}
+        self._by_age = sorted((-each.opened_at.timestamp(), key) for key, each in waiting.items() if each.opened_at)
+
+    def add(self, sighting: Sighting, *, changed: bool) -> None:
+        thread, earlier = sighting.thread, self.waiting.get(sighting.thread.id)
+        if sighting.whole:
+            self._whole[thread.id] = thread
+        elif earlier is None or thread.id in self._parts:
+            self._parts.setdefault(thread.id, []).append(thread)
+        first = thread.comments[0]
+        opened_at = first.created_at if is_root(thread, first) else earlier.opened_at if earlier else None
+        times = [each.updated_at or each.created_at or DAWN for each in thread.comments]
+        self.waiting[thread.id] = UntakenThread(
+            pull=sighting.pull,
+            kind=thread.source_type,
+            active_at=max(*times, earlier.active_at if earlier else DAWN),
+            opened_at=opened_at,
+            changed=changed or bool(earlier and earlier.changed),
+        )
+        if opened_at:
+            heapq.heappush(self._by_age, (-opened_at.timestamp(), thread.id))
+
+    def newest_opened_after(self, at: datetime) -> str | None:
+        while self._by_age and self._by_age[0][1] not in self.waiting:
+            heapq.heappop(self._by_age)
+        return self._by_age[0][1] if self._by_age and -self._by_age[0][0] > at.timestamp() else None
+
+    def where(self, test: Callable[[UntakenThread], bool]) -> list[str]:
+        keys = [key for key, thread in self.waiting.items() if test(thread)]
+        return sorted(keys, key=lambda key: self.waiting[key].opened_at or DAWN, reverse=True)
+
+    def forget_parts(self) -> None:
+        """The walk will not pass the other comments of these threads."""
+        self._fragments |= self._parts
+        self._parts.clear()
+
+    def whole(self, key: str) -> Thread | None:
+        """None if it has been deleted since."""
+        if key in self._parts:
+            return merge_threads(*reversed(self._parts[key]))
+        if key not in self._whole:
+            self._whole |= {each.id: each for each in self._fetch(key) if each.id not in self._parts}
+        return self._whole.get(key)
+
+    def remove(self, key: str) -> None:
+        del self.waiting[key]
+        self._parts.pop(key, None)
+        self._fragments.pop(key, None)
+        self._whole.pop(key, None)
+
+    def _fetch(self, key: str) -> list[Thread]:
+        """If the server will not list that pull request, what the walk saw of the thread is better than nothing."""
+        waiting = self.waiting[key]
+        try:
+            return self._history.threads(waiting.pull, waiting.kind)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return [merge_threads(*reversed(self._fragments[key]))] if key in self._fragments else []
+
 
 _OVERLAP = timedelta(minutes=10)  # A change can appear in a listing later than its time says.
 _FAMILIAR_ROWS = 50  # So many known rows in a row end the overlap early.
@@ -29,7 +113,7 @@ class Stretch(Frozen):
 class Cursor(Identified):
     stretches: tuple[Stretch, ...] = ()  # Newest first.
     edges: dict[str, AwareDatetime] = {}  # noqa: RUF012 - the rows that were read at the ends of each stretch
-    waiting: dict[str, Waiting] = {}  # noqa: RUF012
+    waiting: dict[str, UntakenThread] = {}  # noqa: RUF012
     taken: int = 0  # Threads counted against the limit.
     limit: int | None = None
     since: AwareDatetime | None = None
@@ -102,7 +186,7 @@ class Walk:
                 self._cover(at, rows)
             rows.advance()
 
-    def _read(self, key: str, entry: Entry) -> None:
+    def _read(self, key: str, entry: FeedRow) -> None:
         for found in () if key in self._edges else entry.read():
             if isinstance(found, Pull):
                 self._batch.resolutions |= self._history.resolutions(found.number)
@@ -195,7 +279,7 @@ class _Rows:
     """Several feeds as one, latest change first."""
 
     def __init__(self, feeds: Mapping[str, Feed], pages: Mapping[str, str] | None) -> None:
-        self._rest: dict[str, Iterator[Entry]] = {
+        self._rest: dict[str, Iterator[FeedRow]] = {
             name: feed(pages[name] if pages else None) for name, feed in feeds.items() if pages is None or name in pages
         }
         self._heads = {name: head for name, rest in self._rest.items() if (head := next(rest, None))}
@@ -204,7 +288,7 @@ class _Rows:
     def pages(self) -> dict[str, str]:
         return {name: head.page for name, head in self._heads.items()}
 
-    def peek(self) -> tuple[str, Entry | None]:
+    def peek(self) -> tuple[str, FeedRow | None]:
         name = self._latest()
         return (f"{name}:{self._heads[name].key}", self._heads[name]) if name else ("", None)
 

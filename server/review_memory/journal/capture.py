@@ -4,12 +4,12 @@ from datetime import datetime
 
 from pydantic import AwareDatetime
 
-from review_memory.domain.record import Identified, now
-from review_memory.domain.text import counted, digest
+from review_memory.core.records.record import Identified, now
+from review_memory.core.store.folder import Folder
+from review_memory.core.store.store import Store
+from review_memory.core.text import counted, digest
 from review_memory.journal.events import record_event
 from review_memory.journal.folder import best_effort
-from review_memory.store.folder import Folder
-from review_memory.store.store import Store
 
 
 class Captured(Identified):

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.journal import JOURNAL_PATH, is_our_page
-from review_memory.store.files import make_ignored_folder, write_atomically
-from review_memory.store.store import Store
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.journal import JOURNAL_PATH, is_our_page
+from review_memory.core.store.files import make_ignored_folder, write_atomically
+from review_memory.core.store.store import Store
 
 
 def journal_dir(store: Store) -> Path:

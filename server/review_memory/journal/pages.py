@@ -7,19 +7,16 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from review_memory.domain.record import Frozen
+from review_memory.core.records.record import Frozen
+from review_memory.core.store.files import write_atomically
+from review_memory.core.store.folder import Folder, R
+from review_memory.core.store.queries import count_by_status, count_unlabelled
+from review_memory.core.store.store import Store
 from review_memory.journal.capture import waiting_conversations
 from review_memory.journal.events import event_logs
 from review_memory.journal.folder import best_effort, journal_dir, pages, prepare, remove_page, write_page
-from review_memory.journal.handoffs import handoff_pages, handoffs
-from review_memory.journal.layout import Pages, key_of
-from review_memory.journal.lessons import PHASES, proposal_pages
+from review_memory.journal.layout import PHASES, Pages, handoff_pages, handoffs, key_of, proposal_pages, security_pages
 from review_memory.journal.ratings import list_ratings
-from review_memory.journal.security import security_pages
-from review_memory.store.counts import count_by_status, count_unlabelled
-from review_memory.store.files import write_atomically
-from review_memory.store.folder import Folder, R
-from review_memory.store.store import Store
 
 # PAI's own STATE files, current-work.json above all, are live: ours have names of their own.
 STATE_FILE = "STATE/review-memory.json"

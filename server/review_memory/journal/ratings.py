@@ -3,11 +3,11 @@
 import json
 from collections.abc import Collection
 
-from review_memory.domain.journal import RATINGS_PATH, Rating
+from review_memory.core.records.journal import RATINGS_PATH, Rating
+from review_memory.core.store.files import write_atomically
+from review_memory.core.store.folder import Folder
+from review_memory.core.store.store import Store
 from review_memory.journal.folder import append_line, journal_dir
-from review_memory.store.files import write_atomically
-from review_memory.store.folder import Folder
-from review_memory.store.store import Store
 
 
 def ratings(store: Store) -> Folder[Rating]:

@@ -7,14 +7,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
-from review_memory.domain.errors import UsageError
-from review_memory.domain.journal import JOURNAL_PATH, is_our_page, without_frontmatter
-from review_memory.domain.record import Frozen
-from review_memory.domain.text import one_line, shorten, strip_hidden
+from review_memory.core.errors import UsageError
+from review_memory.core.records.journal import JOURNAL_PATH, is_our_page, without_frontmatter
+from review_memory.core.records.record import Frozen
+from review_memory.core.redaction.redactor import Redactor
+from review_memory.core.store.store import Store
+from review_memory.core.text import one_line, shorten, strip_hidden
 from review_memory.journal.events import event_logs
 from review_memory.journal.folder import journal_dir, pages, read_plain
-from review_memory.redaction import Redactor
-from review_memory.store.store import Store
 
 Kind = Literal["evidence", "lesson", "handoff", "research", "work", "events", "page"]
 

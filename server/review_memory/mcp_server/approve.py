@@ -4,8 +4,11 @@ Both protocol generations take the same turns. The older one asks during the cal
 each form, and the client calls again with the answer and the form's `state`.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import anyio
@@ -14,14 +17,31 @@ from mcp_types import ElicitRequest, ElicitRequestFormParams, ElicitResult, Inpu
 from mcp_types.version import is_version_at_least
 from pydantic import Field
 
-from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.record import Frozen
-from review_memory.gate.consent import redeem
-from review_memory.mcp_server.headless import is_headless
+from review_memory.approve import decide
+from review_memory.approve.consent import redeem
+from review_memory.approve.decide import Answer, Outcome, Question, TooLongForCard
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.record import Frozen
+from review_memory.core.store.store import Store
 from review_memory.mcp_server.session import Call, Session, Tally, heartbeat
-from review_memory.store.store import Store
-from review_memory.workflows import decide
-from review_memory.workflows.decide import Answer, Outcome, Question, TooLongForCard
+
+
+def is_headless() -> bool:
+    """Whether we serve `opencode run --standalone`. Its shared service may have a person attached, and does not say."""
+    return any(
+        b"--stdio" in server and client[1:2] == [b"run"] and b"--standalone" in client
+        for server, client in pairwise(_ancestors())
+    )
+
+
+def _ancestors() -> Iterator[list[bytes]]:
+    """The command lines of this process and those above it. Only Linux lists them; elsewhere the form times out."""
+    process = Path("/proc/self")
+    with suppress(OSError):  # The first process names a parent that does not exist.
+        while True:
+            yield (process / "cmdline").read_bytes().split(b"\0")
+            process = process.with_name((process / "stat").read_bytes().rpartition(b")")[2].split()[1].decode())
+
 
 ANSWER_SECONDS = 120  # A headless client offers elicitation and then never answers.
 _CALLS_AGAIN_FROM = "2026-07-28"

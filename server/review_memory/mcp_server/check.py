@@ -6,13 +6,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from review_memory.check.passes import unpark_all
+from review_memory.check.request import Request, resume
 from review_memory.check.results import Checked
-from review_memory.engines.packing import PACKET_BYTES, printed_size
+from review_memory.check.subject import open_subject
+from review_memory.core.store.store import Store
+from review_memory.engines.stage import PACKET_BYTES, printed_size
 from review_memory.mcp_server.learning import Answers
 from review_memory.mcp_server.session import Call, Session
-from review_memory.store.store import Store
-from review_memory.workflows.checking.request import Request, resume
-from review_memory.workflows.checking.subject import open_subject
 
 _AGAIN = "A new call, without answers, asks again about the unavailable hunks."
 _MOST_HUNKS = 40

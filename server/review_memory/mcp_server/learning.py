@@ -6,20 +6,19 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from review_memory.domain.proposal import Status
-from review_memory.domain.record import Frozen
+from review_memory.approve.listing import PAGE, Listed, count_proposals, listed
+from review_memory.approve.remember import remember
+from review_memory.collect.run import Collected, CollectOptions, collect
+from review_memory.core.records.proposal import Status
+from review_memory.core.records.record import Frozen
+from review_memory.core.store.store import Store
 from review_memory.engines.agent import next_packet, submit_answers
 from review_memory.engines.results import Handout
 from review_memory.engines.stage import Stage
-from review_memory.mcp_server.session import Call, Session, Several, Tally
-from review_memory.mcp_server.size import fitting
-from review_memory.pipeline.collect import Collected, CollectOptions, collect
-from review_memory.pipeline.distill import DistillStage
-from review_memory.pipeline.label import LabelStage
+from review_memory.learn.distill import DistillStage
+from review_memory.learn.label import LabelStage
+from review_memory.mcp_server.session import Call, Session, Several, Tally, fitting
 from review_memory.rules.revision import propose_rewordings
-from review_memory.store.store import Store
-from review_memory.workflows.listing import PAGE, Listed, count_proposals, listed
-from review_memory.workflows.remember import remember
 
 Answers = Annotated[
     dict[str, Any] | None, Field(description="Your answers to the last packet, shaped as its `answer_schema` says.")

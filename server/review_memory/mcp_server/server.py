@@ -12,9 +12,8 @@ from mcp_types import CallToolResult, InputRequiredResult, TextContent, ToolAnno
 
 from review_memory.mcp_server.approve import Approving
 from review_memory.mcp_server.check import Checking
-from review_memory.mcp_server.journal import Journal
 from review_memory.mcp_server.learning import Learning
-from review_memory.mcp_server.rules import Rules
+from review_memory.mcp_server.recall import Journal, Rules
 from review_memory.mcp_server.session import Call, Session
 
 _INSTRUCTIONS = (

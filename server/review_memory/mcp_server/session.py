@@ -1,7 +1,7 @@
-"""Running one tool call's work: on a thread, with its own store, and with the client kept informed."""
+"""Running one tool call's work on a thread with its own store, and keeping its result small enough to arrive whole."""
 
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +12,30 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BeforeValidator
 
-from review_memory.domain.errors import explain
-from review_memory.pipeline.collecting.scrub_due import scrub_before_use
-from review_memory.store.store import Store
+from review_memory.core.errors import explain
+from review_memory.core.records.record import Frozen
+from review_memory.core.store.store import Store
+from review_memory.memory.scrub_due import scrub_before_use
+
+F = TypeVar("F", bound=Frozen)
+
+_MOST_BYTES = 36_000  # Leaves room under 40 kB for the fields around the list.
+_MOST_LINES = 1_900
+
+
+def fitting(entries: Iterable[F]) -> tuple[F, ...]:
+    """The first entries that fit one result, and always at least one."""
+    kept: list[F] = []
+    size = lines = 0
+    for entry in entries:
+        printed = entry.model_dump_json(indent=1).encode()
+        height = printed.count(b"\n") + 1
+        size, lines = size + len(printed) + 2 * height + 2, lines + height  # Nesting indents each line by two.
+        if kept and (size > _MOST_BYTES or lines > _MOST_LINES):
+            break
+        kept.append(entry)
+    return tuple(kept)
+
 
 T = TypeVar("T")
 Call = Context[Any, Any]

@@ -1,1 +1,1 @@
-"""Life after approval: recall, impact, ageing and verification."""
+"""Rules in force: finding, recalling, measuring, revising and verifying them."""

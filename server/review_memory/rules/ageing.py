@@ -5,16 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from review_memory.domain.record import Frozen, now
-from review_memory.domain.support import scope_words
-from review_memory.domain.text import counted
-from review_memory.git import Repository
-from review_memory.matching.similarity import warned_against
-from review_memory.matching.words import whole_stems
+from review_memory.core.git import Repository
+from review_memory.core.records.proposal import scope_words
+from review_memory.core.records.record import Frozen, now
+from review_memory.core.similarity import warned_against
+from review_memory.core.store.store import Store
+from review_memory.core.text import counted
+from review_memory.core.words import whole_stems
+from review_memory.rules.active import ActiveRule
+from review_memory.rules.reach import Files, present_files
 from review_memory.rules.vanished import gone_names
-from review_memory.store.store import Store
-from review_memory.targets.active import ActiveRule
-from review_memory.targets.reach import Files, present_files
 
 _LEAST_REJECTIONS = 3
 _CITED = re.compile(r"`([\w./:-]{3,})(?:\([^`]*\))?`")

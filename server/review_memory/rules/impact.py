@@ -10,17 +10,49 @@ from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime
 
-from review_memory.domain.item import FROM_PULLS
-from review_memory.domain.record import Frozen
-from review_memory.rules.history import landings
-from review_memory.store.store import Store
-from review_memory.targets.active import ActiveRule, active_rules
+from review_memory.core.git import Repository
+from review_memory.core.records.item import FROM_PULLS
+from review_memory.core.records.record import Frozen
+from review_memory.core.store.store import RULES_PATH, Store
+from review_memory.rules.active import ActiveRule, active_rules
+
+
+class Landing(NamedTuple):
+    commit: str
+    at: datetime
+    changed_at: datetime  # When it was last reworded, or `at`.
+
+
+def landings(repo: Repository) -> dict[str, Landing]:
+    """By rule id. Following first parents dates a rule by its merge, not by its approval."""
+    options = (
+        "--first-parent",
+        "--no-renames",
+        "--no-show-signature",
+        "--diff-filter=AM",
+        "--name-status",
+        "--reverse",
+    )
+    log = repo.ask("log", *options, "--format=%x00%H %ct %P", "--", RULES_PATH) or ""
+    found: dict[str, Landing] = {}
+    for entry in log.split("\0")[1:]:
+        header, *changes = filter(None, entry.split("\n"))
+        commit, seconds, *parents = header.split()
+        if not parents and repo.ask("rev-parse", "--is-shallow-repository") == "true":
+            continue  # A shallow clone's first commit seems to add every file.
+        at = datetime.fromtimestamp(int(seconds), UTC)
+        for change in changes:
+            name = change.rpartition("/")[2].removesuffix(".json")
+            earlier = found.get(name) if change.startswith("M") else None
+            found[name] = earlier._replace(changed_at=at) if earlier else Landing(commit, at, at)
+    return found
+
 
 _Z = 1.96  # For 95% intervals.
 _LEAST_PULLS = 20
 _LEAST_EXPECTED = 3  # With fewer expected at the earlier rate, even silence says nothing.
 
-Verdict = Literal["too early", "no baseline", "fewer", "more", "no clear change"]
+Trend = Literal["too early", "no baseline", "fewer", "more", "no clear change"]
 
 
 class Rate(Frozen):
@@ -42,7 +74,7 @@ class RuleImpact(Frozen):
     merged_at: AwareDatetime
     before: Rate
     after: Rate
-    verdict: Verdict
+    verdict: Trend
     months: tuple[Month, ...]
 
 
@@ -131,7 +163,7 @@ def _measure(rule: ActiveRule, merged_at: datetime, complained: list[_Pull], tim
     )
 
 
-def _verdict(before: Rate, after: Rate) -> Verdict:
+def _verdict(before: Rate, after: Rate) -> Trend:
     if after.pull_requests < _LEAST_PULLS or not after.interval:
         return "too early"
     if not before.complaints or not before.interval:

@@ -1,20 +1,63 @@
-"""The few active rules that apply, from committed files alone."""
+"""The few active rules that apply, from committed files alone, and how often each was handed out."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Field
 
-from review_memory.domain.labeling import Label
-from review_memory.domain.proposal import Scope
-from review_memory.domain.record import Frozen
-from review_memory.domain.text import estimate_tokens, strip_hidden
-from review_memory.rules.languages import extensions_of, suits
-from review_memory.store.store import Store
-from review_memory.targets.active import ActiveRule, active_rules
-from review_memory.targets.lines import scoped_item
-from review_memory.targets.scope import applies, reaches_into
+from review_memory.core.records.labeling import Label
+from review_memory.core.records.proposal import Scope
+from review_memory.core.records.record import Frozen
+from review_memory.core.store.store import Store
+from review_memory.core.text import estimate_tokens, strip_hidden
+from review_memory.rules.active import ActiveRule, active_rules
+from review_memory.rules.files.rule_lines import scoped_item
+from review_memory.rules.scope import applies, reaches_into
+
+# Only where the name is not the one extension: "go", "java" or "lua" need no entry.
+_EXTENSIONS = {
+    "c": "c h",
+    "c#": "cs",
+    "c++": "cpp cc cxx h hpp hh",
+    "clojure": "clj cljs",
+    "cpp": "cpp cc cxx h hpp hh",
+    "csharp": "cs",
+    "elixir": "ex exs",
+    "erlang": "erl hrl",
+    "golang": "go",
+    "haskell": "hs",
+    "javascript": "js jsx mjs cjs",
+    "julia": "jl",
+    "kotlin": "kt kts",
+    "markdown": "md mdx",
+    "objective-c": "m mm h",
+    "perl": "pl pm",
+    "powershell": "ps1 psm1",
+    "python": "py pyi",
+    "ruby": "rb",
+    "rust": "rs",
+    "shell": "sh bash zsh",
+    "terraform": "tf",
+    "typescript": "ts tsx mts cts",
+    "yaml": "yaml yml",
+}
+_ENDING = re.compile(r"[^/]\.(\w+|\{[\w,]+\})$")
+
+
+def extensions_of(language: str) -> tuple[str, ...]:
+    name = language.strip().lower().removeprefix(".")
+    return tuple(_EXTENSIONS.get(name, name).split())
+
+
+def suits(scope: Scope, extensions: tuple[str, ...]) -> bool:
+    """False only when every glob asks for some other kind of file."""
+    if scope == "repository":
+        return True
+    endings = (_ENDING.search(glob) for glob in scope)
+    return any(not ending or set(ending[1].strip("{}").lower().split(",")) & set(extensions) for ending in endings)
 
 
 class RecalledRule(Frozen):
@@ -60,7 +103,7 @@ def applicable(
     extensions = extensions_of(language) if language else ()
     query = None
     if words.strip():
-        from review_memory.matching.words import Query  # Its patterns are slow to compile.
+        from review_memory.core.words import Query  # Its patterns are slow to compile.
 
         query = Query(words)
     ranked = []
@@ -112,3 +155,23 @@ def _names(glob: str, place: str | None) -> bool:
     if place is None:
         return False
     return applies((glob,), place) if place and not place.endswith("/") else reaches_into(glob, place)
+
+
+_LOG = "uses.log"  # One line a recall: the ids, separated by spaces.
+
+
+def record_use(store: Store, recalled: Recalled) -> Recalled:
+    """It takes no lock and ignores a read-only clone, because a count must never delay or fail a recall."""
+    if recalled.rules:
+        with suppress(OSError):
+            store.ledger_dir.mkdir(parents=True, exist_ok=True)
+            with (store.ledger_dir / _LOG).open("ab", buffering=0) as log:
+                log.write(" ".join(rule.id for rule in recalled.rules).encode() + b"\n")
+    return recalled
+
+
+def uses(store: Store) -> Counter[str]:
+    try:
+        return Counter((store.ledger_dir / _LOG).read_text("utf-8", errors="replace").split())
+    except FileNotFoundError:
+        return Counter()

@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from review_memory.domain.errors import ReviewMemoryError
-from review_memory.domain.feedback import Match
-from review_memory.domain.proposal import Citation, Kind, Proposal
-from review_memory.domain.record import now
-from review_memory.domain.text import counted, digest, one_line, shorten
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.proposal import Citation, Kind, Proposal
+from review_memory.core.records.record import now
+from review_memory.core.records.rule import Match
+from review_memory.core.redaction.redactor import Redactor
+from review_memory.core.store.store import Store
+from review_memory.core.text import counted, digest, one_line, shorten
+from review_memory.core.tree import WorkingTree
 from review_memory.journal.events import record_event
-from review_memory.redaction import Redactor
+from review_memory.rules.active import ActiveRule, active_rules, find_rule
 from review_memory.rules.ageing import flags
-from review_memory.rules.history import landings
-from review_memory.store.store import Store
-from review_memory.targets.active import ActiveRule, active_rules, find_rule
-from review_memory.targets.tree import WorkingTree
-from review_memory.targets.wording import clean_rule_text
+from review_memory.rules.files.wording import clean_rule_text
+from review_memory.rules.impact import landings
 
 ASKED_FOR = 1000.0  # What a person just asked for ranks above everything learned.
 _KEEPS_BEING_BROKEN = 3  # Occasions since its words last changed.

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from review_memory.git import Repository
-from review_memory.rules.history import landings
-from review_memory.store.store import HOME
+from review_memory.core.git import Repository
+from review_memory.core.store.store import HOME
+from review_memory.rules.impact import landings
 
 _NOT_THE_RULES = (".", f":!{HOME}", ":!*.md", ":!*.mdc")
 _MOST_PATTERNS = 200  # Git tries each on every line, and Windows limits the length of a command.

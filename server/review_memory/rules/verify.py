@@ -4,23 +4,23 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from review_memory.domain.errors import DamagedRecord, ReviewMemoryError
-from review_memory.domain.record import Frozen
-from review_memory.domain.rule import Declined, RecordedEdit, Rule
-from review_memory.domain.text import HIDDEN, estimate_tokens
-from review_memory.harness import Harness, imported_files
+from review_memory.core.errors import DamagedRecord, ReviewMemoryError
+from review_memory.core.harness import Harness, imported_files
+from review_memory.core.records.record import Frozen
+from review_memory.core.records.rule import Declined, RecordedEdit, Rule
+from review_memory.core.store.folder import R
+from review_memory.core.store.store import DECLINED_PATH, RULES_PATH, Store
+from review_memory.core.text import HIDDEN, estimate_tokens
+from review_memory.core.tree import CommitTree, Tree, WorkingTree
+from review_memory.rules.active import locate_rules
 from review_memory.rules.ageing import lost_globs
-from review_memory.store.folder import R
-from review_memory.store.store import DECLINED_PATH, RULES_PATH, Store
-from review_memory.targets.active import locate_rules
-from review_memory.targets.document import Document
-from review_memory.targets.edits import EDITS_PATH, content_digest, is_recorded
-from review_memory.targets.frontmatter import frontmatter_problems
-from review_memory.targets.kinds import WITH_HEADER, kind_of
-from review_memory.targets.lines import marked_ids, rule_lines
-from review_memory.targets.reach import Files, present_files
-from review_memory.targets.splice import without_rules
-from review_memory.targets.tree import CommitTree, Tree, WorkingTree
+from review_memory.rules.files.edits import EDITS_PATH, content_digest, is_recorded
+from review_memory.rules.files.frontmatter import frontmatter_problems
+from review_memory.rules.files.kinds import WITH_HEADER, kind_of
+from review_memory.rules.files.markdown import Document
+from review_memory.rules.files.rule_lines import marked_ids, rule_lines
+from review_memory.rules.files.splice import without_rules
+from review_memory.rules.reach import Files, present_files
 
 _RECORD_FOLDERS = (f"{RULES_PATH}/", f"{DECLINED_PATH}/", f"{EDITS_PATH}/")
 _CONFLICT = re.compile(r"([<>|])\1{6}(?:\1* .*[^<>|])?|={7}")

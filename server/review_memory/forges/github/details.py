@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from review_memory.forges.api import Api, Json
 from review_memory.forges.failures import Overloaded, Refused, Unanswered, documented_shape
-from review_memory.sources.github_graphql import nodes
-from review_memory.sources.payload import dig
+from review_memory.forges.github.graphql import nodes
+from review_memory.forges.payload import dig
 
 _FIELDS = {
     "reviews": "fullDatabaseId url state body submittedAt updatedAt authorAssociation author { __typename login }",
@@ -103,7 +103,7 @@ class Details:
     def _ask(self, asked: dict[int, Cursors]) -> dict[int, Json]:
         """The node of each pull request that no error touched, or None where there is no such pull request."""
         data, errors = self._api.query_in_part(*_query(self._api.site.path, asked), shrinks=len(asked) > 1)
-        answered = {}
+        answered: dict[int, Json] = {}
         for number, cursors in asked.items():
             path = ["repository", f"pull{number}"]
             node = dig(data, *path)

@@ -4,16 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import quote
 
-from review_memory.domain.item import Authority, Found, Pull, SourceType, Thread, item_id
-from review_memory.domain.text import counted
+from review_memory.core.records.item import Authority, Found, Pull, SourceType, Thread, item_id
+from review_memory.core.text import counted
 from review_memory.forges.api import Api, Json
 from review_memory.forges.credentials import how_to_sign_in
 from review_memory.forges.failures import Refused, documented_shape
-from review_memory.forges.forge import Entry, Feed, Sighting, Unread
+from review_memory.forges.forge import Feed, FeedRow, Sighting, Unread
+from review_memory.forges.github import graphql as github_graphql
+from review_memory.forges.github import payloads as github
 from review_memory.forges.github.details import Details
-from review_memory.sources import github, github_graphql
-from review_memory.sources.merging import merge_threads
-from review_memory.sources.payload import Place, place_of
+from review_memory.forges.payload import Place, place_of
+from review_memory.forges.threads import merge_threads
 
 _LATEST = {"sort": "updated", "direction": "desc"}
 _AUTHORITY: dict[str, Authority] = {
@@ -106,7 +107,7 @@ class GitHubHistory:
     def _expect(self, rows: list[Json]) -> None:
         self._details.expect(int(row["number"]) for row in rows)
 
-    def _conversation(self, start: str | None) -> Iterator[Entry]:
+    def _conversation(self, start: str | None) -> Iterator[FeedRow]:
         try:
             yield from self._api.feed(f"{self._root}/issues/comments", _LATEST, self._read_conversation)(start)
         except Refused as refusal:

@@ -2,8 +2,8 @@
 
 from review_memory.forges.api import Api, Json
 from review_memory.forges.failures import Refused
-from review_memory.sources.gitlab import is_bot_account
-from review_memory.sources.payload import dig
+from review_memory.forges.gitlab.payloads import is_bot_account
+from review_memory.forges.payload import dig
 
 
 class Accounts:

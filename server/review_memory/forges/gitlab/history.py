@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from review_memory.domain.item import Authority, Pull, SourceType, Thread
+from review_memory.core.records.item import Authority, Pull, SourceType, Thread
 from review_memory.forges.api import Api, Json
 from review_memory.forges.failures import Refused, documented_shape
 from review_memory.forges.forge import Feed, Sighting
+from review_memory.forges.gitlab import payloads as gitlab
 from review_memory.forges.gitlab.accounts import Accounts
 from review_memory.forges.gitlab.pulls import project_root
-from review_memory.sources import gitlab
-from review_memory.sources.payload import Place, dig, place_of
+from review_memory.forges.payload import Place, dig, place_of
 
 _DEVELOPER = 30  # The lowest access level that can push.
 _LATEST = {"state": "all", "order_by": "updated_at", "sort": "desc"}

@@ -1,0 +1,1 @@
+"""The gate: a card, and a person's answer to it."""

@@ -1,0 +1,228 @@
+"""The card that a person decides on: what it says about a proposal, as plain lines for any channel."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.proposal import Citation, Proposal, one_per_occasion, scope_words, support, where_said
+from review_memory.core.text import counted, is_web_link, one_line, shorten, spell_hidden
+from review_memory.deliver.plan import Plan
+from review_memory.deliver.sync_records import Chore
+
+WIDTH = 70  # An 80-column terminal, less an editor's frame.
+MOST_LINES = 24
+_VISIBLE_LINES = 16  # What an editor's prompt shows of a message on a 24-line screen.
+_INDENT = 10
+
+Tone = Literal["title", "plain", "rule", "quote", "faint", "warning", "added", "removed", "context"]
+
+
+@dataclass(frozen=True)
+class Row:
+    heading: str
+    text: str
+    tone: Tone = "plain"
+
+    @property
+    def margin(self) -> str:
+        return "" if self.tone in ("title", "added", "removed", "context") else self.heading.ljust(_INDENT)
+
+
+@dataclass(frozen=True)
+class Quote:
+    item: str
+    text: str
+    source: str  # A link, or where it was said.
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    rule: str
+    facts: tuple[Row, ...]
+    rationale: str
+    evidence: str
+    quotes: tuple[Quote, ...]
+    warnings: tuple[Row, ...]
+    delivery: str
+    diff: str
+
+    def lines(self, width: int) -> list[Row]:
+        """For a terminal, where the end of the card is nearest the prompt."""
+        rows = [Row("Rule", self.rule, "rule"), *self._argument(), *self._consequences()]
+        return _wrapped(rows, width) + _diff_lines(self.diff, width)
+
+    def text(self) -> str:
+        """For an editor's prompt, which cuts off the end: the change comes first and the argument last."""
+        rows = self._change() + _wrapped(self._argument(), WIDTH)
+        return "\n".join(row.margin + row.text for row in rows)
+
+    def compact(self) -> "Card | None":
+        """Shorten the argument until the card fits an editor's prompt. None if the change itself would not."""
+        room = WIDTH - _INDENT - 2
+        card = replace(
+            self,
+            rationale=shorten(self.rationale, 2 * room - 10),
+            quotes=tuple(replace(quote, text=shorten(quote.text, room)) for quote in self.quotes),
+        )
+        while len(card.quotes) > 1 and card.height > _VISIBLE_LINES:
+            card = replace(card, quotes=card.quotes[:-1])
+        return card if len(card._change()) <= _VISIBLE_LINES and card.height <= MOST_LINES else None
+
+    @property
+    def height(self) -> int:
+        return sum(1 + (len(line) - 1) // WIDTH for line in self.text().split("\n") if line)
+
+    def _change(self) -> list[Row]:
+        title = [Row("", line, "title") for line in textwrap.wrap(_visible(self.title), WIDTH, break_on_hyphens=False)]
+        change = _diff_lines(self.diff, WIDTH) or _wrapped([Row("Rule", self.rule)], WIDTH)
+        return title + change + _wrapped(self._consequences(), WIDTH)
+
+    def _consequences(self) -> list[Row]:
+        return [*self.warnings, Row("Delivery", self.delivery)]
+
+    def _argument(self) -> list[Row]:
+        rows = [*self.facts, Row("Why", self.rationale), Row("Evidence", self.evidence)]
+        for quote in self.quotes:
+            rows += [Row("", f'"{quote.text}"', "quote"), Row("", quote.source, "faint")]
+        return rows
+
+
+def _visible(text: str) -> str:
+    return spell_hidden(text).replace("\r", "<CR>").replace("\n", "<LF>")
+
+
+def _wrapped(rows: list[Row], width: int) -> list[Row]:
+    return [line for row in rows for line in _wrap(row, width)]
+
+
+def _wrap(row: Row, width: int) -> list[Row]:
+    is_link = is_web_link(row.text)
+    text = _visible(one_line(row.text))
+    lines = textwrap.wrap(text, width - _INDENT, break_long_words=not is_link, break_on_hyphens=False)
+    return [Row("" if number else row.heading, line, row.tone) for number, line in enumerate(lines)]
+
+
+def _diff_lines(diff: str, width: int) -> list[Row]:
+    tones: dict[str, Tone] = {"+": "added", "-": "removed"}
+    rows = []
+    for line in diff.removesuffix("\n").split("\n") if diff else []:
+        mark, text = line[:1], _visible(line[1:].removesuffix("\r"))
+        first, *rest = textwrap.wrap(text, width - 2, subsequent_indent="    ", break_on_hyphens=False) or [""]
+        parts = [f"{mark} {first}".rstrip(), *(f"  {part}" for part in rest)]
+        rows += [Row("", part, tones.get(mark, "context")) for part in parts]
+    return rows
+
+
+_TITLES = {
+    "add": "Add a rule to {target}",
+    "edit": "Apply this edit to {target}",
+    "reword": "Reword rule {rule} in {target}",
+    "replace": "Replace rule {rule} in {target}",
+    "retire": "Retire rule {rule} from {target}",
+}
+_DELIVERIES = {
+    "pull-request": "push a branch and open a pull request against {base}",
+    "branch": "a commit on a local branch, based on {base}",
+    "patch": "a patch file",
+    "working-tree": "written to your working tree",
+}
+_JOINING = {
+    "pull-request": "push to {branch}, the pull request against {base}",
+    "branch": "a commit on the local branch {branch}, based on {base}",
+}
+_CHORES = {
+    "retire": ("retires", "rule", "whose line is gone"),
+    "update": ("records", "rule", "as edited or moved by hand"),
+    "decline": ("shares", "idea", "that you rejected"),
+}
+_REJECTIONS_NAMED = 8
+_DRAFT = " No model worded this draft, so check it against the quotes."
+_QUOTES = 3
+_HEADER = re.compile(
+    r"^(?:--- (?:a/(?P<old>.*)|/dev/null)\n\+\+\+ (?:b/(?P<new>.*)|/dev/null)\n)?@@ \S+ \+(?P<line>\d+).*", re.MULTILINE
+)
+
+
+def card_for(proposal: Proposal, change: Plan | ReviewMemoryError) -> Card:
+    """`change` is the plan, or the reason why there is none. The person can then still retarget or reject."""
+    plan = change if isinstance(change, Plan) else None
+    title = _TITLES[proposal.kind].format(target=proposal.suggested_target, rule=proposal.rule_id)
+    blocked = [] if plan else [Row("Blocked", str(change), "warning")]
+    is_raw_draft = proposal.draft and not any(event.type == "revised" for event in proposal.history)
+    return Card(
+        title=f"{title}? ({proposal.candidate_id}{', draft' if proposal.draft else ''})",
+        rule="" if proposal.kind == "edit" else proposal.rule_text,
+        facts=() if proposal.kind == "edit" else (_scope_and_labels(proposal), *_trial(proposal)),
+        rationale=proposal.rationale + _DRAFT * is_raw_draft,
+        evidence=str(support(proposal.evidence)),
+        quotes=tuple(map(_quote, one_per_occasion(proposal.evidence, _QUOTES))),
+        warnings=(*_warnings(proposal, plan), *blocked),
+        delivery=_delivery(plan) if plan else "",
+        diff=_hunks(plan.diff) if plan else "",
+    )
+
+
+def _scope_and_labels(proposal: Proposal) -> Row:
+    review = f"; review by {proposal.review_by}" if proposal.review_by else ""
+    return Row("Scope", f"{scope_words(proposal.scope)}; labels: {', '.join(proposal.labels)}{review}")
+
+
+def _trial(proposal: Proposal) -> Iterator[Row]:
+    """Nothing once the text or the scope has changed, since the count was about another rule."""
+    if (trial := proposal.trial) and (trial.rule_text, trial.scope) == (proposal.rule_text, proposal.scope):
+        yield Row("Tried", str(trial))
+
+
+def _quote(citation: Citation) -> Quote:
+    return Quote(citation.item, shorten(one_line(citation.quote), 240), where_said(citation))
+
+
+def _warnings(proposal: Proposal, plan: Plan | None) -> Iterator[Row]:
+    for conflict in proposal.conflicts:
+        where = f"proposal {conflict.id}" if conflict.source == "proposal" else conflict.source
+        yield Row("Conflict", f'{where} says "{shorten(conflict.text, 110)}"', "warning")
+    if proposal.dissent:
+        first = proposal.dissent[0]
+        against = f'{counted(len(proposal.dissent), "thread")}, such as "{shorten(one_line(first.quote), 70)}"'
+        yield Row("Against", against, "warning")
+    if proposal.enforce_with:
+        yield Row("Better", f"Let {proposal.enforce_with} enforce this, and reject the rule.", "warning")
+    if plan and plan.creates:
+        yield Row("Creates", f"{plan.target}, which does not exist yet", "warning")
+    yield from (Row("Warning", warning, "warning") for warning in (plan.warnings if plan else ()))
+    yield from (Row("Also", text, "warning") for text in _upkeep(plan.upkeep if plan else ()))
+
+
+def _upkeep(chores: Sequence[Chore]) -> Iterator[str]:
+    for action, (verb, noun, detail) in _CHORES.items():
+        alike = [chore for chore in chores if chore.action == action]
+        if not alike:
+            continue
+        sentence = f"{verb} {counted(len(alike), noun)} {detail}"
+        if len(alike) == 1:
+            yield f'{sentence}: {alike[0].id}, "{shorten(alike[0].text, 50)}"'
+        elif action == "decline" and len(alike) > _REJECTIONS_NAMED:
+            yield sentence  # Each was on a card of its own.
+        else:
+            yield f"{sentence}: {', '.join(chore.id for chore in alike)}"
+
+
+def _delivery(plan: Plan) -> str:
+    how = (_JOINING if plan.branch else _DELIVERIES)[plan.delivery].format(base=plan.base, branch=plan.branch)
+    return f"{how}; file {plan.tokens_before:,} -> {plan.tokens_after:,} tokens"
+
+
+def _hunks(diff: str) -> str:
+    """The diff with one short line, such as `@ AGENTS.md:12`, in place of each hunk's headers."""
+    path = ""
+
+    def place(header: re.Match[str]) -> str:
+        nonlocal path
+        path = header["new"] or header["old"] or path
+        return f"@{path}:{header['line']}"
+
+    return _HEADER.sub(place, diff)

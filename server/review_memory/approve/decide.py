@@ -1,0 +1,277 @@
+"""The only road from a proposal to a harness file: show a card, take the answer, deliver.
+
+Every channel calls `ask` and then `answer`, so they all share one set of checks.
+"""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from review_memory.approve.card import Card, card_for
+from review_memory.approve.consent import Shown, open_request, redeem
+from review_memory.core.errors import ReviewMemoryError, first_problem
+from review_memory.core.records.lifecycle import advance
+from review_memory.core.records.proposal import (
+    Channel,
+    Decided,
+    Delivery,
+    Lapsed,
+    Proposal,
+    Revised,
+    Scope,
+    scope_words,
+)
+from review_memory.core.records.record import Frozen, now
+from review_memory.core.store.store import Store
+from review_memory.deliver.checkout import refreshed_edit
+from review_memory.deliver.integrate import integrate
+from review_memory.deliver.plan import Plan, learn_base, plan
+from review_memory.journal.events import record_event
+from review_memory.journal.pages import refresh
+from review_memory.rules.files.choice import check_target
+from review_memory.rules.reach import split_globs, typed_globs
+from review_memory.rules.revision import persons_words
+from review_memory.rules.scope import check_scope
+
+Decision = Literal["defer", "accept", "edit", "retarget", "reject"]
+
+# Defer comes first, because a form's Enter key takes the first choice.
+_CHOICES: dict[str, tuple[Decision, ...]] = {
+    "edit": ("defer", "accept", "reject"),
+    "retire": ("defer", "accept", "retarget", "reject"),
+}
+ALL_CHOICES: tuple[Decision, ...] = ("defer", "accept", "edit", "retarget", "reject")
+
+
+class TooLongForCard(ReviewMemoryError):
+    pass
+
+
+@dataclass(frozen=True)
+class Question:
+    request: str  # The secret that `answer` takes, once.
+    proposal_id: str
+    layout: Card
+    choices: tuple[Decision, ...]
+    rule_text: str
+    scope: Scope
+    target: str
+    delivery: Delivery
+
+    @property
+    def card(self) -> str:
+        return self.layout.text()
+
+    @property
+    def placing(self) -> str:
+        """What `retarget` would change."""
+        return f"{self.target}, for {scope_words(self.scope)}, as {self.delivery}"
+
+    @property
+    def legend(self) -> str:
+        """It goes above the card, because a short screen cuts off the choices below it."""
+        return "Choices: " + "  ".join(f"{number} {choice}" for number, choice in enumerate(self.choices, 1))
+
+
+class Answer(Frozen):
+    """`edit` reads `rule_text`, and `retarget` the others. None keeps what the proposal has."""
+
+    decision: Decision
+    rule_text: str | None = None
+    scope: Scope | None = None
+    target: str | None = None
+    delivery: Delivery | None = None
+    review_by: date | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    outcome: Literal["integrated", "approved", "rejected", "deferred", "ask_again", "expired", "needs_human"]
+    message: str
+    next: Question | None = None  # The second card, with `ask_again`.
+
+
+def terminal_command(proposal_id: str) -> str:
+    return f"review-memory review {proposal_id}"
+
+
+def require_open(store: Store, proposal_id: str) -> Proposal:
+    proposal = store.proposals.require(proposal_id)
+    if not proposal.is_open:
+        step = "integrate" if proposal.status == "approved" else f"show {proposal_id}"
+        raise ReviewMemoryError(f"Proposal {proposal_id} is already {proposal.status}. Run `review-memory {step}`.")
+    return proposal
+
+
+def ask(store: Store, proposal_id: str, channel: Channel) -> Question:
+    learn_base(store, require_open(store, proposal_id))
+    return _question(store, proposal_id, channel)
+
+
+def _question(store: Store, proposal_id: str, channel: Channel) -> Question:
+    proposal = _current(store, proposal_id)
+    change = _plan_or_problem(store, proposal)
+    whole = card_for(proposal, change)
+    card = whole if channel == "terminal" else whole.compact()
+    if card is None:
+        raise TooLongForCard(
+            f"Proposal {proposal_id} is too long for a card here, and nothing was changed. "
+            f"To decide on it, run `{terminal_command(proposal_id)}` in a terminal."
+        )
+    planned = change if isinstance(change, Plan) else None
+    delivery = planned.delivery if planned else proposal.delivery or "branch"
+    shown = Shown(
+        proposal=proposal_id,
+        channel=channel,
+        digest=proposal.change_digest(delivery),
+        delivery=delivery,
+        fingerprint=planned.fingerprint if planned else None,
+        quoted=tuple(quote.item for quote in card.quotes if quote in whole.quotes),  # Not those cut short.
+    )
+    request, choices = open_request(store, shown), _CHOICES.get(proposal.kind, ALL_CHOICES)
+    return Question(
+        request, proposal_id, card, choices, proposal.rule_text, proposal.scope, proposal.suggested_target, delivery
+    )
+
+
+def answer(store: Store, request: str, given: Answer) -> Outcome:
+    """Act on what a person answered. Only a channel that heard the person itself may call this."""
+    with store.lock():
+        shown = redeem(store, request)
+        if shown is None:
+            return Outcome("expired", "That card has expired or was already answered. Nothing was changed.")
+        proposal = require_open(store, shown.proposal)
+        try:
+            decided = _apply(store, proposal, shown, given)
+        except ReviewMemoryError as problem:
+            return _ask_again(store, shown, f"{problem} Nothing was changed.")
+        if decided is None:
+            return _ask_again(store, shown, "Here is the card with your change.")
+    outcome = _conclude(store, decided)  # Outside the lock, since delivering may wait for a forge.
+    refresh(store)
+    return outcome
+
+
+def _apply(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> Proposal | None:
+    """Store the answer. None means that it changed the proposal, which then needs a card of its own."""
+    if proposal.change_digest(shown.delivery) != shown.digest:
+        raise ReviewMemoryError("The proposal changed after that card was shown.")
+    if given.decision not in _CHOICES.get(proposal.kind, ALL_CHOICES):
+        raise ReviewMemoryError(f"'{given.decision}' does not apply to a proposal of kind '{proposal.kind}'.")
+    if given.decision == "edit" or given.decision == "retarget":
+        store.proposals.put(advance(proposal, _revision(store, proposal, shown, given)))
+        record_event(store, "revised", proposal=proposal.key, channel=shown.channel)
+        return None
+    accepted = _unchanged_plan(store, proposal, shown) if given.decision == "accept" else None
+    event = Decided(
+        at=now(),
+        decision=given.decision,
+        by=store.repo.person,
+        channel=shown.channel,
+        digest=shown.digest,
+        delivery=shown.delivery,
+        quoted=shown.quoted,
+        creates=accepted is not None and accepted.creates,
+        carries=tuple(chore.key for chore in accepted.upkeep) if accepted else (),
+    )
+    decided = advance(proposal, event)
+    store.proposals.put_many([*_overruled(store, decided), decided])  # Last, so that a crash brings the card back.
+    record_event(store, "decided", proposal=proposal.key, decision=event.decision, channel=event.channel, by=event.by)
+    return decided
+
+
+def _unchanged_plan(store: Store, proposal: Proposal, shown: Shown) -> Plan:
+    current = plan(store, proposal, advise=False)
+    if (current.fingerprint, current.delivery) != (shown.fingerprint, shown.delivery):
+        raise ReviewMemoryError(f"{current.target} changed after that card was shown.")
+    return current
+
+
+def _revision(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> Revised:
+    return Revised(
+        at=now(),
+        by=store.repo.person,
+        channel=shown.channel,
+        rule_text=persons_words(store, given.rule_text) if given.rule_text else proposal.rule_text,
+        scope=_scope(store, proposal, shown, given),
+        target=check_target(store, given.target) if given.target else proposal.suggested_target,
+        delivery=given.delivery or proposal.delivery,
+        review_by=given.review_by or proposal.review_by,
+    )
+
+
+def _scope(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> Scope:
+    if not given.scope or given.scope == proposal.scope:
+        return proposal.scope
+    if given.scope == "repository":
+        return given.scope
+    folder = Path.cwd() if shown.channel == "terminal" else store.repo.root
+    return check_scope(typed_globs(store.repo, given.scope, folder))
+
+
+def _overruled(store: Store, decided: Proposal) -> list[Proposal]:
+    """Accepting one of two contradicting proposals settles the other."""
+    if decided.status != "approved":
+        return []
+    lapsed = Lapsed(type="superseded", at=now(), reason=f"It contradicts {decided.key}, which was accepted.")
+    rivals = store.proposals.many(conflict.id for conflict in decided.conflicts if conflict.source == "proposal")
+    return [advance(rival, lapsed) for rival in rivals if rival.is_open]
+
+
+def _current(store: Store, proposal_id: str) -> Proposal:
+    with store.lock():
+        stored = require_open(store, proposal_id)
+        if (proposal := refreshed_edit(store, stored)) != stored:
+            store.proposals.put(proposal)
+        return proposal
+
+
+def _plan_or_problem(store: Store, proposal: Proposal) -> Plan | ReviewMemoryError:
+    try:
+        return plan(store, proposal)
+    except ReviewMemoryError as problem:
+        return problem
+
+
+def _ask_again(store: Store, shown: Shown, why: str) -> Outcome:
+    try:
+        return Outcome("ask_again", why, _question(store, shown.proposal, shown.channel))
+    except TooLongForCard as problem:
+        return Outcome("needs_human", str(problem))
+
+
+def _conclude(store: Store, decided: Proposal) -> Outcome:
+    name = decided.candidate_id
+    if decided.status == "rejected":
+        return Outcome("rejected", f"Rejected {name}. It will not be proposed again.")
+    if decided.status == "deferred":
+        return Outcome("deferred", f"Deferred {name}. `{terminal_command(name)}` brings it back.")
+    result = integrate(store, [name])
+    said = [
+        *(shipped.message for shipped in result.delivered),
+        *(held.reason for held in result.waiting),
+        *result.notes,
+    ]
+    delivered = store.proposals.require(name).status == "integrated"
+    return Outcome("integrated" if delivered else "approved", " ".join([f"Accepted {name}.", *said]))
+
+
+RETARGET_HELP = (
+    "FILE, scope=GLOB,GLOB or scope=repository, delivery=pull-request|branch|patch|working-tree, review=DATE"
+)
+
+
+def parse_retarget(text: str) -> Answer:
+    """Read one typed line such as `docs/AGENTS.md scope=src/**,lib/** delivery=patch review=2027-06-01`."""
+    target, *rest = re.split(r"(?:^|\s+)(scope|delivery|review)\s*=\s*", text.strip())
+    typed = dict(zip(rest[::2], rest[1::2], strict=True))
+    globs = split_globs(typed.get("scope", ""))
+    fields = {"delivery": typed.get("delivery"), "review_by": typed.get("review"), "target": target or None}
+    try:
+        return Answer.model_validate({"decision": "retarget", "scope": tuple(globs) or None, **fields})
+    except ValidationError as error:
+        raise ReviewMemoryError(f"That is not understood ({first_problem(error)}).") from None

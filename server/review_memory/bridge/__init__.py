@@ -1,1 +1,0 @@
-"""The door for editor plugins and hooks, over stdio."""

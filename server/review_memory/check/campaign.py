@@ -1,0 +1,255 @@
+"""Checking every open pull request, for a scheduler. It reads and comments, and never merges."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+from pydantic import AwareDatetime, Field
+
+from review_memory.check.change import Standard, standard_at
+from review_memory.check.feedback import record_feedback
+from review_memory.check.judging import Judge
+from review_memory.check.passes import unpark_all
+from review_memory.check.publish import is_published
+from review_memory.check.pull_diff import base_commit, pull_change
+from review_memory.check.request import Request
+from review_memory.check.results import Checked, Finding
+from review_memory.check.run import runs
+from review_memory.check.subject import Subject, pull_run_id
+from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError, explain
+from review_memory.core.records.labeling import OFFLINE_ENGINE
+from review_memory.core.records.record import Frozen, Identified, Record, now
+from review_memory.core.store.files import write_atomically
+from review_memory.core.store.folder import encode
+from review_memory.core.store.store import Store
+from review_memory.engines.choice import Engine
+from review_memory.engines.results import Budget, Usage
+from review_memory.engines.stage import AGENT_ENGINE
+from review_memory.forges.connect import connect
+from review_memory.forges.failures import RateLimited
+from review_memory.forges.forge import Forge, PullRequest
+
+Ending = Literal["clean", "findings", "incomplete", "skipped", "failed", "blocked"]
+
+_LEAST_SHARE = Budget(calls=2, tokens=40_000)  # One full packet and its verification.
+
+
+class PullOutcome(Frozen):
+    number: int
+    url: str
+    head: str
+    outcome: Ending
+    reason: str = ""
+    findings: tuple[Finding, ...] = ()
+    coverage: dict[str, int] = Field(default_factory=dict)
+
+
+class CampaignReport(Record):
+    started_at: AwareDatetime
+    seconds: float
+    blocked: str | None
+    exit_code: int
+    outcomes: dict[str, int]
+    coverage: dict[str, int]
+    usage: Usage
+    cached: int
+    pulls: tuple[PullOutcome, ...]
+
+
+class Checkpoint(Identified):
+    """A pull request's last turn. `id` is that of its run."""
+
+    number: int
+    at: AwareDatetime
+
+
+def report_path(store: Store) -> Path:
+    return store.state_dir / "campaign.json"
+
+
+def run_campaign(store: Store, choose: Callable[[], Engine | None], budget: Budget, *, publish: bool) -> CampaignReport:
+    """The report is written however the run ends. `choose` is called inside it, since the choice can fail too."""
+    campaign = _Campaign(store, budget, publish)
+    stop: ReviewMemoryError | None = StoppedPartWay("The run was cut short.")
+    try:
+        _ = store.config
+        engine = _model(choose())
+        with _lease(store), closing(connect(store.repo)) as forge:
+            campaign.run(forge, engine)
+        stop = None
+    except (ReviewMemoryError, OSError) as error:
+        stop = explain(error)
+    finally:
+        report = campaign.report(stop)
+        write_atomically(report_path(store), encode(report))
+    return report
+
+
+def _model(engine: Engine | None) -> Engine:
+    if engine is None or engine.name in (AGENT_ENGINE, OFFLINE_ENGINE):
+        raise UsageError("--all-open runs unattended, so it needs --engine opencode or PROVIDER:MODEL.")
+    return engine
+
+
+@contextmanager
+def _lease(store: Store) -> Iterator[None]:
+    """The system frees it when the process ends, however it ends."""
+    try:
+        held = FileLock(store.cache_dir / "campaign.lock", timeout=0).acquire()
+    except Timeout:
+        raise StoppedPartWay("Another campaign is running in this repository. Wait for it to end.") from None
+    with held:
+        yield
+
+
+class _Campaign:
+    def __init__(self, store: Store, budget: Budget, publish: bool) -> None:
+        self._store, self._budget, self._publish = store, budget, publish
+        self._checkpoints = store.cache("campaign", Checkpoint)
+        self._started, self._clock = now(), time.monotonic()
+        self._pulls: list[PullRequest] = []
+        self._outcomes: dict[int, PullOutcome] = {}
+        self._standards: dict[str, Standard] = {}
+        self._subjects: dict[int, Subject] = {}
+        self._judges: list[tuple[int, Judge]] = []  # One a turn, by pull request.
+
+    def run(self, forge: Forge, engine: Engine) -> None:
+        self._pulls = forge.pulls.open()
+        if self._publish:
+            forge.reviews.account()
+        due = self._triage(forge, engine)
+        unpark_all(self._store)  # Nobody is here to say --retry-parked after an outage.
+        short = [pull for place, pull in enumerate(due) if self._check(forge, engine, pull, len(due) - place)]
+        for place, pull in enumerate(short):  # What the small ones left over goes to the large.
+            if self._left.calls and self._left.tokens >= _LEAST_SHARE.tokens:
+                self._check(forge, engine, pull, len(short) - place)
+        self._close_books(forge)
+
+    def report(self, stop: ReviewMemoryError | None) -> CampaignReport:
+        for pull in (pull for pull in self._pulls if pull.number not in self._outcomes):
+            self._settle(pull, "blocked", "The run ended before its turn.")
+        pulls = [self._outcomes[number] for number in sorted(self._outcomes)]
+        outcomes = Counter[str](each.outcome for each in pulls)
+        code = 3 if outcomes["incomplete"] or outcomes["failed"] else 1 if outcomes["findings"] else 0
+        return CampaignReport(
+            started_at=self._started,
+            seconds=round(time.monotonic() - self._clock, 2),
+            blocked=str(stop) if stop else None,
+            exit_code=(2 if isinstance(stop, UsageError) else 3) if stop else code,
+            outcomes=outcomes,
+            coverage=sum((Counter(each.coverage) for each in pulls), Counter[str]()),
+            usage=self._usage,
+            cached=sum(judge.cached for judge in dict(reversed(self._judges)).values()),  # Of first turns.
+            pulls=tuple(pulls),
+        )
+
+    @property
+    def _usage(self) -> Usage:
+        return sum((judge.usage for _, judge in self._judges), Usage())
+
+    @property
+    def _left(self) -> Budget:
+        return self._budget.after(self._usage)
+
+    def _triage(self, forge: Forge, engine: Engine) -> list[PullRequest]:
+        """Every base's config is read before the first call. Whoever has waited longest for a turn goes first."""
+        due = []
+        for pull in self._pulls:
+            if pull.draft or pull.bot:
+                self._settle(pull, "skipped", "draft" if pull.draft else "bot")
+                continue
+            with self._isolated(pull):
+                subject = self._subject(forge, pull)
+                earlier = self._checkpoints.readable(subject.run_id)
+                inputs = subject.key(engine.name)
+                run = runs(self._store).readable(subject.run_id)
+                settled = run.result if run and run.settles(inputs) else None
+                is_done = is_published(forge, pull, inputs) if self._publish else bool(earlier and settled)
+                if is_done:
+                    record_feedback(self._store, forge, pull)
+                    self._settle(pull, "skipped", "head already checked", settled.findings if settled else ())
+                else:
+                    self._subjects[pull.number] = subject
+                    due.append((earlier.at.timestamp() if earlier else 0, pull.number, pull))
+        return [pull for *_, pull in sorted(due, key=lambda row: row[:2])]
+
+    def _subject(self, forge: Forge, pull: PullRequest) -> Subject:
+        if pull.base_branch not in self._standards:
+            self._standards[pull.base_branch] = standard_at(self._store, base_commit(self._store, pull))
+        change = pull_change(forge, pull, self._standards[pull.base_branch])
+        return Subject(self._store, Request(pr=pull.number, publish=self._publish), change, forge, pull)
+
+    def _check(self, forge: Forge, engine: Engine, pull: PullRequest, waiting: int) -> bool:
+        """Give it an equal share of what is left. True if it could use more."""
+        left = self._left
+        if left.calls <= 0:
+            self._settle(pull, "incomplete", "The run's calls were spent before its turn (--max-calls).")
+            return False
+        calls = min(left.calls, max(_LEAST_SHARE.calls, left.calls // waiting))
+        tokens = min(left.tokens, max(_LEAST_SHARE.tokens, left.tokens // waiting))
+        judge = Judge(engine, Budget(calls=calls, tokens=tokens))
+        self._judges.append((pull.number, judge))
+        checked = None
+        with self._isolated(pull):
+            checked = self._subjects[pull.number].afresh().judged_by(judge)
+            self._settle_checked(pull, checked)
+        outcome = self._outcomes[pull.number].outcome
+        if judge.usage.calls or outcome != "incomplete":  # One that the budget left no call keeps its place in line.
+            self._checkpoints.put(Checkpoint(id=pull_run_id(forge, pull.number), number=pull.number, at=now()))
+        if checked and checked.rate_limited:  # It holds for the others as well.
+            raise StoppedPartWay(checked.unpublished)
+        if judge.broken:
+            raise ReviewMemoryError(judge.broken)
+        return outcome == "incomplete" and judge.answered > 0
+
+    def _close_books(self, forge: Forge) -> None:
+        """A last look at pull requests that have closed since, for what people said just before."""
+        still_open = {pull.number for pull in self._pulls}
+        for earlier in self._checkpoints.all():
+            if earlier.id == pull_run_id(forge, earlier.number) and earlier.number not in still_open:
+                try:
+                    record_feedback(self._store, forge, forge.pulls.get(earlier.number))
+                except ReviewMemoryError as error:
+                    self._store.warnings.append(str(error))
+                self._checkpoints.delete(earlier.id)
+                runs(self._store).delete(earlier.id)
+
+    @contextmanager
+    def _isolated(self, pull: PullRequest) -> Iterator[None]:
+        try:
+            yield
+        except RateLimited:  # It holds for the others as well.
+            raise
+        except Exception as error:  # noqa: BLE001 - even a bug that one diff brings out must not stop the rest
+            self._settle(pull, "failed", str(explain(error) or f"review-memory hit a bug ({type(error).__name__})."))
+
+    def _settle_checked(self, pull: PullRequest, checked: Checked) -> None:
+        outcome: Ending = checked.outcome
+        reason = " ".join(checked.gaps[:3])
+        if checked.unpublished:
+            outcome, reason = "failed", f"Not fully published: {checked.unpublished} {reason}".strip()
+        elif outcome == "clean" and not checked.coverage["covered"]:
+            reason = checked.notes[0]  # Why nothing was judged.
+        self._settle(pull, outcome, reason, checked.findings, checked.coverage)
+
+    def _settle(
+        self,
+        pull: PullRequest,
+        outcome: Ending,
+        reason: str,
+        findings: tuple[Finding, ...] = (),
+        coverage: dict[str, int] | None = None,
+    ) -> None:
+        self._outcomes[pull.number] = PullOutcome(
+            number=pull.number,
+            url=pull.url,
+            head=pull.head,
+            outcome=outcome,
+            reason=reason,
+            findings=findings,
+            coverage=coverage or {},
+        )

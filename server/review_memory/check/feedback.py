@@ -1,0 +1,95 @@
+"""Recording what became of the findings that were posted on a pull request."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from review_memory.check.change import Change
+from review_memory.check.results import Checked
+from review_memory.check.review import finding_key
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.item import pull_occasion
+from review_memory.core.records.record import now
+from review_memory.core.records.rule import Feedback, FindingFate
+from review_memory.core.store.store import Store
+from review_memory.core.text import digest
+from review_memory.forges.authority import Authorities
+from review_memory.forges.forge import Forge, PullRequest
+from review_memory.forges.posting import PostedRemark, posted_remarks
+from review_memory.rules.scope import applies
+
+_REJECTION = re.compile(r"(?i)\W*(?:false positive|not applicable|does(?: not|n.t) apply|won.?t ?fix|reject(?:ed)?)\b")
+
+
+def record_feedback(
+    store: Store, forge: Forge, pull: PullRequest, latest: tuple[Change, Checked] | None = None
+) -> Counter[FindingFate]:
+    """Without a `latest` check, only what people said can be news. A failure here costs the check nothing."""
+    authorities = Authorities(store, forge)
+    try:
+        remarks = posted_remarks(forge, pull.number)
+        opinions = [_opinion(remark, authorities) for remark in remarks]
+    except ReviewMemoryError as error:
+        store.warnings.append(f"The replies on pull request {pull.number} were not read. {error}")
+        return Counter()
+    occasion, outcomes = pull_occasion(forge.site.project, pull.number), Counter[FindingFate]()
+    with store.lock():
+        for remark, opinion in zip(remarks, opinions, strict=True):
+            key = digest(occasion, remark.id)[:16]
+            earlier = next((each.outcome for each in store.feedback.many([key])), None)
+            fate = _fate(remark, remarks, *latest) if latest else None
+            outcomes[outcome := _outcome(opinion, fate or earlier, pull)] += 1
+            if outcome != earlier:
+                store.feedback.put(
+                    Feedback(
+                        id=key, rule_id=remark.rule_id, outcome=outcome, at=now(), occasion=occasion, url=remark.url
+                    )
+                )
+        authorities.save()
+    return outcomes
+
+
+def describe_feedback(outcomes: Counter[FindingFate]) -> list[str]:
+    listed = ", ".join(f"{number} {outcome}" for outcome, number in sorted(outcomes.items()))
+    return [f"Findings on the pull request: {listed}."] if outcomes else []
+
+
+def _outcome(opinion: FindingFate | None, fate: FindingFate | None, pull: PullRequest) -> FindingFate:
+    if opinion == "rejected":
+        return opinion
+    if fate and fate in ("fixed", "obsolete"):
+        return fate
+    return opinion or ("obsolete" if pull.state == "closed" else "unresolved")
+
+
+def _opinion(remark: PostedRemark, authorities: Authorities) -> FindingFate | None:
+    """One voice a person, and none for somebody who cannot push: a stranger must not get a rule flagged."""
+    voices = {each.author: int(each.name) for each in remark.reactions if each.name in ("+1", "-1")}
+    voices |= {reply.author: -1 for reply in remark.replies if _REJECTION.match(reply.text)}
+    balance = sum(voice for author, voice in voices.items() if author and authorities.of(author) != "outsider")
+    return "accepted" if balance > 0 else "rejected" if balance < 0 else None
+
+
+def _fate(
+    remark: PostedRemark, remarks: Sequence[PostedRemark], change: Change, checked: Checked
+) -> FindingFate | None:
+    """What the code shows. None if this check did not cover the file."""
+    path, rule = remark.discussion.path, remark.rule_id
+    if any(hunk.path == path and hunk.status == "unavailable" for hunk in checked.hunks):
+        return None
+    hunks = [hunk for hunk in change.hunks if hunk.path == path and any(each.id == rule for each in hunk.rules)]
+    if not hunks and not _is_restored(change, path or "", rule):
+        return "obsolete"
+    key, _, nth = remark.id.partition("-")
+    left = sum(finding_key(rule, hunk.path, line.text) == key for hunk in hunks for line in hunk.changed)
+    if left >= (int(nth) if nth.isdecimal() else 1):  # Whatever the model says now, the line is still there.
+        return "unresolved"
+    found = {each.id for each in checked.findings if each.rule == rule and (each.path == path or not hunks)}  # Renamed?
+    reworded = found - {each.id for each in remarks if each.head == remark.head}
+    return "obsolete" if reworded else "fixed"
+
+
+def _is_restored(change: Change, path: str, rule_id: str) -> bool:
+    """Taking a stray line out again takes its file out of the change, though the file and the rule remain."""
+    in_force = any(rule.id == rule_id and applies(rule.scope, path) for rule in change.standard.rules)
+    return in_force and all(each.path != path for each in change.left_out) and bool(change.standard.tree.read(path))

@@ -1,0 +1,75 @@
+"""Which change to check. A request is kept beside each open packet, so that answers need nothing else."""
+
+from pathlib import Path
+from typing import Self
+
+from review_memory.check.formats import Lint
+from review_memory.check.passes import FINDING
+from review_memory.check.patch import FileDiff
+from review_memory.core.errors import ReviewMemoryError, UsageError
+from review_memory.core.records.record import Frozen, Identified
+from review_memory.core.store.folder import Folder
+from review_memory.core.store.store import Store
+from review_memory.core.text import shorten
+from review_memory.engines.answers import read_answers
+from review_memory.engines.leases import open_packets
+from review_memory.engines.stage import Json
+
+
+class Request(Frozen):
+    """With nothing set, the working tree."""
+
+    staged: bool = False
+    base: str | None = None
+    patch: tuple[FileDiff, ...] | None = None  # Redacted.
+    pr: int | None = None
+    trial: str | None = None
+    publish: bool = False
+    lints: tuple[Lint, ...] = ()
+    limit: int | None = None
+    own_files: tuple[str, ...] = ()  # Answers and logs that lie in the working tree but are no part of the change.
+    notes: tuple[str, ...] = ()  # How the change was chosen, where that may come as a surprise.
+
+    def without(self, store: Store, *files: Path) -> Self:
+        inside = [real for file in files if (real := file.resolve()).is_relative_to(store.repo.root)]
+        names = {*self.own_files, *(file.relative_to(store.repo.root).as_posix() for file in inside)}
+        return self.model_copy(update={"own_files": tuple(sorted(names))})
+
+    def validated(self) -> Self:
+        sources = [self.staged, self.patch is not None, self.pr is not None, self.trial is not None]
+        if sum(sources) > 1 or (self.base and self.pr):
+            raise UsageError("Name one change: --staged, a patch, --pr or --try. A pull request brings its own base.")
+        if self.publish and not self.pr:
+            raise UsageError("--publish needs --pr or --all-open.")
+        if self.base == "":
+            raise UsageError("--base is empty. Give a branch or a commit.")
+        return self
+
+
+class OpenPacket(Identified):
+    """`id` is the packet's."""
+
+    request: Request
+
+
+def keep_request(store: Store, packet: str | None, request: Request) -> None:
+    """Keep it for this packet, and drop those whose packets are gone."""
+    with store.lock():
+        folder = _waiting(store)
+        folder.delete(*set(folder.keys()) - set(open_packets(store).keys()))
+        if packet:
+            folder.put(OpenPacket(id=packet, request=request))
+
+
+def resume(store: Store, answers: object) -> tuple[Request, Json]:
+    """The answers, and the request that their packet was made for."""
+    given = read_answers(FINDING, answers)
+    name = given.get("packet")
+    if waiting := _waiting(store).get(str(name)):
+        return waiting.request, given
+    problem = f"{shorten(str(name), 40)!r} is not an open check packet" if name else "The answers name no `packet`"
+    raise ReviewMemoryError(f"{problem}. Nothing was saved. Call check without answers to get the current packet.")
+
+
+def _waiting(store: Store) -> Folder[OpenPacket]:
+    return store.cache("checks", OpenPacket)

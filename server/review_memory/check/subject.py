@@ -1,0 +1,168 @@
+"""Turning a request into a review, and doing what follows from its result: store it, publish it, learn from it."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from review_memory.check.change import Change, Standard, standard_at
+from review_memory.check.diffs import local_diff
+from review_memory.check.judging import Judge, exchange
+from review_memory.check.request import Request, keep_request
+from review_memory.check.results import Checked
+from review_memory.check.review import Review
+from review_memory.check.run import Run, RunKey, run_key, runs
+from review_memory.core.errors import ReviewMemoryError, UsageError, explain
+from review_memory.core.git import GitError
+from review_memory.core.records.record import now
+from review_memory.core.store.store import Store
+from review_memory.core.text import counted, digest
+from review_memory.engines.results import Handout
+from review_memory.engines.stage import AGENT_ENGINE, Json
+from review_memory.journal.events import record_event
+from review_memory.rules.active import active_rules
+
+if TYPE_CHECKING:
+    from review_memory.core.records.proposal import Proposal
+    from review_memory.forges.forge import Forge, PullRequest
+
+_NO_RULES = "No rule is active here. A rule counts once it is approved and merged: see `review-memory status`."
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A change to judge, and where it came from. Each is judged once."""
+
+    store: Store
+    request: Request
+    change: Change
+    forge: "Forge | None" = None
+    pull: "PullRequest | None" = None
+    proposal: "Proposal | None" = None  # On trial.
+
+    @cached_property
+    def review(self) -> Review:
+        return Review(self.store, self.change, self.request.lints, self.request.limit)
+
+    @property
+    def run_id(self) -> str:
+        if self.forge and self.pull:
+            return pull_run_id(self.forge, self.pull.number)
+        return digest(str(self.store.repo.root), self.change.name)[:16]
+
+    def key(self, model: str) -> RunKey:
+        if self.pull:
+            head, base = self.pull.head, self.pull.base_branch
+        else:
+            head, base = self.store.repo.commit("HEAD") or "", self.request.base or ""
+        return run_key(self.change, self.request.lints, head=head, base=base, model=model)
+
+    def afresh(self) -> "Subject":
+        return replace(self)
+
+    def judged_by(self, judge: Judge) -> Checked:
+        return self._finish(judge.review(self.review), judge.engine.name)
+
+    def exchange(self, answers: Json | None) -> Handout | Checked:
+        result = exchange(self.review, answers)
+        keep_request(self.store, result.packet, self.request)
+        return self._finish(result, AGENT_ENGINE) if isinstance(result, Checked) else result
+
+    def _finish(self, checked: Checked, model: str) -> Checked:
+        """No failure from here on may cost the findings."""
+        checked = checked.noting(*self.request.notes, *self._why_idle(checked))
+        base_commit = self.change.standard.tree.commit
+        run = Run(id=self.run_id, inputs=self.key(model), base_commit=base_commit, at=now(), result=checked)
+        with self._or_warn("The result was not stored."):
+            runs(self.store).put(run.without_costs())
+            rules = sorted({finding.rule for finding in checked.findings})
+            record_event(self.store, "checked", outcome=checked.outcome, rules=rules, **checked.coverage)
+        if self.forge and self.pull:
+            from review_memory.check.feedback import describe_feedback, record_feedback
+            from review_memory.check.publish import publish
+
+            if self.request.publish:
+                checked = publish(self.forge, self.pull, run)
+            with self._or_warn("What became of earlier findings was not recorded."):
+                outcomes = record_feedback(self.store, self.forge, self.pull, (self.change, checked))
+                checked = checked.noting(*describe_feedback(outcomes))
+        if self.proposal:
+            from review_memory.check.trial import keep_trial
+
+            with self._or_warn("The trial is not on the proposal's card."):
+                checked = checked.noting(*keep_trial(self.store, self.proposal, self.change, checked))
+        return checked
+
+    @contextmanager
+    def _or_warn(self, loss: str) -> Iterator[None]:
+        try:
+            yield
+        except (ReviewMemoryError, OSError) as error:
+            self.store.warnings.append(f"{loss} {explain(error)}")
+
+    def _why_idle(self, checked: Checked) -> list[str]:
+        """Exit 0 must not pass for a verdict where there was none."""
+        if checked.outcome != "clean" or checked.coverage["covered"] or self.proposal:
+            return []
+        if not self.change.standard.rules:
+            return [f"Nothing was judged. {self._why_no_rules()}"]
+        if not checked.hunks:
+            return [f"Nothing was judged: {self.change.name} has no changes."]
+        return [f"Nothing was judged: every file was skipped ({checked.why_skipped})."]
+
+    def _why_no_rules(self) -> str:
+        base = self.pull.base_branch if self.pull else self.request.base
+        if not base:
+            return _NO_RULES
+        why = f"No rule is active at {base}, and the rules come from the base so that a change cannot alter them."
+        here = active_rules(self.store)
+        if not here:
+            return why
+        return (
+            f"{why} To use the {counted(len(here), 'rule')} of this checkout, pipe the diff to `review-memory check -`."
+        )
+
+
+def pull_run_id(forge: "Forge", number: int) -> str:
+    return digest(forge.site.project, str(number))[:16]
+
+
+@contextmanager
+def open_subject(store: Store, request: Request) -> Iterator[Subject]:
+    """The change is read afresh for each packet, so a verdict is never about files that have since been edited."""
+    if request.validated().pr:
+        from review_memory.check.pull_diff import base_commit, pull_change
+        from review_memory.forges.connect import connect
+
+        with closing(connect(store.repo)) as forge:
+            pull = forge.pulls.get(request.pr or 0)
+            change = pull_change(forge, pull, adopt(store, base_commit(store, pull)))
+            yield Subject(store, request, change, forge, pull)
+    elif request.trial:
+        from review_memory.check.trial import triable, trial_change
+
+        proposal = triable(store, request.trial)
+        yield Subject(store, request, trial_change(store, proposal, request.base), proposal=proposal)
+    else:
+        yield Subject(store, request, _local_change(store, request))
+
+
+def adopt(store: Store, base: str | None) -> Standard:
+    """From here on the base's settings stand in for the checkout's, which the change may have written."""
+    standard = standard_at(store, base)
+    store.config = standard.config
+    return standard
+
+
+def _local_change(store: Store, request: Request) -> Change:
+    standard = adopt(store, request.base)
+    if request.patch is not None:
+        return Change("the patch", standard).add(request.patch)
+    try:
+        files = local_diff(store.repo, request.base and standard.tree.commit, staged=request.staged)
+    except GitError as error:  # Exit 1 would read as findings.
+        raise UsageError(f"The change cannot be read, so nothing was judged. {error}") from None
+    name = "the staged change" if request.staged else "the working tree"
+    change = Change(f"{name} since {request.base}" if request.base else name, standard)
+    return change.add([file for file in files if file.path not in request.own_files])

@@ -1,0 +1,225 @@
+"""`review-memory check`."""
+
+import os
+import queue
+import re
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import click
+
+from review_memory.check.formats import annotations, read_sarif, sarif
+from review_memory.check.judging import Judge
+from review_memory.check.passes import VERIFYING
+from review_memory.check.patch import FileDiff, decode, read_patch
+from review_memory.check.pieces import LineRedactor
+from review_memory.check.placing import place_patch
+from review_memory.check.request import Request, resume
+from review_memory.check.results import Checked
+from review_memory.check.subject import adopt, open_subject
+from review_memory.cli.check.output import show_campaign, show_checked
+from review_memory.cli.judging import (
+    Judging,
+    answers_text,
+    choose_engine,
+    describe_estimate,
+    judge_with_progress,
+    judging_options,
+)
+from review_memory.cli.output import note, open_store, print_json, say
+from review_memory.core.errors import UsageError
+from review_memory.core.store.store import Store
+from review_memory.core.text import without_colour
+from review_memory.engines.cache import unpark
+from review_memory.engines.choice import configured_engine
+from review_memory.engines.run import estimate
+from review_memory.engines.stage import AGENT_ENGINE, Json
+
+WAIT_SECONDS = 5
+
+_DIFF = re.compile(r"(?m)@@ -\d|^diff |^\*{15}|^\d+(?:,\d+)?[acd]\d+(?:,\d+)?\r?$|^Binary files |^Only in .*: ")
+_INSTEAD = "so the working tree was checked. `review-memory check -` waits for a patch."
+
+
+class Piped(NamedTuple):
+    patch: bytes | None = None
+    note: str | None = None  # Why what was piped, if anything, is not what gets checked.
+
+
+def read_piped() -> Piped:
+    """Agents' shells and hooks leave a pipe open and idle, so only a patch that has begun is waited for to its end."""
+    try:
+        if sys.stdin.isatty():
+            return Piped()
+        descriptor = sys.stdin.fileno()
+    except (OSError, ValueError, AttributeError):
+        return Piped()
+    chunks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_pump, args=(descriptor, chunks), daemon=True).start()  # Windows cannot `select` a pipe.
+    content, deadline = b"", time.monotonic() + WAIT_SECONDS
+    while not _DIFF.search(without_colour(decode(content))):
+        try:
+            chunk = chunks.get(timeout=max(deadline - time.monotonic(), 0))
+        except queue.Empty:
+            return Piped(note=f"No patch came on stdin in {WAIT_SECONDS} seconds, {_INSTEAD}")
+        if not chunk:
+            return Piped(note=f"What came on stdin is no patch, {_INSTEAD}" if content.strip() else None)
+        content += chunk
+        if time.monotonic() > deadline + 1:  # An endless stream of something else.
+            return Piped(note=f"What came on stdin is no patch, {_INSTEAD}")
+    return Piped(b"".join([content, *iter(chunks.get, b"")]))
+
+
+def _pump(descriptor: int, chunks: "queue.SimpleQueue[bytes]") -> None:
+    with suppress(OSError):
+        while chunk := os.read(descriptor, 1 << 16):
+            chunks.put(chunk)
+    chunks.put(b"")
+
+
+_SARIF_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@dataclass(frozen=True)
+class _Asked:
+    patch: IO[bytes] | None
+    staged: bool
+    base: str | None
+    pr: int | None
+    publish: bool
+    all_open: bool
+    trial: str | None
+    sarif_in: tuple[Path, ...]
+    layout: str | None
+
+
+@click.command()
+@click.argument("patch", type=click.File("rb"), required=False)
+@click.option("--staged", is_flag=True, help="Check what is staged.")
+@click.option("--base", metavar="REF", help="Check everything since REF, by REF's rules and config.")
+@click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Check a pull request, by its base's rules.")
+@click.option("--all-open", is_flag=True, help="Check every open pull request, for a scheduler.")
+@click.option("--publish", is_flag=True, help="Post the result on the pull request.")
+@click.option("--try", "trial", metavar="PROPOSAL", help="Run a proposed rule over recently merged changes.")
+@click.option("--sarif-in", type=_SARIF_FILE, multiple=True, help="A linter's findings, which are not repeated.")
+@click.option("--format", "layout", type=click.Choice(["sarif", "github"]), help="SARIF 2.1.0, or annotations.")
+@judging_options(without=("worker",))
+def command(judging: Judging, **values: Any) -> int:
+    """Review a change against the approved rules that apply to it.
+
+    The change is the working tree with its untracked files, unless an option or a PATCH (- reads stdin) names another.
+    Exits 0 if it is clean, 1 for findings, and 3 if some of it could not be judged.
+    """
+    asked = _Asked(**values)
+    if asked.layout == "github" and judging.as_json:
+        raise UsageError("Choose one of --format github and --json.")
+    # The checkout's config may be part of the change.
+    with open_store(load_config=False, dry_run=judging.dry_run) as store:
+        return _campaign(store, asked, judging) if asked.all_open else _check(store, asked, judging)
+
+
+def _check(store: Store, asked: _Asked, options: Judging) -> int:
+    request, answers = (
+        _resumed(store, asked, options.answers) if options.answers else (_request(store, asked, options), None)
+    )
+    with open_subject(store, request) as subject:
+        first = subject.review.first_pass()
+        engine = choose_engine(options, first)
+        if options.dry_run:
+            _show_notes(request)
+            expected = estimate(first, engine.name)
+            print_json(expected) if options.as_json else say(describe_estimate(expected, first.form))
+            return 0
+        if options.retry_parked:
+            unpark(store, VERIFYING)
+        if by_agent := engine.name == AGENT_ENGINE:
+            result = subject.exchange(answers)
+        else:
+            result = subject.judged_by(Judge(engine, options.budget, judge_with_progress))
+    if not isinstance(result, Checked):
+        _show_notes(request)
+        print_json(result)
+        return 0
+    _show(result, asked.layout, as_json=options.as_json or by_agent)
+    if result.outcome == "incomplete" or result.rate_limited:
+        return 3
+    if result.findings and not request.trial:
+        return 1
+    return 3 if result.unpublished else 0
+
+
+def _show_notes(request: Request) -> None:
+    """For output that has no place for them."""
+    for line in request.notes:
+        note(line, "yellow")
+
+
+def _show(checked: Checked, layout: str | None, *, as_json: bool) -> None:
+    if layout == "sarif":
+        print_json(sarif(checked))
+    elif layout == "github":
+        click.echo("\n".join(annotations(checked)))
+    elif as_json:
+        print_json(checked)
+    else:
+        show_checked(checked)
+    for gap in checked.gaps[:5]:
+        note(f"not checked: {gap}", "red")
+    if checked.unpublished:
+        note(f"not fully published: {checked.unpublished}", "red")
+
+
+def _request(store: Store, asked: _Asked, options: Judging) -> Request:
+    given = _given(asked)
+    return Request(
+        staged=asked.staged,
+        base=asked.base,
+        patch=None if given.patch is None else _patch(store, given.patch, asked.base),
+        notes=(given.note,) if given.note else (),
+        pr=asked.pr,
+        trial=asked.trial,
+        publish=asked.publish,
+        lints=tuple(lint for file in asked.sarif_in for lint in read_sarif(file)),
+        limit=options.limit,
+    ).without(store, *asked.sarif_in)
+
+
+def _resumed(store: Store, asked: _Asked, file: IO[bytes]) -> tuple[Request, Json]:
+    request, answers = resume(store, answers_text(file))
+    request = request.model_copy(update={"publish": request.publish or asked.publish})
+    return request.without(store, Path(getattr(file, "name", "-"))), answers
+
+
+def _given(asked: _Asked) -> Piped:
+    if asked.patch:
+        return Piped(asked.patch.read())
+    if asked.staged or asked.pr or asked.trial:
+        return Piped()
+    return read_piped()
+
+
+def _patch(store: Store, content: bytes, base: str | None) -> tuple[FileDiff, ...]:
+    """It is redacted at once, because it is kept on disk while a packet is out."""
+    standard = adopt(store, base)
+    files = place_patch(read_patch(content), standard, Path.cwd())
+    return tuple(map(LineRedactor(standard.config.collect.redact).clean_file, files))
+
+
+def _campaign(store: Store, asked: _Asked, options: Judging) -> int:
+    from review_memory.check.campaign import report_path, run_campaign
+
+    one_change = (asked.patch, asked.staged, asked.base, asked.pr, asked.trial, asked.sarif_in, asked.layout)
+    if any((*one_change, options.answers, options.dry_run, options.limit)):
+        raise UsageError("--all-open takes only --publish, --engine, --max-calls, --max-tokens, --concurrency, --json.")
+    report = run_campaign(
+        store, lambda: configured_engine(options.engine, options.concurrency), options.budget, publish=asked.publish
+    )
+    print_json(report) if options.as_json else show_campaign(report, report_path(store))
+    if report.blocked:
+        note(f"stopped: {report.blocked}", "red")
+    return report.exit_code

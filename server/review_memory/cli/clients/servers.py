@@ -1,0 +1,50 @@
+"""`review-memory serve` and `bridge`: what an agent, its plugin or its hook starts."""
+
+import json
+import os
+import sys
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option(
+    "--allow",
+    "folders",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="Let `collect` read this folder too, beside the repository.",
+)
+def serve_command(folders: tuple[Path, ...]) -> None:
+    """Run the MCP server over stdio, for the repository that holds the current folder."""
+    from review_memory.mcp_server.server import build_server
+
+    build_server(Path.cwd(), folders).run()
+
+
+@click.command()
+@click.option("--claude-hook", is_flag=True, help="Answer one Claude Code hook payload instead.")
+def bridge_command(claude_hook: bool) -> None:
+    """Answer an editor plugin's requests, as JSON lines, until standard input closes."""
+    if claude_hook:
+        _answer_hook()
+    else:
+        _serve()
+
+
+def _serve() -> None:
+    from review_memory.clients.bridge.loop import serve
+
+    replies = sys.stdout.buffer
+    with redirect_stdout(sys.stderr), suppress(BrokenPipeError):  # A stray print must not pass for a reply.
+        serve(sys.stdin.buffer, replies, Path.cwd())
+
+
+def _answer_hook() -> None:
+    from review_memory.clients.claude import answer_hook
+
+    project = os.environ.get("CLAUDE_PROJECT_DIR")
+    if answer := answer_hook(sys.stdin.buffer.read(), Path(project) if project else None):
+        click.echo(json.dumps(answer))

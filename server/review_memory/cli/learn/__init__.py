@@ -1,0 +1,1 @@
+"""The commands that lead from evidence to proposals."""

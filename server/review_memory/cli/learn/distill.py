@@ -1,0 +1,134 @@
+"""`review-memory distill`, and `learn`, which runs every stage up to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import click
+
+from review_memory.approve.listing import PAGE, count_proposals, listed
+from review_memory.cli.approve.proposals import show_proposals
+from review_memory.cli.judging import (
+    Judging,
+    choose_engine,
+    describe_estimate,
+    judge_with_progress,
+    judging_options,
+    run_stage,
+    show_judged,
+)
+from review_memory.cli.learn.collect import collect_options, show_collected
+from review_memory.cli.output import note, note_failure, open_store, print_json, progress_bar, say
+from review_memory.collect.run import Collected, CollectOptions, PartlyCollected, collect
+from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError
+from review_memory.core.store.store import Store
+from review_memory.core.text import counted
+from review_memory.engines.choice import Engine
+from review_memory.engines.results import Budget, Judged
+from review_memory.engines.run import estimate
+from review_memory.engines.stage import AGENT_ENGINE, Stage
+from review_memory.forges.site import names_forge
+from review_memory.learn.distill import DistillStage
+from review_memory.learn.label import LabelStage
+from review_memory.learn.run import label_and_distill
+from review_memory.rules.revision import propose_rewordings
+
+
+@click.command()
+@judging_options()
+def distill_command(judging: Judging) -> int:
+    """Turn recurring lessons into proposed rules, the best supported first.
+
+    Evidence that repeats an active rule is counted against that rule instead. No instruction file is changed.
+    """
+    if judging.dry_run:
+        return run_stage(DistillStage, judging)
+    with Store.open() as store:
+        with telling_matches(store):
+            code = run_stage(DistillStage, judging, then="review")
+        for offer in propose_rewordings(store):
+            note(f"Rule {offer.rule_id} keeps being broken. For new words: review-memory review {offer.key}")
+    return code
+
+
+@contextmanager
+def telling_matches(store: Store) -> Iterator[None]:
+    """Plain repeats of active rules are counted before any group is judged, so a run's own counts leave them out."""
+    before = set(store.matches.keys())
+    yield
+    if new := len(set(store.matches.keys()) - before):
+        note(f"Counted {counted(new, 'remark')} against active rules. See `review-memory impact`.")
+
+
+@click.command()
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1)
+@collect_options
+@judging_options(without=("answers", "worker", "limit"))
+def learn_command(sources: tuple[str, ...], options: CollectOptions, judging: Judging) -> None:
+    """Collect, label and distill, then show the best proposals.
+
+    A SOURCE is anything that `collect` takes. With none, the inbox is used as it stands.
+    """
+    judging = replace(judging, limit=options.limit)
+    with open_store(dry_run=judging.dry_run) as store:
+        collected, problem = _collect(store, sources, options, judging.as_json)
+        result = {"collect": collected} | (_estimate if judging.dry_run else _learn)(store, judging)
+    stops = [stage.stopped for stage in result.values() if isinstance(stage, Judged) and stage.stopped]
+    problem = problem or (StoppedPartWay(stops[0]) if stops else None)
+    if judging.as_json:
+        print_json(result | ({"error": str(problem)} if problem else {}))
+    if problem:
+        note_failure(problem, problem.exit_code)
+        raise click.exceptions.Exit(problem.exit_code)
+
+
+def _collect(
+    store: Store, sources: tuple[str, ...], options: CollectOptions, quiet: bool
+) -> tuple[Collected, ReviewMemoryError | None]:
+    """A bad file or a rate limit does not hold up what has already arrived."""
+    if not any(map(names_forge, sources)):
+        options = options.model_copy(update={"limit": None})  # It then limits labelling alone.
+    collected, problem = Collected(), None
+    try:
+        if sources:
+            with progress_bar("Collecting") as progress:
+                collected = collect(store, sources, options=options, progress=progress)
+    except (PartlyCollected, StoppedPartWay) as error:
+        collected, problem = getattr(error, "collected", collected), error
+    if not store.index.count("items") and (problem or not sources):
+        raise problem or UsageError("The inbox is empty. Name a source: `review-memory learn github`, or a file.")
+    if sources and not quiet:
+        show_collected(collected)
+    return collected, problem
+
+
+def _estimate(store: Store, judging: Judging) -> dict[str, object]:
+    stage = LabelStage(store)
+    expected = estimate(stage, choose_engine(judging, stage).name, judging.limit)
+    if not judging.as_json:
+        say(describe_estimate(expected, stage.form))
+        say("Distilling adds about a seventh; it depends on the labels.")
+        say("This was a dry run: nothing was stored.")
+    return {"label": expected}
+
+
+def _learn(store: Store, judging: Judging) -> dict[str, object]:
+    def run(stage: Stage, engine: Engine, budget: Budget) -> Judged:
+        judged = judge_with_progress(stage, engine, budget)
+        if not judging.as_json:
+            show_judged(judged, stage.form)
+        return judged
+
+    engine = choose_engine(judging, LabelStage(store))
+    if engine.name == AGENT_ENGINE:
+        raise UsageError("The agent engine works a packet at a time. Use `label` and `distill` with --engine agent.")
+    with telling_matches(store):
+        labelled, distilled = label_and_distill(store, engine, judging.budget, run)
+    best, total = store.proposals.ranked("pending", limit=PAGE), count_proposals(store, "pending")
+    if not judging.as_json:
+        say()
+        if best:
+            show_proposals(best, total)
+        else:
+            say("Nothing to propose yet: a rule needs evidence from two occasions.")
+    return {"label": labelled, "distill": distilled, "proposals": list(map(listed, best)), "total": total}

@@ -1,0 +1,143 @@
+"""`review-memory show` and `report`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from review_memory.approve.decide import terminal_command
+from review_memory.cli.output import json_option, open_store, print_json, print_rows, say
+from review_memory.core.errors import UsageError
+from review_memory.core.records.item import Item
+from review_memory.core.records.labeling import Labeling
+from review_memory.core.records.proposal import (
+    Citation,
+    Decided,
+    Delivered,
+    Event,
+    Proposal,
+    Revised,
+    scope_words,
+    support,
+    where_said,
+)
+from review_memory.core.store.files import write_atomically
+from review_memory.core.store.outputs import write_output
+from review_memory.core.text import counted, one_line
+from review_memory.memory.report.contents import contents
+from review_memory.memory.report.page import render
+from review_memory.memory.show import RuleStory, Story, story
+
+Rows = Iterator[tuple[str, str]]
+
+
+@click.command()
+@click.argument("name", metavar="ID")
+@json_option
+def show_command(name: str, as_json: bool) -> None:
+    """Tell the whole story of a proposal, a rule or an item."""
+    with open_store() as store:
+        found = story(store, name)
+    if as_json:
+        print_json(found)
+        return
+    print_rows(((heading, text, "") for heading, text in _rows(found)), indent=12)
+
+
+def _rows(found: Story) -> Rows:
+    if found.rule:
+        yield from _rule(found.rule)
+    if found.proposal:
+        yield from _proposal(found.proposal, told=found.rule is not None)
+    elif found.rule:
+        yield from (
+            ("Evidence", link.url or f"unlinked, of {link.said_at.date()}") for link in found.rule.record.evidence
+        )
+    if declined := found.declined:
+        yield declined.reason.title(), f"by {declined.by} on {declined.at:%Y-%m-%d}: {declined.rule_text}"
+    if found.item:
+        yield from _item(found.item, found.labeling)
+
+
+def _rule(rule: RuleStory) -> Rows:
+    record = rule.record
+    yield "Rule", rule.rule_text
+    yield "Scope", f"{scope_words(record.scope)}; labels: {', '.join(record.labels)}"
+    yield "Why", record.rationale
+    yield "Stands at", rule.location or "nowhere: its line was deleted"
+    commit = f", commit {rule.commit[:10]}" if rule.commit else ""
+    yield "Approved", f"by {record.approver} on {record.approved_at:%Y-%m-%d}{commit}"
+    against = sum(match.contradicts for match in rule.complaints)
+    yield "Since", f"asked for again in {counted(len(rule.complaints) - against, 'thread')}, disputed in {against:,}"
+    yield "Recalled", f"{counted(rule.uses, 'time')} on this machine"
+    yield from (("Flagged", flag.reason) for flag in rule.flags)
+    yield "Findings", ", ".join(f"{number:,} {outcome}" for outcome, number in rule.outcomes.items()) or "none"
+
+
+def _proposal(proposal: Proposal, *, told: bool) -> Rows:
+    if not told:
+        yield "Change" if proposal.kind == "edit" else "Rule", proposal.rule_text
+        yield "Scope", f"{scope_words(proposal.scope)}; labels: {', '.join(proposal.labels)}"
+        yield "Why", proposal.rationale
+    action = " ".join(filter(None, (proposal.kind, proposal.rule_id)))
+    yield "Proposal", f"{proposal.status}{' draft' * proposal.draft}: {action} in {proposal.suggested_target}"
+    yield from (("Conflict", f"{conflict.source}: {conflict.text}") for conflict in proposal.conflicts)
+    if proposal.enforce_with:
+        yield "Better", f"{proposal.enforce_with} could enforce this."
+    if proposal.evidence:
+        yield "Evidence", str(support(proposal.evidence))
+    yield from (("", _cited(citation)) for citation in proposal.evidence)
+    yield from (("Against", _cited(citation)) for citation in proposal.dissent)
+    yield from ((f"{event.at:%Y-%m-%d}", _happened(event)) for event in proposal.history)
+    if proposal.is_open:
+        yield "Next", terminal_command(proposal.key)
+
+
+def _cited(citation: Citation) -> str:
+    return f'{citation.item} {citation.author or "someone"}: "{one_line(citation.quote)}"\n  {where_said(citation)}'
+
+
+def _happened(event: Event) -> str:
+    match event:
+        case Decided():
+            return f"{event.by} chose {event.decision} ({event.channel}, digest {event.digest[:12]})"
+        case Revised():
+            return f"{event.by} revised it ({event.channel})"
+        case Delivered():
+            return ", ".join(filter(None, (f"delivered to {event.location}", (event.commit or "")[:10], event.url)))
+        case _:
+            return f"{event.type}: {event.reason}"
+
+
+def _item(item: Item, labeling: Labeling | None) -> Rows:
+    yield "Source", f"{item.source_type.replace('_', ' ')} of {item.said_at:%Y-%m-%d}, {item.source_reference}"
+    if item.path:
+        yield "File", f"{item.path}:{item.line}" if item.line else item.path
+    yield "Text", item.raw_text
+    if item.set_aside:
+        yield "Set aside", item.set_aside
+    if labeling:
+        yield "Labels", f"{', '.join(entry.label for entry in labeling.labels)} (by {labeling.engine})"
+        if labeling.has_lesson:
+            yield "Lesson", f"{labeling.lesson} (confidence {labeling.confidence:.2f})"
+        yield "Wrong?", f"review-memory relabel {item.id} LABEL"
+
+
+@click.command()
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Instead of a git-ignored file.")
+@json_option
+def report_command(output: Path | None, as_json: bool) -> None:
+    """Write one self-contained HTML page about the rules, the proposals and their evidence."""
+    if output and output.suffix not in (".html", ".htm"):
+        raise UsageError(f"{output} is not an HTML file. Give a name that ends in .html.")
+    with open_store() as store:
+        page = render(contents(store)).encode()
+        path = (output or store.state_dir / "report.html").absolute()
+        if output:
+            write_output(store, output, page)
+        else:
+            write_atomically(path, page)
+    if as_json:
+        print_json({"path": path, "bytes": len(page)})
+    else:
+        say(f"Open {path.as_uri()}")

@@ -1,0 +1,101 @@
+"""`review-memory rules`, `impact` and `verify`."""
+
+import click
+
+from review_memory.cli.output import json_option, open_store, print_json, print_rows, say
+from review_memory.core.records.proposal import scope_words
+from review_memory.core.text import counted, estimate_tokens
+from review_memory.rules.active import active_rules
+from review_memory.rules.ageing import flags
+from review_memory.rules.impact import Rate, impact
+from review_memory.rules.recall import as_recalled
+from review_memory.rules.revision import propose_rewordings
+from review_memory.rules.verify import verify
+
+
+@click.command()
+@json_option
+def rules_command(as_json: bool) -> None:
+    """List the rules that are active in this checkout, and flag those that have aged."""
+    with open_store() as store:
+        rules = active_rules(store)
+        flagged = flags(store, rules)
+    if as_json:
+        listed = [
+            dict(as_recalled(rule))
+            | {"line": rule.line.line, "approver": rule.record.approver, "flags": flagged[rule.id]}
+            for rule in rules
+        ]
+        print_json({"rules": listed})
+        return
+    if not rules:
+        say("No rule is active in this checkout. An accepted rule becomes active when its branch is merged.")
+        return
+    for rule in rules:
+        rows = [
+            (rule.id, rule.rule_text, "bold"),
+            ("", f"{rule.target}:{rule.line.line}; {scope_words(rule.scope)}", "dim"),
+        ]
+        print_rows([*rows, *(("", f"Flagged: {flag.reason}", "yellow") for flag in flagged[rule.id])])
+    say(f"\n{counted(len(rules), 'rule')}, about {sum(estimate_tokens(rule.line.item) for rule in rules):,} tokens.")
+    if any(flagged.values()):
+        say("A flagged rule stays active until you accept `review-memory retire ID` or `reword ID TEXT`.")
+
+
+@click.command()
+@json_option
+def impact_command(as_json: bool) -> None:
+    """Compare each rule's complaints per 100 reviewed pull requests, before and after it merged.
+
+    Run `learn` first, so that recent reviews are counted. A rule that keeps being broken gets a proposal to reword it.
+    """
+    with open_store() as store:
+        measured = impact(store)
+        rewordings = {proposal.rule_id: proposal.key for proposal in propose_rewordings(store)}
+    if as_json:
+        print_json({"rules": [dict(rule) | {"reword_proposal": rewordings.get(rule.id)} for rule in measured]})
+        return
+    if not measured:
+        say("No rule is active in this checkout, so there is nothing to measure yet.")
+        return
+    for rule in measured:
+        rows = [
+            (rule.id, rule.rule_text, "bold"),
+            ("", f"before  {_in_words(rule.before)}", ""),
+            ("", f"after   {_in_words(rule.after)}", ""),
+            ("", f"merged {rule.merged_at:%Y-%m-%d}: {rule.verdict}", "dim"),
+        ]
+        if proposal := rewordings.get(rule.id):
+            rows.append(("", f"It keeps being broken. For new words: review-memory review {proposal}", "yellow"))
+        print_rows(rows)
+    say("\nThese counts show no cause. A rule is chosen because its complaint was frequent,", "dim")
+    say("so some fall is to be expected even if it does nothing.", "dim")
+
+
+def _in_words(rate: Rate) -> str:
+    if rate.interval is None:
+        return "no reviewed PRs"
+    low, high = rate.interval
+    return f"{rate.per_100:.1f} per 100 PRs ({rate.complaints} of {rate.pull_requests:,}; 95% interval {low} to {high})"
+
+
+@click.command()
+@click.option("--base", metavar="REF", help="Also warn of harness files changed since REF with no record.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@json_option
+def verify_command(base: str | None, strict: bool, as_json: bool) -> int:
+    """Check harness files and rule records, for CI and pre-commit. It needs no model and no local store."""
+    with open_store() as store:
+        result = verify(store, base)
+    errors = sum(problem.severity == "error" for problem in result.problems)
+    failed = bool(result.problems if strict else errors)
+    if as_json:
+        print_json(dict(result) | {"ok": not failed})
+        return int(failed)
+    for problem in result.problems:
+        colour = "red" if problem.severity == "error" else "yellow"
+        path = problem.path if problem.path.isprintable() else ascii(problem.path)
+        say(f"{path}:{problem.line}: {problem.severity}: {problem.message}", colour)
+    found = f"{counted(errors, 'error')}, {counted(len(result.problems) - errors, 'warning')}"
+    say(f"Checked {counted(result.files, 'harness file')} and {counted(result.rules, 'rule')}: {found}.")
+    return int(failed)

@@ -1,0 +1,1 @@
+"""What the OpenCode plugin asks, over stdio."""

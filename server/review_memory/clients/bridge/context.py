@@ -1,0 +1,69 @@
+"""What the plugin does around a conversation: note that it went idle, and bring the rules that apply."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from review_memory.clients.bridge.guard import linked
+from review_memory.core.records.record import Frozen
+from review_memory.core.store.store import Store
+from review_memory.journal.capture import daily_hint, record_idle
+from review_memory.rules.active import ActiveRule
+from review_memory.rules.recall import Recalled, applicable, record_use, within_budget
+from review_memory.rules.scope import applies, common_folder
+
+_CARRIED_PATHS = 200
+
+
+@dataclass
+class _Conversation:
+    shown: set[str] = field(default_factory=set)  # Rules heard since the last compaction.
+    worked_on: list[str] | None = None  # Paths touched before it, if there has been one.
+
+
+_conversations: defaultdict[str, _Conversation] = defaultdict(_Conversation)
+
+
+class Touched(Frozen):
+    text: str | None
+    folders: list[str]  # Where the other scoped rules apply. The plugin does not ask about paths elsewhere.
+
+
+def idle(store: Store, *, session: str) -> dict[str, object]:
+    """Rules and links come and go between turns, so the plugin gets both afresh."""
+    record_idle(store, "opencode", session)
+    return {"hint": daily_hint(store), "carried": _carried(store, session), "linked": linked(store)}
+
+
+def scoped_rules(store: Store, *, session: str, paths: list[str]) -> Touched:
+    shown = _conversations[session].shown
+    unseen = [rule for rule in applicable(store) if rule.scope != "repository" and rule.id not in shown]
+    due = record_use(store, _about(store, unseen, paths))
+    shown.update(rule.id for rule in due.rules)
+    folders = {common_folder((glob,)) for rule in unseen if rule.id not in shown for glob in rule.scope}
+    return Touched(text=_listed(due, "this path"), folders=sorted(folders))
+
+
+def compacting(store: Store, *, session: str, paths: list[str]) -> str | None:
+    """The rules for the files worked on move to the system prompt, where no summary can lose them."""
+    worked_on = list(dict.fromkeys([*(_conversations[session].worked_on or ()), *paths]))
+    _conversations[session] = _Conversation(worked_on=worked_on[-_CARRIED_PATHS:])
+    return _carried(store, session)
+
+
+def _carried(store: Store, session: str) -> str | None:
+    """OpenCode itself keeps the general rules of the root AGENTS.md."""
+    if (paths := _conversations[session].worked_on) is None:
+        return None
+    rules = [rule for rule in applicable(store) if (rule.scope, rule.target) != ("repository", "AGENTS.md")]
+    return _listed(_about(store, rules, paths), "the work so far")
+
+
+def _about(store: Store, rules: Sequence[ActiveRule], paths: list[str]) -> Recalled:
+    about = [rule for rule in rules if rule.scope == "repository" or any(applies(rule.scope, path) for path in paths)]
+    return within_budget(about, store.config.rules.recall_tokens)
+
+
+def _listed(recalled: Recalled, subject: str) -> str | None:
+    lines = [f"- {rule.sentence}" for rule in recalled.rules]
+    return "\n".join([f"[review-memory] Approved rules for {subject}:", *lines]) if lines else None

@@ -1,0 +1,1 @@
+"""Bringing evidence into the inbox, from files, forges and conversations."""

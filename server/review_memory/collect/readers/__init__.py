@@ -1,0 +1,1 @@
+"""Readers that turn exports and notes into threads."""

@@ -1,0 +1,1 @@
+"""What every feature stands on: records, the store, git, settings, redaction and word matching."""

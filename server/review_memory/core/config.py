@@ -1,0 +1,82 @@
+"""The team's committed settings.
+
+None of them is an endpoint, a command or a key, because a cloned repository must not be able to redirect those.
+"""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from review_memory.core.errors import ReviewMemoryError, first_problem
+from review_memory.core.records.record import Frozen
+
+CONFIG_PATH = ".agent-memory/config.toml"
+
+
+class Section(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+
+S = TypeVar("S", bound=Section)
+
+
+class Collect(Section):
+    bots: tuple[str, ...] = ()  # Bots whose comments count as evidence.
+    redact: tuple[re.Pattern[str], ...] = ()  # Customer data.
+
+
+class Labelling(Section):
+    confidence_floor: float = Field(default=0.4, ge=0, le=1)
+
+
+class Guard(Section):
+    shell: Literal["restore", "report"] = "restore"
+    paths: tuple[str, ...] = ()  # Globs that are guarded beside the built-in ones.
+
+
+class Rules(Section):
+    file_tokens: int = Field(default=8000, gt=0)  # The size budget of one instruction file.
+    recall_tokens: int = Field(default=600, gt=0)
+
+
+class Config(Section):
+    journal: bool = True
+    collect: Collect = Field(default_factory=Collect)
+    label: Labelling = Field(default_factory=Labelling)
+    guard: Guard = Field(default_factory=Guard)
+    rules: Rules = Field(default_factory=Rules)
+
+
+def parse_config(content: bytes, name: str = CONFIG_PATH) -> Config:
+    return parse_settings(Config, content, name)
+
+
+def parse_settings(kind: type[S], content: bytes, name: object) -> S:
+    try:
+        return kind.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise ReviewMemoryError(f"{name} is not UTF-8 TOML: {error}. Correct it, or delete it.") from None
+    except ValidationError as error:
+        problem = first_problem(error).replace("Extra inputs are not permitted", "no such setting")
+        raise ReviewMemoryError(f"{name}: {problem}. The settings are: {', '.join(_settings(kind))}.") from None
+
+
+def load_config(root: Path) -> Config:
+    try:
+        return parse_config((root / CONFIG_PATH).read_bytes())
+    except FileNotFoundError:
+        return Config()
+
+
+def _settings(section: type[Section], prefix: str = "") -> list[str]:
+    names = []
+    for name, field in section.model_fields.items():
+        kind = field.annotation
+        if isinstance(kind, type) and issubclass(kind, Section):
+            names += _settings(kind, f"{name}.")
+        else:
+            names.append(prefix + name)
+    return names

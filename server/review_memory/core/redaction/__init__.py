@@ -1,0 +1,1 @@
+"""Removing secrets and personal data, and noticing text that gives an AI orders."""

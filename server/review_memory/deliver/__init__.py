@@ -1,0 +1,1 @@
+"""Getting an approved change into the repository: plan, commit, branch and pull request."""

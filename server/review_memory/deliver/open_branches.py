@@ -1,0 +1,140 @@
+"""The rule branches that are still open on the base.
+
+Git is the record here: each of our commits names its approval in a trailer. A run that was killed between moving a
+branch and noting it in the store is therefore recognised by the next.
+"""
+
+import re
+from typing import NamedTuple
+
+from review_memory.core.git import Repository
+from review_memory.core.records.item import RULE_BRANCH_PREFIX
+from review_memory.core.records.proposal import Delivery, Proposal, rule_id_of
+from review_memory.core.store.store import Store
+from review_memory.core.text import digest
+from review_memory.core.tree import CommitTree
+from review_memory.deliver.base import Base as Base
+from review_memory.deliver.base import find_base as find_base
+from review_memory.deliver.change import is_applied, record_path
+from review_memory.deliver.commits import would_conflict
+
+_TRAILER = re.compile(r"^Rule-Approval: (\S+) ([0-9a-f]+) (\d{1,9})$", re.MULTILINE)
+
+
+class RuleCommit(NamedTuple):
+    commit: str
+    proposal: str
+    approval: str
+    build: int  # Rises with each rebuild, so the newest branch that holds an approval owns it.
+
+
+class RuleBranch(NamedTuple):
+    name: str
+    tree: CommitTree
+    delivery: Delivery
+    commits: tuple[RuleCommit, ...]  # Ours that the base lacks by ancestry, oldest first.
+    proposals: tuple[Proposal, ...]  # Those still approved and not merged, oldest first.
+    supersedes: str | None  # The branch that this one was rebuilt from.
+
+    @property
+    def build(self) -> int:
+        return max(commit.build for commit in self.commits)
+
+    def commit_of(self, proposal: Proposal) -> str | None:
+        return next((each.commit for each in self.commits if each.approval == approval_stamp(proposal)), None)
+
+
+def approval_stamp(proposal: Proposal) -> str | None:
+    """Names one approval, so that a commit made for an earlier one never passes for it. None without consent."""
+    approval = proposal.approval
+    stands = proposal.status in ("approved", "integrated", "retired")
+    if not (stands and approval and approval.digest == proposal.change_digest(approval.delivery)):
+        return None
+    decisions = sum(event.type == "decided" for event in proposal.history)
+    return digest(approval.digest, approval.at.isoformat(), str(decisions))[:12]
+
+
+def approval_trailer(proposal: Proposal, build: int) -> str:
+    return f"Rule-Approval: {proposal.candidate_id} {approval_stamp(proposal)} {build}\n"
+
+
+def rule_commits(base: Base, tip: str) -> tuple[RuleCommit, ...]:
+    span = f"{base.tree.commit}..{tip}"
+    command = ("log", "-z", "--reverse", "--no-show-signature", "--format=%H%n%B", span, "--")
+    log = base.tree.repo.ask_once(*command)
+    if log is None:
+        log = base.tree.repo.run(*command)  # It fails with git's reason.
+    entries = (entry.partition("\n") for entry in log.split("\0"))
+    return tuple(
+        RuleCommit(commit, name, stamp, int(build))
+        for commit, _, message in entries
+        for name, stamp, build in _TRAILER.findall(message)
+    )
+
+
+def open_branches(store: Store, base: Base) -> list[RuleBranch]:
+    """Local rule branches with an approval of ours that is not merged yet. A teammate's branch is never one."""
+    listed = store.repo.run(
+        "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", f"refs/heads/{RULE_BRANCH_PREFIX}"
+    )
+    tips = dict(line.split(" ") for line in listed.splitlines())
+    commits = {name: rule_commits(base, tip) for name, tip in tips.items()}
+    holders: dict[str, list[str]] = {}  # By approval, newest build first.
+    builds = [(each.build, name, each.approval) for name in tips for each in commits[name]]
+    for _, name, stamp in sorted(builds, reverse=True):
+        holders.setdefault(stamp, []).append(name)
+    branches = (_open_branch(store, base, name, tip, commits[name], holders) for name, tip in tips.items())
+    return list(filter(None, branches))
+
+
+def open_branch(store: Store, base: Base, delivery: Delivery) -> RuleBranch | None:
+    """A rule approved for a local branch never shares one with rules that get pushed."""
+    return next((branch for branch in open_branches(store, base) if branch.delivery == delivery), None)
+
+
+def is_merged(base: Base, proposal: Proposal, tip: str) -> bool:
+    """Also true for a rule that was merged and then reverted, which must not come back."""
+    if is_applied(base.tree, proposal):
+        return True
+    if proposal.kind not in ("add", "replace") or stands_on(base, rule_commits(base, tip)):
+        return False
+    history = ("rev-list", "-1", base.tree.commit, f"^{tip}", "--", record_path(rule_id_of(proposal)))
+    return bool(base.tree.repo.ask_once(*history))
+
+
+def stands_on(base: Base, commits: tuple[RuleCommit, ...]) -> bool:
+    """Whether the base has stayed where the first of these commits found it."""
+    if not commits:
+        return False
+    second_line = base.tree.repo.object_content(commits[0].commit).split(b"\n")[1]
+    return second_line == f"parent {base.tree.commit}".encode()
+
+
+def needs_rebuild(base: Base, branch: RuleBranch) -> bool:
+    """It conflicts, holds a change that was squash-merged or lost its consent, or stands on rewritten history."""
+    if len(branch.proposals) < len({commit.approval for commit in branch.commits}):
+        return True
+    if stands_on(base, branch.commits):
+        return False
+    if base.tree.repo.ask_once("merge-base", "--is-ancestor", f"{branch.commits[0].commit}^", base.tree.commit) is None:
+        return True
+    return would_conflict(base.tree, branch.tree, {})
+
+
+def pushed_tip(repo: Repository, name: str) -> str | None:
+    """The branch as a remote last showed it."""
+    remotes = sorted(repo.remotes, key=lambda remote: remote != "origin")
+    tips = (repo.tip(f"refs/remotes/{remote}/{name}") for remote in remotes)
+    return next(filter(None, tips), None)
+
+
+def _open_branch(
+    store: Store, base: Base, name: str, tip: str, commits: tuple[RuleCommit, ...], holders: dict[str, list[str]]
+) -> RuleBranch | None:
+    owned = {commit.approval: commit.proposal for commit in commits if holders[commit.approval][0] == name}
+    standing = [each for each in store.proposals.many(dict.fromkeys(owned.values())) if approval_stamp(each) in owned]
+    proposals = tuple(proposal for proposal in standing if not is_merged(base, proposal, tip))
+    if not proposals or not (approval := proposals[0].approval):
+        return None
+    older = next((other for stamp in owned for other in holders[stamp] if other != name), None)
+    return RuleBranch(name, CommitTree(store.repo, tip), approval.delivery, commits, proposals, older)

@@ -1,0 +1,177 @@
+"""A rule's pull request: its words, and the calls that need the network. Nothing here sets a status."""
+
+import re
+from collections.abc import Sequence
+from contextlib import closing
+
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.git import Repository
+from review_memory.core.records.item import RULE_BRANCH_PREFIX
+from review_memory.core.records.proposal import Citation, Proposal, rule_id_of
+from review_memory.core.store.store import Store
+from review_memory.core.text import counted, shorten
+from review_memory.deliver.citing import cite, headline, public_url, rationale
+from review_memory.forges.credentials import how_to_sign_in, sign_in
+from review_memory.forges.forge import Forge, PullRequest
+from review_memory.forges.posting import open_pull
+from review_memory.forges.quoting import code, link, marker, prose, read_marker
+from review_memory.forges.remote import RETRY, push_command, push_rule_branch
+from review_memory.forges.site import fork_of
+
+_START, _END = marker("rules"), marker("end")
+_OUR_TITLE = re.compile(r"[A-Z][a-z]+ rule: .*|Change \d+ rules for coding agents")
+_INTRODUCTION = (
+    "These change the instructions that coding agents follow here. "
+    "A person approved each one in review-memory, and merging makes it active."
+)
+_QUOTES = (8, 3, 1, 0)  # For each rule: the most with which the description fits.
+_ROOM_FOR_PEOPLE = 4000
+
+
+def pull_title(proposals: Sequence[Proposal]) -> str:
+    return headline(proposals[0]) if len(proposals) == 1 else f"Change {len(proposals)} rules for coding agents"
+
+
+def is_our_title(title: str) -> bool:
+    return bool(_OUR_TITLE.fullmatch(title))
+
+
+def pull_body(proposals: Sequence[Proposal], limit: int) -> str:
+    """Evidence is trimmed first, then the last rules. The commits hold all of it."""
+    room = limit - _ROOM_FOR_PEOPLE
+    for quotes in _QUOTES:
+        sections = [_section(proposal, quotes) for proposal in proposals]
+        if len(_framed(sections).encode()) <= room:
+            break
+    while len(_framed(sections, len(proposals) - len(sections)).encode()) > room:
+        sections.pop()
+    return _framed(sections, len(proposals) - len(sections))
+
+
+def with_our_part(description: str, ours: str, limit: int) -> str:
+    """Replace what is between our markers, or add ours after what a person wrote."""
+    before, _, rest = description.replace("\r\n", "\n").partition(_START)
+    after = rest.partition(_END)[2]
+    joined = "\n\n".join(filter(None, (before.strip(), ours, after.strip())))
+    return joined if len(joined) <= limit else ours
+
+
+def _framed(sections: Sequence[str], left_out: int = 0) -> str:
+    rest = [f"The commits describe {counted(left_out, 'more rule')}."] if left_out else []
+    return "\n\n".join([_START, _INTRODUCTION, *sections, *rest, _END])
+
+
+def _section(proposal: Proposal, quotes: int) -> str:
+    scope = "the whole repository" if proposal.scope == "repository" else ", ".join(map(code, proposal.scope))
+    facts = [f"In {code(proposal.suggested_target)}, for {scope}."]
+    if proposal.kind == "replace":
+        facts.append(f"Replaces rule {code(proposal.rule_id or '')}.")
+    if approval := proposal.approval:
+        facts.append(f"Approved by {prose(approval.by)} on {approval.at:%Y-%m-%d}.")
+    paragraphs = (
+        f"### {proposal.kind.capitalize()} rule {code(rule_id_of(proposal))}",
+        f"> {prose(shorten(proposal.rule_text, 1000))}",
+        " ".join(facts),
+        f"**Why:** {prose(shorten(rationale(proposal), 1000))}" if proposal.rationale else "",
+        _evidence(proposal, quotes),
+    )
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _evidence(proposal: Proposal, most: int) -> str:
+    cited = cite(proposal)
+    more = len(cited.quotes[most:])
+    lines = [*map(_quoted, cited.quotes[:most]), more and f"{more} more in the rule's record", cited.withheld]
+    return "\n".join(f"- {line}" for line in lines if line)
+
+
+def _quoted(citation: Citation) -> str:
+    label = f"{citation.source_type.replace('_', ' ')}, {citation.said_at:%Y-%m-%d}"
+    return f"{link(label, public_url(citation))}: {code(shorten(citation.quote, 300))}"
+
+
+def can_open(store: Store) -> bool:
+    """Whether the forge is known and there is a token for it. Every card asks, so this makes no request."""
+    try:
+        return sign_in(store.repo)[1] is not None
+    except ReviewMemoryError:
+        return False
+
+
+def find(store: Store, branch: str) -> PullRequest | None:
+    """The branch's open pull request, else its latest."""
+    with closing(_connect(store.repo)) as forge:
+        return _find(forge, branch, fork_of(store.repo, forge.site))
+
+
+def publish(
+    store: Store,
+    branch: str,
+    base: str,
+    proposals: Sequence[Proposal],
+    *,
+    supersedes: str | None = None,
+    commit: str | None = None,
+) -> str:
+    """Push a rule branch, open or update its one pull request, and return the address. It is safe to repeat."""
+    if not branch.startswith(RULE_BRANCH_PREFIX) or branch == base:
+        raise ValueError(f"{branch} is not a rule branch")
+    try:
+        with closing(_connect(store.repo)) as forge:
+            if not forge.api.token:
+                raise ReviewMemoryError(
+                    f"There is no token for {forge.site.host}: {how_to_sign_in(forge.site)}, then run {RETRY}. "
+                    f"Or run `{push_command(store.repo, branch)}` and open it yourself."
+                )
+            return _publish(store.repo, forge, branch, base, proposals, supersedes, commit)
+    except ReviewMemoryError as error:
+        retry = "" if RETRY in str(error) else f" {RETRY} tries again."
+        raise ReviewMemoryError(f"The branch {branch} is kept, without a pull request yet. {error}{retry}") from None
+
+
+def _connect(repo: Repository) -> Forge:
+    from review_memory.forges.connect import connect  # The HTTP client is slow to import, and a card needs none.
+
+    return connect(repo)
+
+
+def _find(forge: Forge, branch: str, fork: str | None) -> PullRequest | None:
+    return min(forge.pulls.for_branch(branch, fork), key=lambda pull: pull.state != "open", default=None)
+
+
+def _publish(
+    repo: Repository,
+    forge: Forge,
+    branch: str,
+    base: str,
+    proposals: Sequence[Proposal],
+    supersedes: str | None,
+    commit: str | None,
+) -> str:
+    fork = fork_of(repo, forge.site)
+    pull = _find(forge, branch, fork)
+    if pull and pull.state != "open" and repo.is_ancestor(f"refs/heads/{branch}", pull.head):
+        return pull.url  # It held these very commits, so they get no second one.
+    push_rule_branch(repo, branch, commit)
+    title, body = pull_title(proposals), pull_body(proposals, forge.pulls.body_limit)
+    if pull and pull.state == "open":
+        _update(forge, pull, title, body)
+    else:
+        pull = open_pull(forge, branch, base, title, body, fork)
+    if supersedes and supersedes != branch and (old := _find(forge, supersedes, fork)) and old.state == "open":
+        _close(forge, old, pull)
+    return pull.url
+
+
+def _update(forge: Forge, pull: PullRequest, title: str, body: str) -> None:
+    """A title that a reviewer reworded stays, as does whatever they wrote around our part."""
+    body = with_our_part(pull.body, body, forge.pulls.body_limit)
+    if pull.body.replace("\r\n", "\n").strip() != body.strip():
+        forge.pulls.update(pull.number, title if is_our_title(pull.title) else pull.title, body)
+
+
+def _close(forge: Forge, old: PullRequest, new: PullRequest) -> None:
+    if not any(read_marker(note.text, "superseded") is not None for note in forge.reviews.conversation(old.number)):
+        reason = f"This came to conflict with its base. Its rules were rebuilt in {link('a new one', new.url)}."
+        forge.reviews.comment(old.number, f"{marker('superseded')}\n\n{reason}")
+    forge.pulls.close(old.number)

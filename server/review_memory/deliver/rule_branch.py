@@ -1,0 +1,148 @@
+"""Putting approvals on a rule branch, one commit each, and rebuilding it when the base has moved."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.git import Repository
+from review_memory.core.records.item import RULE_BRANCH_PREFIX
+from review_memory.core.records.proposal import Delivered, Proposal, rule_id_of
+from review_memory.core.store.store import Store
+from review_memory.core.tree import Changes, CommitTree, Overlay, Tree
+from review_memory.deliver.authorship import others_commits, require_no_unpushed_work
+from review_memory.deliver.change import NeedsNewCard
+from review_memory.deliver.citing import commit_message
+from review_memory.deliver.commits import commit_changes, move_branch, would_conflict
+from review_memory.deliver.open_branches import (
+    Base,
+    RuleBranch,
+    approval_stamp,
+    approval_trailer,
+    needs_rebuild,
+    pushed_tip,
+    rule_commits,
+    stands_on,
+)
+from review_memory.deliver.outcomes import reopen
+from review_memory.deliver.sync_records import delivery_changes
+from review_memory.rules.active import find_rule
+
+
+def starting_tree(store: Store, base: Base, branch: RuleBranch | None, proposal: Proposal) -> Tree:
+    """What `stack` would put this proposal on, worked out without writing."""
+    if branch is None:
+        return base.tree
+    if _takes(store, base, branch, proposal):
+        return branch.tree
+    tree: Tree = base.tree
+    for earlier in branch.proposals:
+        with suppress(NeedsNewCard):
+            tree = Overlay(tree, _replayed(store, tree, branch, earlier))
+    return tree
+
+
+def stack(store: Store, base: Base, branch: RuleBranch | None, proposal: Proposal) -> list[str]:
+    """Commit on the open branch, or on a new one. Returns notes for the person."""
+    if branch is None:
+        tip = _commit(base.tree, delivery_changes(store, base.tree, proposal), proposal, 1)
+        move_branch(store.repo, _new_name(store.repo, proposal), tip.commit, None)
+    elif _takes(store, base, branch, proposal):
+        require_no_unpushed_work(base, branch)
+        tip = _commit(branch.tree, delivery_changes(store, branch.tree, proposal), proposal, branch.build)
+        move_branch(store.repo, branch.name, tip.commit, branch.tree.commit)
+    else:
+        return rebuild(store, base, branch, [proposal])
+    return []
+
+
+def rebuild(store: Store, base: Base, branch: RuleBranch, more: Sequence[Proposal] = ()) -> list[str]:
+    """Commit the unmerged rules again on the base. A branch that others may have seen or added to is left as it is."""
+    require_no_unpushed_work(base, branch)
+    tip, kept, notes = _replay(store, base.tree, branch, branch.proposals, branch.build + 1)
+    for proposal in more:
+        tip = _commit(tip, delivery_changes(store, tip, proposal), proposal, branch.build + 1)
+    if not (proposals := [*kept, *more]):
+        return notes
+    if _is_shared(store.repo, base, branch):
+        name = _new_name(store.repo, proposals[0])
+        move_branch(store.repo, name, tip.commit, None)
+        return [*notes, f"{name} replaces {branch.name}, which no longer fitted {base.name}."]
+    move_branch(store.repo, branch.name, tip.commit, branch.tree.commit)
+    return [*notes, f"Rebuilt {branch.name} on {base.name}."]
+
+
+def catch_up(store: Store, base: Base, branch: RuleBranch) -> list[str]:
+    """Build on what reviewers pushed, so that the next push needs no force."""
+    repo, local = store.repo, branch.tree.commit
+    if not (remote := pushed_tip(repo, branch.name)) or repo.is_ancestor(remote, local):
+        return []
+    there = {commit.approval for commit in rule_commits(base, remote)}
+    if not there & {commit.approval for commit in branch.commits} and not repo.is_ancestor(local, remote):
+        return rebuild(store, base, branch)  # A teammate's branch has the same name.
+    if others_commits(branch, "--cherry-pick", "--right-only", f"{remote}...{local}"):
+        raise ReviewMemoryError(f"{branch.name} and its remote each have commits of their own. Merge them by hand.")
+    unpushed = [proposal for proposal in branch.proposals if approval_stamp(proposal) not in there]
+    tip, _, notes = _replay(store, CommitTree(repo, remote), branch, unpushed, branch.build)
+    move_branch(repo, branch.name, tip.commit, local)
+    return notes
+
+
+def _takes(store: Store, base: Base, branch: RuleBranch, proposal: Proposal) -> bool:
+    if needs_rebuild(base, branch):
+        return False
+    if stands_on(base, branch.commits) or store.repo.is_ancestor(base.tree.commit, branch.tree.commit):
+        return True
+    try:
+        return not would_conflict(base.tree, branch.tree, delivery_changes(store, branch.tree, proposal))
+    except ReviewMemoryError:
+        return False  # Its target or its rule may have reached the base since.
+
+
+def _replay(
+    store: Store, tip: CommitTree, branch: RuleBranch, proposals: Sequence[Proposal], build: int
+) -> tuple[CommitTree, list[Proposal], list[str]]:
+    kept, notes = [], []
+    for proposal in proposals:
+        try:
+            tip = _commit(tip, _replayed(store, tip, branch, proposal), proposal, build)
+            kept.append(proposal)
+        except NeedsNewCard as error:
+            if proposal.status != "retired":
+                notes.append(f"{proposal.candidate_id}: {reopen(store, proposal, str(error))}")
+    return tip, kept, notes
+
+
+def _replayed(store: Store, tree: Tree, branch: RuleBranch, proposal: Proposal) -> Changes:
+    """The same change on another tree, keeping what reviewers did to the rule on the branch."""
+    rule_id = rule_id_of(proposal)
+    later = branch.proposals[branch.proposals.index(proposal) + 1 :]
+    if proposal.kind == "retire" or any(each.rule_id == rule_id for each in later):
+        return delivery_changes(store, tree, proposal)
+    if (rule := find_rule(branch.tree, rule_id)) is None:
+        raise NeedsNewCard(f"Its line was removed from {branch.name}.")
+    return delivery_changes(store, tree, proposal, rule.line)
+
+
+def _commit(parent: CommitTree, changes: Changes, proposal: Proposal, build: int) -> CommitTree:
+    return commit_changes(parent, changes, commit_message(proposal), trailer=approval_trailer(proposal, build))
+
+
+def _is_shared(repo: Repository, base: Base, branch: RuleBranch) -> bool:
+    return bool(
+        pushed_tip(repo, branch.name)
+        or any(branch.name in _published_as(proposal) for proposal in branch.proposals)
+        or others_commits(branch, f"{base.tree.commit}..{branch.tree.commit}")
+    )
+
+
+def _published_as(proposal: Proposal) -> set[str]:
+    return {event.location for event in proposal.history if isinstance(event, Delivered) and event.url}
+
+
+def _new_name(repo: Repository, proposal: Proposal) -> str:
+    """Never one that had a pull request, which the forge would find again."""
+    first = RULE_BRANCH_PREFIX + proposal.candidate_id
+    names = (first if number == 1 else f"{first}-{number}" for number in count(1))
+    unused = (name for name in names if name not in _published_as(proposal))
+    return next(name for name in unused if not repo.tip(f"refs/heads/{name}") and not pushed_tip(repo, name))

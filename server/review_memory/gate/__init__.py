@@ -1,1 +1,0 @@
-"""A person's consent, and the guard on harness files."""

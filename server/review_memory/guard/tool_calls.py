@@ -1,0 +1,129 @@
+"""What an agent's write, edit or patch call would do, in OpenCode's and Claude Code's argument names."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+_PATH_KEYS = ("filePath", "file_path", "path", "notebook_path")
+_PATCH_KEYS = ("patchText", "patch", "input")
+_HEADER = re.compile(r"^[ \t]*\*\*\* (Add|Update|Delete) File:[ \t]*(.*?)[ \t]*$", re.MULTILINE)
+_MOVE = re.compile(r"^[ \t]*\*\*\* Move to:[ \t]*(.*?)[ \t]*$", re.MULTILINE)
+_END = re.compile(r"^[ \t]*\*\*\* End Patch", re.MULTILINE)
+
+
+class DoesNotApply(Exception):
+    """The call would have failed anyway. The message says why."""
+
+
+@dataclass(frozen=True)
+class FileEdit:
+    """`apply` turns the text of `source` into the text of `path`. None is an absent file."""
+
+    path: str
+    source: str
+    apply: Callable[[str | None], str | None]
+
+
+def changes_of(arguments: Mapping[str, Any]) -> list[FileEdit]:
+    """Paths are found even in a call that is otherwise malformed."""
+    changes = [FileEdit(path, path, partial(_written, arguments)) for path in _texts(arguments, _PATH_KEYS)]
+    return changes + [change for patch in _texts(arguments, _PATCH_KEYS) for change in _patch_changes(patch)]
+
+
+def _texts(arguments: Mapping[str, Any], keys: tuple[str, ...]) -> list[str]:
+    return list(dict.fromkeys(value for key in keys if isinstance(value := arguments.get(key), str)))
+
+
+def _written(arguments: Mapping[str, Any], text: str | None) -> str | None:
+    if content := _texts(arguments, ("content",)):
+        return content[0]
+    edits = arguments.get("edits")
+    for edit in edits if isinstance(edits, list) else [arguments]:
+        text = _edited(edit if isinstance(edit, dict) else {}, text)
+    return text
+
+
+def _edited(edit: Mapping[str, Any], text: str | None) -> str:
+    olds, news = _texts(edit, ("oldString", "old_string")), _texts(edit, ("newString", "new_string"))
+    if not (olds and news):
+        raise DoesNotApply("the call holds neither the whole content nor an old and a new string")
+    if not olds[0] and not text:
+        return news[0]
+    if text is None:
+        raise DoesNotApply("the file does not exist")
+    old, new = (_with_newlines_of(text, part) for part in (olds[0], news[0]))
+    if not old or old not in text:
+        raise DoesNotApply("the old string is not in the file, character for character")
+    if text.count(old) > 1 and True not in (edit.get("replaceAll"), edit.get("replace_all")):
+        raise DoesNotApply("the old string occurs more than once")
+    return text.replace(old, new)
+
+
+def _with_newlines_of(text: str, part: str) -> str:
+    return re.sub(r"\r?\n", "\r\n", part) if text.count("\r\n") * 2 > text.count("\n") else part
+
+
+def _patch_changes(patch: str) -> Iterator[FileEdit]:
+    sections = _HEADER.split(patch.replace("\r\n", "\n"))[1:]
+    for action, path, section in zip(sections[::3], sections[1::3], sections[2::3], strict=True):
+        lines = _MOVE.sub("", _END.split(section)[0]).strip("\n").split("\n")
+        target = move[1] if (move := _MOVE.search(section)) else path
+        if action == "Delete" or target != path:
+            yield FileEdit(path, path, lambda _: None)
+        if action != "Delete":
+            yield FileEdit(target, path, partial(_added if action == "Add" else _patched, lines))
+
+
+def _added(lines: list[str], _: str | None) -> str:
+    return "".join(f"{line[1:]}\n" for line in lines if line.startswith("+"))
+
+
+def _patched(patch: list[str], text: str | None) -> str:
+    if text is None:
+        raise DoesNotApply("the file to update does not exist")
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    lines, position = re.findall(r"[^\n]*\n|[^\n]+", text.removeprefix(mark)), 0
+    newline = _with_newlines_of(text, "\n")
+    for anchor, hunk in _hunks(patch):
+        if anchor:
+            position = _find(lines, [anchor], range(position, len(lines))) + 1
+        position = _apply_hunk(lines, hunk, position, newline)
+    return mark + "".join(line if line.endswith("\n") else line + newline for line in lines)
+
+
+def _hunks(patch: list[str]) -> list[tuple[str, list[str]]]:
+    hunks: list[tuple[str, list[str]]] = [("", [])]
+    for line in patch if any(patch) else []:
+        if line.startswith("@@"):
+            hunks.append((line[2:].strip(), []))
+        else:
+            hunks[-1][1].append(line or " ")
+    return hunks
+
+
+def _apply_hunk(lines: list[str], hunk: list[str], position: int, newline: str) -> int:
+    """Change `lines` in place, leaving context lines as the file has them, and return where the next hunk may start."""
+    old = [line[1:] for line in hunk if line[0] in " -"]
+    if not hunk:
+        return position
+    starts = range(position, len(lines) - len(old) + 1)
+    at_end = not old or "*** End of File" in hunk  # The tools append a hunk that has no context.
+    position = _find(lines, old, starts[::-1] if at_end else starts)
+    for line in hunk:
+        if line[0] == "-":
+            del lines[position]
+        elif line[0] == "+":
+            lines.insert(position, line[1:] + newline)
+        position += line[0] in " +"
+    return position
+
+
+def _find(lines: list[str], wanted: list[str], starts: range) -> int:
+    for trim in (lambda line: line.rstrip("\r\n"), str.rstrip, str.strip):
+        have, want = list(map(trim, lines)), list(map(trim, wanted))
+        for start in starts:
+            if have[start : start + len(want)] == want:
+                return start
+    raise DoesNotApply("the patch's lines are not in the file")

@@ -1,1 +1,0 @@
-"""Setting up and diagnosing the coding agents that use review-memory."""

@@ -1,0 +1,119 @@
+"""Lessons as sparse TF-IDF rows, and average-linkage clustering that never holds all pairs in memory.
+
+The mean similarity of two clusters is the dot product of their mean rows, and merging two clusters never brings
+them closer to a third than the nearer one was. So each round can merge every pair of mutual nearest neighbours, look
+again only for those whose neighbour was merged, and retire for good whatever has no neighbour above the threshold.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from review_memory.core.words import stems, words
+
+Matrix = Any  # SciPy ships no types.
+
+
+def vectorise(lessons: Sequence[str], discussions: Sequence[str]) -> Matrix:
+    """One row a lesson. Exact words, their stems and the discussion behind them each catch what the others miss."""
+    stemmed = [stems(lesson) for lesson in lessons]
+    views = (
+        (0.4, map(words, lessons)),
+        (0.2, stemmed),
+        (0.4, (own + stems(discussion) for own, discussion in zip(stemmed, discussions, strict=True))),
+    )
+    return sparse.hstack([_tfidf(documents) * weight**0.5 for weight, documents in views], "csr", np.float32)
+
+
+def averaging(groups: Sequence[Sequence[int]], size: int) -> Matrix:
+    """The matrix that turns `size` rows into the mean of each group."""
+    lengths = np.array([len(group) for group in groups], dtype=np.int64)
+    members = np.array([member for group in groups for member in group], dtype=np.int64)
+    starts = np.concatenate(([0], np.cumsum(lengths)))
+    return sparse.csr_array((np.repeat(1 / lengths, lengths), members, starts), (len(groups), size), np.float32)
+
+
+def _tfidf(documents: Iterable[list[str]]) -> Matrix:
+    vocabulary: dict[str, int] = {}
+    columns: list[int] = []
+    starts = [0]
+    for terms in documents:
+        columns += [vocabulary.setdefault(term, len(vocabulary)) for term in terms]
+        starts.append(len(columns))
+    rows = sparse.csr_array((np.ones(len(columns)), columns, starts), (len(starts) - 1, max(len(vocabulary), 1)))
+    rows.sum_duplicates()
+    rarity = np.log((1 + rows.shape[0]) / (1 + np.bincount(rows.indices, minlength=rows.shape[1]))) + 1
+    rows.data = (1 + np.log(rows.data)) * rarity[rows.indices]
+    rows.data /= np.repeat(np.sqrt(rows.power(2).sum(axis=1)), np.diff(rows.indptr))
+    return rows
+
+
+_CELLS_AT_ONCE = 2_000_000
+_DENSE_COLUMNS = 128  # The commonest words link nearly every pair, and a dense product handles that far faster.
+# Two remarks on one pull request share its vocabulary whatever they ask for, so their likeness says less.
+_SAME_OCCASION_DISCOUNT = 0.5
+
+
+def cluster(rows: Matrix, occasions: Sequence[str], threshold: float) -> list[list[int]]:
+    """Partition the row numbers, merging while the mean similarity of two clusters reaches `threshold`."""
+    by_occasion = _by_occasion(rows, occasions)
+    signs = np.concatenate((np.ones(rows.shape[1]), np.full(by_occasion.shape[1], -_SAME_OCCASION_DISCOUNT)))
+    features = sparse.hstack([rows, by_occasion], "csr")
+    uses = np.bincount(features.indices, minlength=features.shape[1])
+    shared = np.argsort(-uses, kind="stable")[: np.count_nonzero(uses > 1)]  # The commonest first.
+    features, signs = features[:, shared], signs[shared].astype(np.float32)
+
+    members = {number: [number] for number in range(rows.shape[0])}
+    nearest: dict[int, tuple[float, int]] = {}
+    finished = []
+    while members:
+        nearest |= _find_nearest(features, signs, members, stale=members.keys() - nearest.keys())
+        gone = {name for name, (similarity, _) in nearest.items() if similarity < threshold}
+        finished += [members.pop(name) for name in gone]
+        for kept, merged in _pairs(nearest, gone):
+            members[kept] += members.pop(merged)
+            gone |= {kept, merged}
+        nearest = {name: found for name, found in nearest.items() if name not in gone and found[1] not in gone}
+    return sorted(sorted(group) for group in finished)
+
+
+def _by_occasion(rows: Matrix, occasions: Sequence[str]) -> Matrix:
+    """The same rows with a column for each feature in each occasion, so that only rows of one occasion overlap."""
+    occasion = np.repeat(np.unique(occasions, return_inverse=True)[1], np.diff(rows.indptr))
+    pairs, columns = np.unique(occasion.astype(np.int64) * rows.shape[1] + rows.indices, return_inverse=True)
+    return sparse.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], max(len(pairs), 1)))
+
+
+def _find_nearest(
+    features: Matrix, signs: Matrix, members: dict[int, list[int]], stale: set[int]
+) -> dict[int, tuple[float, int]]:
+    names = np.array(list(members))
+    means = averaging(list(members.values()), features.shape[0]) @ features
+    common, rare = means[:, :_DENSE_COLUMNS].toarray(), means[:, _DENSE_COLUMNS:]
+    others_common = (common * signs[:_DENSE_COLUMNS]).T
+    others_rare = rare.multiply(signs[_DENSE_COLUMNS:]).T.tocsr()
+    wanted = np.flatnonzero(np.isin(names, list(stale)))
+    step = max(_CELLS_AT_ONCE // len(names), 1)
+    found: dict[int, tuple[float, int]] = {}
+    for start in range(0, len(wanted), step):
+        chunk = wanted[start : start + step]
+        block = (rare[chunk] @ others_rare).toarray()
+        block += common[chunk] @ others_common
+        block[np.arange(len(chunk)), chunk] = -1
+        closest = block.argmax(axis=1)
+        best = zip(block[np.arange(len(chunk)), closest].tolist(), names[closest].tolist(), strict=True)
+        found.update(zip(names[chunk].tolist(), best, strict=True))
+    return found
+
+
+def _pairs(nearest: dict[int, tuple[float, int]], retired: set[int]) -> list[tuple[int, int]]:
+    """Pairs in which neither has a closer neighbour. Allowing for ties and rounding, the closest of all is one."""
+    taken = set(retired)
+    pairs = []
+    for name, (similarity, other) in sorted(nearest.items(), key=lambda entry: (-entry[1][0], entry[0])):
+        if name not in taken and other not in taken and similarity >= nearest[other][0] - 1e-6:
+            pairs.append((name, other))
+            taken |= {name, other}
+    return pairs

@@ -1,0 +1,157 @@
+"""The distill stage: which groups of lessons make a rule, and in what words."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.labeling import OFFLINE_ENGINE
+from review_memory.core.store.store import Store
+from review_memory.core.text import one_line, shorten
+from review_memory.engines.stage import Form, Json, Refusal, Task, Verdict
+from review_memory.journal.pages import refresh
+from review_memory.learn.backlog import GroupQueue
+from review_memory.learn.ideas import Considered, Group, Idea, considered
+from review_memory.learn.lessons import Lessons, shortfall
+from review_memory.learn.merge_answers import Filing
+from review_memory.learn.reconcile import Reconciler
+from review_memory.rules.files.choice import check_target, suggest_target
+from review_memory.rules.files.wording import clean_rule_text
+from review_memory.rules.scope import check_scope
+
+_TEXT = {"type": "string"}
+_TEXTS = {"type": "array", "items": _TEXT}
+FORM = Form(
+    name="distill",
+    noun="group",
+    tasks="groups",
+    nothing="none",
+    entries="rules",
+    reference="group",
+    entry_schema={
+        "type": "object",
+        "properties": {
+            "group": _TEXT,
+            "rule_text": {"type": "string", "maxLength": 500},
+            "evidence_refs": _TEXTS | {"minItems": 1},
+            "scope": {"anyOf": [{"const": "repository"}, _TEXTS]},
+            "confidence": {"type": "number", "minimum": 0, "maximum": 1},
+            "rationale": {"type": "string", "maxLength": 1000},
+            "suggested_target": _TEXT,
+            "same_as": _TEXT,
+            "conflicts_with": {"anyOf": [_TEXT, _TEXTS]},
+            "enforce_with": {"type": "string", "maxLength": 120},
+        },
+        "required": ["group", "rule_text", "evidence_refs", "scope", "confidence", "rationale"],
+    },
+    most_tasks=40,
+    answer_tokens=130,
+)
+
+
+@dataclass(frozen=True)
+class DistillStage:
+    store: Store
+    form: Form = FORM
+
+    def due(self, engine: str, skip: Container[str]) -> Iterator[Task]:
+        waiting = GroupQueue(self.store, engine)
+        for queued in waiting.groups.many(name for name in waiting.ids() if name not in skip):
+            facts = queued.group.model_dump(mode="json")
+            yield Task(id=queued.id, shown=queued.shown, facts=facts, evidence=tuple(queued.group.lessons))
+
+    def remaining(self, engine: str) -> int:
+        return len(GroupQueue(self.store, engine).ids())
+
+    def check(self, task: Task, entries: Sequence[Json]) -> None:
+        group = Group.model_validate(task.facts)
+        nearby = {rule["id"] for rule in task.shown["nearby_rules"]}
+        for entry in entries:
+            if stray := [ref for ref in entry["evidence_refs"] if ref not in group.stands_for]:
+                raise Refusal(f"{shorten(stray[0], 40)!r} in evidence_refs is not an item of this group.")
+            if stray := [name for name in _named(entry, "same_as", "conflicts_with") if name not in nearby]:
+                raise Refusal(f"{shorten(stray[0], 40)!r} is not among this group's nearby_rules.")
+            if set(_named(entry, "same_as")) & set(_named(entry, "conflicts_with")):
+                raise Refusal("A rule cannot be both same_as and conflicts_with one rule. Choose one.")
+            if not entry["rationale"].strip():
+                raise Refusal("The rationale is empty. Say in a sentence why the rule matters.")
+            self._check_wording(entry)
+        self._check_support(group, entries)
+
+    def save(self, verdicts: Sequence[Verdict]) -> Mapping[str, int]:
+        desk = Reconciler(self.store)
+        filing = Filing(desk)
+        groups = [Group.model_validate(verdict.task.facts) for verdict in verdicts]
+        for verdict, group in zip(verdicts, groups, strict=True):
+            draft = verdict.engine == OFFLINE_ENGINE
+            ideas = [self._idea(entry, group, desk.lessons, draft=draft) for entry in verdict.entries]
+            filing.file(
+                group, [(i, e.get("same_as")) for i, e in zip(ideas, verdict.entries, strict=True)], draft=draft
+            )
+        counts = desk.write()
+        considered(self.store).put_many(
+            Considered(
+                id=verdict.task.id,
+                lessons={each.id: each.key for each in desk.lessons.current(group.lessons)},
+                checked=group.doubtful,
+            )
+            for verdict, group in zip(verdicts, groups, strict=True)
+            if verdict.engine != OFFLINE_ENGINE
+        )
+        for engine in {OFFLINE_ENGINE, *(verdict.engine for verdict in verdicts)}:
+            GroupQueue(self.store, engine).remove({verdict.task.id for verdict in verdicts})
+        refresh(self.store)
+        counts["declined"] = sum(not verdict.entries for verdict in verdicts)
+        return +counts
+
+    def judge_offline(self, task: Task) -> Sequence[Json]:
+        from review_memory.learn.offline_drafts import judge
+
+        group = Group.model_validate(task.facts)
+        return [entry | {"group": task.id} for entry in judge(group, Lessons(self.store).current(group.lessons))]
+
+    def _check_wording(self, entry: Json) -> None:
+        try:
+            clean_rule_text(entry["rule_text"])
+            check_scope(entry["scope"])
+            if entry.get("suggested_target"):
+                check_target(self.store, entry["suggested_target"])
+        except ReviewMemoryError as error:
+            raise Refusal(str(error)) from None
+
+    def _check_support(self, group: Group, entries: Sequence[Json]) -> None:
+        """One thin rule beside a sound one is kept quiet until it has more evidence, which spares a second call."""
+        lessons = Lessons(self.store)
+        problems = [
+            None
+            if _named(entry, "same_as", "conflicts_with")
+            else shortfall(lessons.current(group.cited(entry["evidence_refs"])))
+            for entry in entries
+        ]
+        if problems and all(problems) and not shortfall(lessons.current(group.lessons)):
+            raise Refusal(f"{problems[0]} Cite more items, or list the group in `none`.")
+
+    def _idea(self, entry: Json, group: Group, lessons: Lessons, *, draft: bool) -> Idea:
+        supporting = lessons.current(group.cited(entry["evidence_refs"]))
+        text, scope = clean_rule_text(entry["rule_text"]), check_scope(entry["scope"])
+        labels = tuple(sorted({label for lesson in supporting for label in lesson.labels}))
+        chosen = entry.get("suggested_target")
+        return Idea(
+            id="",
+            rule_text=text,
+            scope=scope,
+            confidence=entry["confidence"],
+            rationale=one_line(entry["rationale"]),
+            target=check_target(self.store, chosen) if chosen else suggest_target(self.store, scope, labels, text),
+            repository=group.repository,
+            cohesion=group.cohesion(entry["evidence_refs"]),
+            draft=draft,
+            support={lesson.id: lesson.key for lesson in supporting},
+            enforce_with=one_line(entry.get("enforce_with", "")) or None,
+            conflicts_with=tuple(_named(entry, "conflicts_with")),
+        )
+
+
+def _named(entry: Json, *fields: str) -> list[str]:
+    """The ids in fields that hold one or a list."""
+    values = [entry.get(field) or [] for field in fields]
+    return [name for value in values for name in ([value] if isinstance(value, str) else value)]

@@ -1,0 +1,175 @@
+"""One pass over the lessons: count repeats of active rules, bring proposals in step, and find what to ask."""
+
+from collections import defaultdict
+from collections.abc import Container, Mapping, Sequence
+from itertools import combinations
+
+from review_memory.core.sameness import compare
+from review_memory.core.similarity import guess
+from review_memory.core.store.store import Store
+from review_memory.core.text import digest, one_line, shorten
+from review_memory.engines.stage import Json, printed_size
+from review_memory.learn.existing_rules import Knowledge, Known
+from review_memory.learn.grouping import Pool, Topic
+from review_memory.learn.ideas import Group, Queued, considered_lessons
+from review_memory.learn.lessons import Lesson, shortfall, spread, weight
+from review_memory.learn.reconcile import Reconciler
+
+_MOST_SHOWN = 16
+_MOST_NEARBY = 4
+_GROUP_BYTES = 12_000
+
+
+def question(
+    topic: Topic, knowledge: Knowledge, seen: Container[tuple[str, str]], suspected: Mapping[str, Known]
+) -> Queued:
+    lessons = topic.lessons
+    places = _places_to_show(lessons, seen)
+    shown = [lessons[place] for place in places]
+    likeness = (topic.rows @ topic.rows[places].T).toarray()
+    stands_for = {lesson.id: [lesson.id] for lesson in shown}
+    for lesson, closest in zip(lessons, likeness.argmax(axis=1), strict=True):
+        if lesson.id not in stands_for:
+            stands_for[shown[closest].id].append(lesson.id)
+    keys = {lesson.id: lesson.key for lesson in lessons}
+    doubtful = {lesson.id: suspected[lesson.id] for lesson in lessons if lesson.id in suspected}
+    return Queued(
+        id="g" + digest(*sorted(name + key for name, key in keys.items()))[:9],
+        shown={
+            "items": _items(shown),
+            "nearby_rules": _nearby(lessons, knowledge, list(dict.fromkeys(doubtful.values()))),
+        },
+        group=Group(
+            repository=lessons[0].repository,
+            lessons=keys,
+            stands_for={name: tuple(others) for name, others in stands_for.items()},
+            likeness=tuple(
+                (shown[first].id, shown[second].id, round(float(likeness[places[first], second]), 3))
+                for first, second in combinations(range(len(shown)), 2)
+                if shown[first].occasion != shown[second].occasion
+            ),
+            opposed=tuple(lesson.id for lesson in topic.opposed),
+            doubtful=tuple(doubtful),
+        ),
+    )
+
+
+def _places_to_show(lessons: Sequence[Lesson], seen: Container[tuple[str, str]]) -> list[int]:
+    """As many as fit: the most typical, then decisions and what is new, from different occasions."""
+    others = sorted(lessons[1:], key=lambda lesson: (not lesson.decision, (lesson.id, lesson.key) in seen))
+    chosen = spread([lessons[0], *others])[:_MOST_SHOWN]
+    while len(chosen) > 2 and printed_size(_items(chosen)) > _GROUP_BYTES:
+        chosen.pop()
+    names = {lesson.id for lesson in chosen}
+    return [place for place, lesson in enumerate(lessons) if lesson.id in names]
+
+
+def _items(lessons: Sequence[Lesson]) -> list[Json]:
+    occasions = list(dict.fromkeys(lesson.occasion for lesson in lessons))
+    return [_item(lesson, occasions.index(lesson.occasion) + 1) for lesson in lessons]
+
+
+def _item(lesson: Lesson, occasion: int) -> Json:
+    item: Json = {"id": lesson.id, "lesson": shorten(lesson.text, 400), "evidence": lesson.citation.quote}
+    marks = {
+        "occasion": occasion,
+        "path": shorten(one_line(lesson.path or ""), 100),
+        "decision": lesson.decision,
+        "outsider": lesson.citation.authority == "outsider" and not lesson.vouched,
+    }
+    return item | {name: value for name, value in marks.items() if value}
+
+
+def _nearby(lessons: Sequence[Lesson], knowledge: Knowledge, suspected: Sequence[Known]) -> list[Json]:
+    sharing = [known for known, _ in knowledge.sharing(lesson.id for lesson in lessons)]
+    near = knowledge.near([lesson.text for lesson in lessons[:3]], lessons[0].repository)
+    return [
+        {"id": known.id, "text": shorten(known.text, 240), "status": known.standing}
+        for known in list(dict.fromkeys([*suspected[:3], *near[:1], *sharing[:2], *near]))[:_MOST_NEARBY]
+    ]
+
+
+# How like an active rule a lesson must be. Between the two, words alone are wrong more often than right.
+_WORTH_ASKING = 0.13
+_COUNTS_UNTIL_ASKED = 0.4
+
+_MOST_DRAFTS = 200  # Below these, unread groups are mostly coincidences of wording.
+
+
+class GroupFinder:
+    def __init__(self, store: Store) -> None:
+        self._store, self._desk = store, Reconciler(store)
+        self._seen, self._checked = considered_lessons(store)
+        self._suspected: dict[str, Known] = {}  # The rule that an item may repeat, for the distiller to say.
+
+    def run(self, *, offline: bool) -> list[Queued]:
+        """Returns the groups that hold something no model has seen, the weightiest first."""
+        topics = self._all_topics()
+        self._update_proposals(topics)
+        due = [topic for topic in topics if self._is_due(topic, offline=offline)]
+        due.sort(key=lambda topic: -weight(topic.lessons, topic.cohesion()))
+        if offline:
+            due[_MOST_DRAFTS:] = [topic for topic in due[_MOST_DRAFTS:] if any(each.decision for each in topic.lessons)]
+        return [question(topic, self._desk.knowledge, self._seen, self._suspected) for topic in due]
+
+    def _all_topics(self) -> list[Topic]:
+        desk = self._desk
+        by_repository = defaultdict(list)
+        for lesson in desk.lessons.all():
+            by_repository[lesson.repository].append(lesson)
+        desk.matches.begin_again(desk.lessons, desk.knowledge)
+        return [topic for lessons in by_repository.values() for topic in self._topics(lessons)]
+
+    def _topics(self, lessons: Sequence[Lesson]) -> list[Topic]:
+        """Group what is neither an active rule's own evidence nor plainly that rule again.
+
+        A looser repeat is still grouped, for the distiller to say whether it is that rule, its opposite or another.
+        """
+        desk = self._desk
+        rules = [known for known in desk.knowledge.by_id.values() if desk.counts_for(known, lessons[0].repository)]
+        settled = {item for rule in rules for item in rule.evidence}
+        pool = Pool(lessons, rules)
+        for lesson, rule, likeness in pool.closest_rules(_WORTH_ASKING):
+            if lesson.id not in settled and self._count(lesson, rule, likeness):
+                settled.add(lesson.id)
+        rest = [lesson for lesson in lessons if lesson.id not in settled]
+        return list(pool.topics(rest, alone=lambda lesson: lesson.decision or lesson.id in self._suspected))
+
+    def _count(self, lesson: Lesson, rule: Known, likeness: float) -> bool:
+        """Returns whether the lesson is that rule in so many words.
+
+        A close likeness is counted for `impact` until a model has looked, but keeps nothing from being proposed.
+        """
+        relation = compare(lesson.text, rule.text)
+        if relation != "unrelated":
+            self._desk.matches.add(lesson, rule, contradicts=relation == "opposite")
+        elif not self._was_judged(lesson, rule):
+            guessed = guess(lesson.text, rule.text)
+            close = guessed != "unrelated" or likeness >= _COUNTS_UNTIL_ASKED
+            if close:
+                self._desk.matches.add(lesson, rule, contradicts=guessed == "opposite")
+            if not lesson.draft and (close or self._is_new(lesson)):
+                self._suspected[lesson.id] = rule
+        return relation == "same"
+
+    def _was_judged(self, lesson: Lesson, rule: Known) -> bool:
+        """Whether a model has filed it under this rule, or has been asked and did not."""
+        idea = self._desk.ideas.get(rule.id)
+        filed = idea is not None and not idea.draft and idea.support.get(lesson.id) == lesson.key
+        return filed or (lesson.id, lesson.key) in self._checked
+
+    def _update_proposals(self, topics: Sequence[Topic]) -> None:
+        desk = self._desk
+        for topic in topics:
+            opposed = tuple(each.id for each in topic.opposed)
+            for lesson in topic.lessons:
+                desk.opposed[lesson.id] = opposed
+        desk.update_all()
+
+    def _is_due(self, topic: Topic, *, offline: bool) -> bool:
+        if not offline and any(lesson.id in self._suspected for lesson in topic.lessons):
+            return True
+        return any(map(self._is_new, topic.lessons)) and not shortfall(topic.lessons)
+
+    def _is_new(self, lesson: Lesson) -> bool:
+        return (lesson.id, lesson.key) not in self._seen

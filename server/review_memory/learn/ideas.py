@@ -1,0 +1,79 @@
+"""What distill keeps between runs."""
+
+from collections.abc import Container, Iterable
+from statistics import fmean
+
+from review_memory.core.records.proposal import Scope
+from review_memory.core.records.record import Frozen, Identified
+from review_memory.core.store.folder import Folder
+from review_memory.core.store.store import Store
+from review_memory.engines.stage import Json
+
+
+class Idea(Identified):
+    """The distiller's latest word on one convention. The proposal, or the known rule, has the same id."""
+
+    rule_text: str
+    scope: Scope
+    confidence: float
+    rationale: str
+    target: str
+    repository: str
+    cohesion: float
+    draft: bool
+    support: dict[str, str]  # Item id to lesson key.
+    enforce_with: str | None = None
+    conflicts_with: tuple[str, ...] = ()
+
+
+class Considered(Identified):
+    """Lessons that a model has seen in a group. A group with no other lesson is not asked about."""
+
+    lessons: dict[str, str]
+    checked: tuple[str, ...] = ()  # Those that it compared with an active rule. Words do not overrule its answer.
+
+
+class Group(Frozen):
+    """What is needed to save a group's answer, beside what the distiller is shown."""
+
+    repository: str
+    lessons: dict[str, str]
+    # For each item shown, itself and the unshown items that are most like it. Citing it cites them all.
+    stands_for: dict[str, tuple[str, ...]]
+    likeness: tuple[tuple[str, str, float], ...]  # Of each two items shown that are from different occasions.
+    opposed: tuple[str, ...]  # Items on the same topic that seem to ask for the opposite.
+    doubtful: tuple[str, ...] = ()  # Items that may repeat an active rule. The distiller's answer decides.
+
+    def cited(self, refs: Iterable[str]) -> dict[str, str]:
+        return {item: self.lessons[item] for ref in refs for item in self.stands_for[ref]}
+
+    def cohesion(self, refs: Container[str]) -> float:
+        return fmean([value for first, second, value in self.likeness if first in refs and second in refs] or [1])
+
+
+class Queued(Identified):
+    shown: Json
+    group: Group
+
+
+class Backlog(Identified):
+    """The groups that wait, best first, while the store is as `stamp` and `decisions` say."""
+
+    stamp: str
+    decisions: str = ""
+    waiting: tuple[str, ...]
+
+
+def ideas(store: Store) -> Folder[Idea]:
+    return store.cache("ideas", Idea)
+
+
+def considered(store: Store) -> Folder[Considered]:
+    return store.cache("considered", Considered)
+
+
+def considered_lessons(store: Store) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
+    """Each (item id, lesson key) that a model has seen, and those of them that it checked against an active rule."""
+    records = list(considered(store).all())
+    seen = {pair for record in records for pair in record.lessons.items()}
+    return seen, {pair for record in records for pair in record.lessons.items() if pair[0] in record.checked}

@@ -1,0 +1,213 @@
+"""The label stage: which items teach something lasting, and the part of each that a labeller is shown.
+
+Each comment is one line that starts with its speaker, so no comment can pass for another speaker's.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from review_memory.core.records.item import Comment, Item, render_dialogue
+from review_memory.core.records.labeling import NOISE, OFFLINE_ENGINE, Label, LabelEvidence, Labeling
+from review_memory.core.records.record import now
+from review_memory.core.store.store import Store
+from review_memory.core.text import one_line, shorten
+from review_memory.engines.answers import quote_occurs
+from review_memory.engines.stage import Form, Json, Refusal, Task, Verdict
+from review_memory.learn.relabel import restore_corrections
+
+_OPENING = 750
+_REPLY = 240
+_LAST_REPLIES = 2
+_TYPED = 2400  # A person's own words are rare and are the whole evidence.
+_CODE = 140
+_TERSE = 200  # A shorter remark is hard to follow without the line that it points at.
+
+_FENCE = re.compile(r"^[ \t]*(?:```+|~~~+)([^\n`]*)\n(.*?)(?:^[ \t]*(?:```+|~~~+)|\Z)", re.DOTALL | re.MULTILINE)
+_QUOTED = re.compile(r"^[ \t]*>.*\n?", re.MULTILINE)
+_IMAGE = re.compile(r"!\[[^\]\n]{0,200}\]\([^)\s]*\)|<img\b[^<>]*>")
+_LINK = re.compile(r"\[([^\]\[\n]{1,200})\]\(https?://[^)\s]*\)")
+_URL = re.compile(r"https?://[^\s)>\]]+")
+_COMMIT = re.compile(r"\b([0-9a-f]{7})[0-9a-f]{33}\b")
+_SPEAKER = re.compile(r"^(?:reviewer|maintainer|PR author|person|agent|bot)(?: \d+)?: ")
+
+
+def excerpt(item: Item) -> str:
+    comments = item.comments
+    if not comments:
+        return shorten(item.raw_text, _OPENING)
+    kept = sorted({*range(len(comments))[:2], *range(len(comments))[-_LAST_REPLIES:]})
+    said = render_dialogue(_trimmed(comments[number], reply=number > 0) for number in kept).split("\n")
+    if len(kept) < len(comments):
+        said.insert(2, "…")
+    return "\n".join(filter(None, [_place(item, terse=len(said[0]) < _TERSE), *said]))
+
+
+def without_speaker(quote: str) -> str:
+    return _SPEAKER.sub("", one_line(quote)) or quote
+
+
+def words_of(text: str, *speakers: str) -> list[str]:
+    """The lines of an excerpt that these speakers wrote."""
+    return [line for line in text.split("\n") if _SPEAKER.match(line) and line.startswith(speakers)]
+
+
+def _place(item: Item, *, terse: bool) -> str:
+    path = "/".join(one_line(item.path or "").split("/")[-3:])
+    last = item.hunk.rstrip().rpartition("\n")[2]
+    code = shorten(one_line(last[1:]), 80) if terse and not last.startswith("@@") else ""
+    return f"[{': '.join(filter(None, [shorten(path, 80), code]))}]" if path or code else ""
+
+
+def _trimmed(comment: Comment, *, reply: bool) -> Comment:
+    limit = _TYPED if comment.role == "person" else _REPLY if reply and comment.role != "agent" else _OPENING
+    return comment.model_copy(update={"text": _cut(_condense(comment.text, reply=reply), limit)})
+
+
+def _condense(text: str, *, reply: bool) -> str:
+    text = _FENCE.sub(_code, text)
+    # A reply quotes what is already shown, but an opening remark quotes a guideline or the words it objects to.
+    text = _QUOTED.sub("" if reply else lambda quoted: shorten(quoted[0], _CODE) + "\n", text).strip() or text
+    text = _LINK.sub(r"\1", _IMAGE.sub("(image)", text))
+    return one_line(_COMMIT.sub(r"\1", _URL.sub(_address, text)))
+
+
+def _code(fence: re.Match[str]) -> str:
+    lines = fence[2].split("\n")
+    if fence[1].strip() == "diff":
+        lines = [line for line in lines if line.startswith(("+", "-")) and not line.startswith(("+++", "---"))]
+    kind = "suggests " if fence[1].startswith("suggestion") else ""
+    return f"{kind}`{shorten(one_line(' '.join(lines)), _CODE)}`"
+
+
+def _address(url: re.Match[str]) -> str:
+    """A link's end names what it cites, such as `style.md#naming`."""
+    return f"…/{shorten(url[0].rstrip('/').rpartition('/')[2], 40)}"
+
+
+def _cut(text: str, limit: int) -> str:
+    """Keep both ends: a long remark often closes with what it asks for."""
+    if len(text) <= limit:
+        return text
+    head, tail = text[: limit * 2 // 3], text[-(limit // 3) :]
+    return f"{re.sub(r' [^ ]{0,20}$', '', head)} … {re.sub(r'^[^ ]{0,20} ', '', tail)}"
+
+
+_TEXT = {"type": "string"}
+_LABEL = {
+    "type": "object",
+    "properties": {"label": {"enum": list(get_args(Label))}, "evidence": _TEXT},
+    "required": ["label", "evidence"],
+}
+FORM = Form(
+    name="label",
+    noun="thread",
+    tasks="items",
+    nothing="noise",
+    entries="labeled",
+    reference="item",
+    entry_schema={
+        "type": "object",
+        "properties": {
+            "item": _TEXT,
+            "labels": {"type": "array", "items": _LABEL, "minItems": 1},
+            "confidence": {"type": "number", "minimum": 0, "maximum": 1},
+            "lesson": {"type": "string", "maxLength": 400},
+            "policy": {"type": "boolean"},
+        },
+        "required": ["item", "labels", "confidence", "lesson"],
+    },
+)
+
+_USABLE = "items LEFT JOIN labels USING (id) WHERE set_aside IS NULL"
+_DRAFT = f"engine = '{OFFLINE_ENGINE}'"
+_CHANGED = "labels.revision != items.revision"
+_FIRST_PAGE = 1000
+
+
+def _queued(engine: str) -> str:
+    """A model redoes the offline engine's labels. The offline engine redoes only its own."""
+    return f"{_USABLE} AND (engine IS NULL OR ({_DRAFT} {'AND' if engine == OFFLINE_ENGINE else 'OR'} {_CHANGED}))"
+
+
+@dataclass(frozen=True)
+class LabelStage:
+    store: Store
+    form: Form = FORM
+
+    def due(self, engine: str, skip: Container[str]) -> Iterator[Task]:
+        restore_corrections(self.store)
+        for item in self.store.items.many(name for name in self._best_first(engine) if name not in skip):
+            text = excerpt(item)
+            yield Task(id=item.id, shown={"text": text}, facts={"revision": item.revision}, evidence=(item.id,))
+
+    def remaining(self, engine: str) -> int:
+        return self.store.index.count(_queued(engine))
+
+    def check(self, task: Task, entries: Sequence[Json]) -> None:
+        if len(entries) > 1:
+            raise Refusal("It has several entries. Give one, with all of its labels and its main lesson.")
+        for entry in entries:
+            for label in _lasting(entry):
+                if not quote_occurs(label["evidence"], task.shown["text"]):
+                    quote = shorten(label["evidence"], 60)
+                    raise Refusal(f"The evidence {quote!r} is not in the item. Copy a few consecutive words exactly.")
+            if _lasting(entry) and not entry["lesson"].strip():
+                raise Refusal("The lesson is empty. Write one sentence, or list the item as noise.")
+
+    def save(self, verdicts: Sequence[Verdict]) -> Mapping[str, int]:
+        labelings = [_labeling(verdict) for verdict in verdicts if self._still_wanted(verdict)]
+        self.store.labels.put_many(labelings)
+        return Counter("lessons" if labeling.has_lesson else "noise" for labeling in labelings)
+
+    def judge_offline(self, task: Task) -> Sequence[Json]:
+        from review_memory.learn.offline_labels import judge
+
+        return [entry | {"item": task.id} for item in self._item(task) for entry in judge(item, task.shown["text"])]
+
+    def _best_first(self, engine: str) -> Iterator[str]:
+        """A packet needs only the head of the queue, which SQLite finds without sorting the rest."""
+        query = f"SELECT id FROM {_queued(engine)} ORDER BY promise DESC, said_at DESC, id LIMIT ?"
+        head = [row[0] for row in self.store.index.query(query, [_FIRST_PAGE])]
+        yield from head
+        if len(head) == _FIRST_PAGE:
+            given = set(head)
+            yield from (row[0] for row in self.store.index.query(query, [-1]) if row[0] not in given)
+
+    def _still_wanted(self, verdict: Verdict) -> bool:
+        """While a packet was out, its item may have been forgotten, corrected, set aside or replied to."""
+        task = verdict.task
+        current = any(item.revision == task.facts["revision"] and not item.set_aside for item in self._item(task))
+        return current and not self.store.corrections.file(task.id).exists()
+
+    def _item(self, task: Task) -> Iterator[Item]:
+        return self.store.items.many([task.id])
+
+
+def _lasting(entry: Json) -> list[Json]:
+    return [label for label in entry["labels"] if label["label"] != "noise"]
+
+
+def _labeling(verdict: Verdict) -> Labeling:
+    task = verdict.task
+    judged = {"id": task.id, "revision": task.facts["revision"], "engine": verdict.engine, "labeled_at": now()}
+    if not verdict.entries or not (labels := _lasting(entry := verdict.entries[0])):
+        return Labeling(**judged, labels=(NOISE,))
+    quotes = {label["label"]: label["evidence"] for label in labels}
+    return Labeling(
+        **judged,
+        labels=tuple(LabelEvidence(label=name, evidence=without_speaker(quote)) for name, quote in quotes.items()),
+        confidence=entry["confidence"],
+        lesson=one_line(entry["lesson"]),
+        policy=entry.get("policy", False) and _may_set_policy(task.shown["text"], list(quotes.values())),
+        explanation=shorten(one_line(str(entry.get("explanation", ""))), 400),
+    )
+
+
+def _may_set_policy(text: str, quotes: Sequence[str]) -> bool:
+    """Whatever the model says, the words of a change's author, an agent or a bot are not the team's decision."""
+    deciders = words_of(text, "reviewer", "maintainer", "person")
+    others = "\n".join(words_of(text, "PR author", "agent", "bot"))
+    return any(quote_occurs(q, line) or not quote_occurs(q, others) for q in quotes for line in deciders)

@@ -1,0 +1,220 @@
+"""The lessons that count as evidence now, and how much a set of them weighs."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from review_memory.core.records.item import FROM_PULLS, LOCAL_PROJECT, Comment, Item
+from review_memory.core.records.labeling import PERSON, Label, Labeling
+from review_memory.core.records.proposal import Citation
+from review_memory.core.store.store import Store
+from review_memory.core.text import digest, is_web_link, one_line, shorten
+from review_memory.engines.answers import quote_occurs
+
+_QUOTE = 200
+_DISCUSSION = 2000
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])|\s*\n\s*")
+_OPENING_COMMIT = re.compile(r"^[0-9a-f]{40}[,:]? ")
+_CLEARLY_ONE_TOPIC = 0.5
+
+
+@dataclass(frozen=True)
+class Lesson:
+    key: str  # Changes with the thread or its label, which ends whatever support it gave.
+    citation: Citation
+    repository: str
+    labels: tuple[Label, ...]
+    confidence: float
+    draft: bool
+    decision: bool  # A standing decision, which needs no second occasion.
+    vouched: bool  # Somebody other than an outsider stands behind it.
+    path: str | None
+    discussion: str
+
+    @property
+    def id(self) -> str:
+        return self.citation.item
+
+    @property
+    def text(self) -> str:
+        return self.citation.lesson
+
+    @property
+    def occasion(self) -> str:
+        return self.citation.occasion
+
+
+class Lessons:
+    """Reads each lesson once, when it is first wanted."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._read: dict[str, Lesson | None] = {}
+
+    @cached_property
+    def home(self) -> str:
+        """The project that notes and corrections belong to.
+
+        A clone with no remote adopts the only one collected, and a fork with no reviews of its own its namesake.
+        """
+        project = self._store.repo.project
+        rows = self._store.index.query("SELECT DISTINCT repository, source_type FROM items")
+        reviewed = {name for name, source_type in rows if source_type in FROM_PULLS} - {LOCAL_PROJECT}
+        if project != LOCAL_PROJECT:
+            reviewed = {name for name in reviewed if name.rpartition("/")[2] == project.rpartition("/")[2]}
+        return reviewed.pop() if len(reviewed) == 1 else project
+
+    def all(self) -> list[Lesson]:
+        query = "SELECT id FROM labels WHERE has_lesson AND confidence >= ? ORDER BY id"
+        return self.many(row[0] for row in self._store.index.query(query, [self._floor]))
+
+    def many(self, ids: Iterable[str]) -> list[Lesson]:
+        return [lesson for name in ids if (lesson := self.get(name))]
+
+    def current(self, keys: dict[str, str]) -> list[Lesson]:
+        """The lessons that are still what they were when these keys were taken."""
+        return [lesson for lesson in self.many(keys) if lesson.key == keys[lesson.id]]
+
+    def get(self, name: str) -> Lesson | None:
+        if name not in self._read:
+            item, labeling = self._records(name)
+            counts = item and labeling and self._counts(item, labeling)
+            self._read[name] = self._lesson(item, labeling) if item and labeling and counts else None
+        return self._read[name]
+
+    def withdrawn(self, citation: Citation, *, draft: bool) -> bool:
+        """Whether copied evidence no longer holds. An item that is merely absent, as after `git clean`, still does."""
+        if (lesson := self.get(citation.item)) and lesson.text == citation.lesson:
+            return False
+        item, labeling = self._records(citation.item)
+        if citation.item in self._forgotten or (item and item.set_aside):
+            return True
+        if not (item and labeling and citation.lesson):
+            return False
+        redone = labeling.revision == item.revision and labeling.engine != PERSON and not labeling.draft
+        return not (draft and redone)  # A model's second look at a draft must not undo what a person did with it.
+
+    @cached_property
+    def _forgotten(self) -> set[str]:
+        return set(self._store.forgotten.keys())
+
+    @cached_property
+    def _floor(self) -> float:
+        return self._store.config.label.confidence_floor
+
+    def _records(self, name: str) -> tuple[Item | None, Labeling | None]:
+        return self._store.items.readable(name), self._store.labels.readable(name)
+
+    def _counts(self, item: Item, labeling: Labeling) -> bool:
+        allowed = not item.set_aside and item.id not in self._forgotten and bool(item.comments)
+        return (
+            allowed
+            and labeling.has_lesson
+            and labeling.confidence >= self._floor
+            and labeling.revision == item.revision
+        )
+
+    def _lesson(self, item: Item, labeling: Labeling) -> Lesson:
+        lasting = [entry for entry in labeling.labels if entry.label != "noise"]
+        quoted = [(entry.evidence, _speaker(item, entry.evidence)) for entry in lasting]
+        deciding = [pair for pair in quoted if _decides(item, labeling, pair[1])]
+        evidence, speaker = (deciding or quoted)[0]
+        citation = Citation(
+            item=item.id,
+            source_type=item.source_type,
+            occasion=item.occasion,
+            said_at=item.said_at,
+            quote=_whole_sentence(evidence, speaker.text),
+            lesson=labeling.lesson,
+            url=item.source_reference if is_web_link(item.source_reference) else None,
+            author=speaker.author,
+            authority=speaker.authority,
+            quotable=item.quotable,
+        )
+        return Lesson(
+            key=digest(item.revision, labeling.lesson, str(labeling.draft), str(bool(deciding)))[:10],
+            citation=citation,
+            repository=item.repository if _names_its_project(item) else self.home,
+            labels=tuple(entry.label for entry in lasting),
+            confidence=labeling.confidence,
+            draft=labeling.draft,
+            decision=bool(deciding),
+            vouched=any(_vouches(each) for each in item.comments if each is speaker or each.role != "author"),
+            path=item.path,
+            discussion="" if labeling.draft else " ".join(each.text for each in item.comments)[:_DISCUSSION],
+        )
+
+
+def shortfall(lessons: Sequence[Lesson]) -> str | None:
+    """Why this evidence is too little for a proposal, if it is."""
+    if any(lesson.decision for lesson in lessons):
+        return None
+    if len({lesson.occasion for lesson in lessons}) < 2:
+        return "A rule needs evidence from two occasions, or an item marked `decision`."
+    if any(each.citation.authority == "outsider" for each in lessons) and not any(each.vouched for each in lessons):
+        return "A rule needs one voice that is not an outsider's."
+    return None
+
+
+def weight(lessons: Sequence[Lesson], cohesion: float) -> float:
+    """Each occasion counts once, by its labeller's confidence, and less when the lessons barely resemble each other."""
+    by_occasion: dict[str, float] = {}
+    for lesson in without_pasted(lessons):
+        counted = lesson.confidence * (2 if lesson.decision and not lesson.draft else 1)
+        by_occasion[lesson.occasion] = max(counted, by_occasion.get(lesson.occasion, 0))
+    breadth = 1 + 0.02 * min(reviewers(lessons), 5)  # Only settles near ties: one reviewer can own a convention.
+    return sum(by_occasion.values()) * min(cohesion / _CLEARLY_ONE_TOPIC, 1) * breadth
+
+
+def without_pasted(lessons: Iterable[Lesson]) -> list[Lesson]:
+    """The same words from one person on one day are one remark, pasted on stacked pull requests.
+
+    Only for drafts: a model's quote may be a stock phrase from two different requests.
+    """
+    first: dict[object, Lesson] = {}
+    for lesson in lessons:
+        said = lesson.citation
+        pasted = (said.author, said.quote, said.said_at.date())
+        first.setdefault(pasted if lesson.draft and said.author else lesson.id, lesson)
+    return list(first.values())
+
+
+def reviewers(lessons: Iterable[Lesson]) -> int:
+    return len({lesson.citation.author for lesson in lessons} - {None})
+
+
+def spread(lessons: Iterable[Lesson]) -> list[Lesson]:
+    """The same order, except that every occasion gets a turn before any gets a second."""
+    first: dict[str, Lesson] = {}
+    later = [lesson for lesson in lessons if first.setdefault(lesson.occasion, lesson) is not lesson]
+    return [*first.values(), *later]
+
+
+def _names_its_project(item: Item) -> bool:
+    """What was said on this machine only carries the name that the clone's remote had that day."""
+    return item.source_type in FROM_PULLS and item.repository != LOCAL_PROJECT
+
+
+def _speaker(item: Item, quote: str) -> Comment:
+    """Who said it first. The labeller saw shortened text, so a quote may occur in no comment word for word."""
+    if exact := next((comment for comment in item.comments if quote_occurs(quote, comment.text)), None):
+        return exact
+    return max(item.comments, key=lambda comment: sum(word in comment.text for word in quote.split()))
+
+
+def _decides(item: Item, labeling: Labeling, speaker: Comment) -> bool:
+    if speaker.role == "person":  # A note that an agent passed on has no authority, whoever it says wrote it.
+        return speaker.authority == "maintainer" if item.source_type == "note" else labeling.policy
+    return labeling.policy and speaker.role == "reviewer" and speaker.authority == "maintainer"
+
+
+def _vouches(comment: Comment) -> bool:
+    named = comment.author is not None and not comment.bot and comment.role != "agent"
+    return comment.role == "person" or (named and comment.authority != "outsider")
+
+
+def _whole_sentence(quote: str, comment: str) -> str:
+    sentence = next((one_line(part) for part in _SENTENCE_END.split(comment) if quote_occurs(quote, part)), "")
+    sentence = _OPENING_COMMIT.sub("", sentence)
+    return sentence if 0 < len(sentence) <= _QUOTE else shorten(one_line(quote), _QUOTE)

@@ -1,0 +1,246 @@
+"""Keeping proposals and matches in step with ideas, evidence and the rules that the repository has.
+
+A proposal that nobody has touched is wholly derived from its idea. One that a person has touched only gains and loses
+evidence. Hold the store's lock from construction to `write`.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from review_memory.core.records.lifecycle import advance
+from review_memory.core.records.proposal import Citation, Conflict, Lapsed, Proposal, Scope
+from review_memory.core.records.record import now
+from review_memory.core.records.rule import Match
+from review_memory.core.sameness import compare
+from review_memory.core.similarity import guess
+from review_memory.core.store.store import Store
+from review_memory.journal.events import record_event
+from review_memory.journal.pages import refresh
+from review_memory.learn import drafting
+from review_memory.learn import ideas as records
+from review_memory.learn.existing_rules import Knowledge, Known, from_files, from_proposals
+from review_memory.learn.ideas import Idea
+from review_memory.learn.lessons import Lesson, Lessons, shortfall
+from review_memory.rules.scope import covers
+
+
+class Matches:
+    """`store.matches` with changes that are not yet written."""
+
+    def __init__(self, store: Store) -> None:
+        self._folder = store.matches
+        self._changed: dict[str, Match | None] = {}
+
+    def begin_again(self, lessons: Lessons, knowledge: Knowledge) -> None:
+        """Drop what a survey will find afresh. A rule that is retired, or on another branch, keeps its history."""
+        for match in self._folder.all():
+            known = knowledge.by_id.get(match.rule_id)
+            if (known and known.standing == "active") or not lessons.get(match.id):
+                self._changed[match.id] = None
+
+    def add(self, lesson: Lesson, rule: Known, *, contradicts: bool = False) -> None:
+        if lesson.id not in rule.evidence:
+            said = lesson.citation
+            self._changed[lesson.id] = Match(
+                id=lesson.id,
+                rule_id=rule.id,
+                contradicts=contradicts,
+                occasion=said.occasion,
+                said_at=said.said_at,
+                url=said.url,
+            )
+
+    def drop(self, items: Iterable[str]) -> None:
+        self._changed |= dict.fromkeys(items)
+
+    def get(self, item: str) -> Match | None:
+        return self._changed[item] if item in self._changed else self._stored(item)
+
+    def write(self) -> int:
+        """Returns how many are new or changed."""
+        new = [match for item, match in self._changed.items() if match and match != self._stored(item)]
+        self._folder.put_many(new)
+        self._folder.delete(*(item for item, match in self._changed.items() if not match))
+        self._changed.clear()
+        return len(new)
+
+    def _stored(self, item: str) -> Match | None:
+        return self._folder.readable(item)
+
+
+_MOST_DISSENT = 10
+
+
+class Reconciler:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.lessons, self.matches = Lessons(store), Matches(store)
+        self.ideas: dict[str, Idea] = {}
+        # Ideas by the items that they cite and by the rules that they contradict, or once did.
+        self._citing: defaultdict[str, set[str]] = defaultdict(set)
+        self._contradicting: defaultdict[str, set[str]] = defaultdict(set)
+        for idea in records.ideas(store).all():
+            self.put_idea(idea)
+        self.proposals = {proposal.key: proposal for proposal in store.proposals.all()}
+        self.knowledge = Knowledge([*from_files(store), *from_proposals(self.proposals.values())])
+        self.opposed: dict[str, tuple[str, ...]] = {}  # For an item, those on its topic that seem to oppose it.
+        self._stored_ideas, self._stored_proposals = dict(self.ideas), dict(self.proposals)
+
+    def put_idea(self, idea: Idea) -> None:
+        self.ideas[idea.id] = idea
+        for item in idea.support:
+            self._citing[item].add(idea.id)
+        for rival in idea.conflicts_with:
+            self._contradicting[rival].add(idea.id)
+
+    def ideas_citing(self, items: Iterable[str]) -> list[Idea]:
+        names: set[str] = set()
+        for item in items:
+            names.update(idea.id for idea in self._ideas_named(self._citing[item]) if item in idea.support)
+        return self._ideas_named(names)
+
+    def _ideas_named(self, names: set[str]) -> list[Idea]:
+        return [self.ideas[name] for name in sorted(names) if name in self.ideas]
+
+    def counts_for(self, known: Known, repository: str) -> bool:
+        """Whether that repository's reviews say anything about this rule's fortunes."""
+        return known.standing == "active" and (
+            repository == self.lessons.home
+            or any(each.repository == repository for each in self.lessons.many(known.evidence))
+        )
+
+    def reconcile(self, names: Iterable[str]) -> None:
+        """Bring these ideas' proposals up to date, and the conflicts of whatever they contradict."""
+        names = sorted(names)
+        for name in names:
+            self._settle(name)
+        rivals = [known.id for name in names for known in self._mark_conflicts(name)]
+        for name in sorted(set(rivals) - set(names)):
+            self._mark_conflicts(name)
+
+    def update_all(self) -> None:
+        self.reconcile(self.ideas.keys() | self.proposals.keys())
+        if changes := self.write():
+            record_event(self._store, "distill", counts=changes)
+            refresh(self._store)
+
+    def write(self) -> Counter[str]:
+        """Ideas go first: they were paid for, and the rest follows from them."""
+        folder = records.ideas(self._store)
+        folder.put_many(idea for idea in self.ideas.values() if idea != self._stored_ideas.get(idea.id))
+        changed = [each for each in self.proposals.values() if each != self._stored_proposals.get(each.key)]
+        self._store.proposals.put_many(changed)
+        folder.delete(*(self._stored_ideas.keys() - self.ideas.keys()))
+        counts = Counter(self._change(proposal) for proposal in changed)
+        return counts + Counter(matched=self.matches.write())
+
+    def _change(self, proposal: Proposal) -> str:
+        earlier = self._stored_proposals.get(proposal.key)
+        if not proposal.is_open:
+            return "superseded"
+        return "updated" if earlier and earlier.is_open else "proposed"
+
+    def _settle(self, name: str) -> None:
+        idea, proposal = self.ideas.get(name), self.proposals.get(name)
+        lessons = self.lessons.current(idea.support) if idea else []
+        cover = self._cover(name, idea or proposal, lessons)
+        if idea:
+            self._count_matches(idea, lessons, cover)
+            if not idea.support or (idea.draft and not lessons):
+                del self.ideas[name]
+        if proposal and (drafting.is_touched(proposal) or not idea):
+            if proposal.is_open and proposal.kind in ("add", "replace"):
+                self._top_up(proposal, idea, lessons, cover)
+        elif idea and not cover and not shortfall(lessons):
+            self._put(drafting.fresh(idea, lessons, proposal))
+        elif proposal and proposal.is_open:
+            self._supersede(drafting.with_evidence(proposal, [each.citation for each in lessons]), cover)
+
+    def _cover(self, name: str, said: Idea | Proposal | None, lessons: Sequence[Lesson]) -> Known | None:
+        """The settled rule or refusal that makes a proposal of this idea needless."""
+        if not said:
+            return None
+        rivals = said.conflicts_with if isinstance(said, Idea) else ()
+        refusals = []
+        for known, shared in self.knowledge.sharing(lesson.id for lesson in lessons):
+            refused = known.standing == "declined" and 2 * shared > len(lessons)
+            if refused and guess(said.rule_text, known.text) != "opposite":  # In doubt, the person is asked.
+                refusals.append(known)
+        same = self.knowledge.saying("same", said.rule_text, said.repository)
+        found = [self.knowledge.by_id.get(name), *same, *refusals]
+        return next((each for each in found if each and each.standing != "proposed" and each.id not in rivals), None)
+
+    def _count_matches(self, idea: Idea, lessons: Sequence[Lesson], cover: Known | None) -> None:
+        if not lessons:
+            return
+        rules = [cover] if cover else self._rivals(idea.id, idea.rule_text, idea.repository, idea.scope)
+        for rule in rules:
+            if not self.counts_for(rule, lessons[0].repository):
+                continue
+            for lesson in lessons:
+                contradicts = not cover or compare(lesson.text, rule.text) == "opposite"
+                self.matches.add(lesson, rule, contradicts=contradicts)
+
+    def _top_up(self, proposal: Proposal, idea: Idea | None, lessons: Sequence[Lesson], cover: Known | None) -> None:
+        """For a proposal that a person touched, or that came from a teammate without its idea."""
+        touched, ours = drafting.is_touched(proposal), proposal.origin == "distill"
+        keeps_draft = proposal.draft and touched
+        kept = [each for each in proposal.evidence if not (ours and self.lessons.withdrawn(each, draft=keeps_draft))]
+        lost = len(kept) < len(proposal.evidence)
+        updated = drafting.joined(proposal, idea, lessons, kept) if lessons or lost else proposal
+        occasions = len({each.occasion for each in updated.evidence})
+        if (lost and occasions < (1 if touched else 2)) or (cover and not touched):
+            self._supersede(updated, cover)
+        else:
+            self._put(updated)
+
+    def _put(self, proposal: Proposal) -> None:
+        self.proposals[proposal.key] = proposal
+        if (known := self.knowledge.by_id.get(proposal.key)) is None or known.standing == "proposed":
+            if not proposal.is_open:
+                self.knowledge.by_id.pop(proposal.key, None)
+            for known in from_proposals([proposal]):
+                self.knowledge.put(known)
+
+    def _supersede(self, proposal: Proposal, cover: Known | None) -> None:
+        reason = f"It says the same as {cover.id} ({cover.standing})." if cover else "Too little evidence is left."
+        self._put(advance(proposal, Lapsed(type="superseded", at=now(), reason=reason)))
+
+    def _rivals(self, name: str, text: str, repository: str, scope: Scope) -> list[Known]:
+        """What the distiller says that this contradicts, and its plain negations whose files it covers."""
+        named = list(self.ideas[name].conflicts_with) if name in self.ideas else []
+        named += [idea.id for idea in self._ideas_named(self._contradicting[name]) if name in idea.conflicts_with]
+        found = [self.knowledge.by_id[rival] for rival in named if rival in self.knowledge.by_id]
+        for known in self.knowledge.saying("opposite", text, repository):
+            if scope == "repository" or covers(scope, known.scope):
+                found.append(known)
+        return [known for known in dict.fromkeys(found) if known.id != name and known.standing != "declined"]
+
+    def _mark_conflicts(self, name: str) -> list[Known]:
+        proposal = self.proposals.get(name)
+        if not (proposal and proposal.is_open and proposal.origin == "distill"):
+            return []
+        rivals = self._rivals(name, proposal.rule_text, proposal.repository, proposal.scope)
+        replaced = next((known.id for known in rivals if known.standing == "active"), None)
+        self.proposals[name] = proposal.model_copy(
+            update={
+                "kind": "replace" if replaced else "add",
+                "rule_id": replaced,
+                "conflicts": tuple(Conflict(id=known.id, text=known.text, source=known.source) for known in rivals),
+                "dissent": self._dissent(proposal, rivals),
+            }
+        )
+        return rivals
+
+    def _dissent(self, proposal: Proposal, rivals: Sequence[Known]) -> tuple[Citation, ...]:
+        """The latest remarks that seem to speak against it, for the person to read."""
+        against = {item for known in rivals for item in known.evidence}
+        nearby = {each.item for each in proposal.dissent}
+        for item in proposal.evidence_refs:
+            nearby.update(self.opposed.get(item, ()))
+        dissent = []
+        for lesson in self.lessons.many((against | nearby) - set(proposal.evidence_refs)):
+            if lesson.id in against or guess(lesson.text, proposal.rule_text) == "opposite":
+                dissent.append(lesson.citation)
+        dissent.sort(key=lambda each: (each.said_at, each.item))
+        return tuple(dissent[-_MOST_DISSENT:])

@@ -1,1 +1,0 @@
-"""Grouping lessons and comparing rules by their text."""

@@ -1,0 +1,1 @@
+"""What spans every feature: status, show, report, forget, rate, and sharing with a team."""

@@ -1,0 +1,55 @@
+"""One HTML page that needs no network. Every value is escaped, and only our own style and script may run."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup, escape
+
+from review_memory.core.records.proposal import one_per_occasion, scope_words, support
+from review_memory.core.records.record import now
+from review_memory.core.text import counted, is_web_link, shorten, strip_hidden
+from review_memory.deliver.citing import private_evidence, rationale
+from review_memory.memory.report.contents import Contents
+
+
+def render(contents: Contents) -> str:
+    style, script = _asset("page.css"), _asset("search.js")
+    templates = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    templates.filters |= {
+        "code": _with_code,
+        "counted": counted,
+        "figure": "{:,}".format,
+        "one_per_occasion": one_per_occasion,
+        "private_evidence": private_evidence,
+        "rationale": rationale,
+        "scope_words": scope_words,
+        "shorten": shorten,
+        "support": support,
+    }
+    templates.tests["web_link"] = is_web_link
+    page = templates.from_string(_asset("page.html")).render(
+        vars(contents),
+        today=now().date(),
+        style=Markup(style),
+        script=Markup(script),
+        policy=f"default-src 'none'; base-uri 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
+    )
+    return strip_hidden(page)
+
+
+def _with_code(text: str) -> Markup:
+    """Backticks are the only Markdown that is honoured."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        return escape(text)
+    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))
+
+
+def _asset(name: str) -> str:
+    return (files("review_memory.memory.report") / name).read_text("utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,1 +1,0 @@
-"""The stages: collect, label, distill and integrate."""

@@ -1,1 +1,0 @@
-"""The parts of collect: each kind of source, the one door into the inbox, and the export that a teammate collects."""

@@ -1,1 +1,0 @@
-"""From labelled lessons to proposals: grouping, what is already known, and keeping proposals in step."""

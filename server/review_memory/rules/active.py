@@ -1,0 +1,74 @@
+"""The rules in force: those whose line and record are both in a tree."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.labeling import Label
+from review_memory.core.records.proposal import Scope
+from review_memory.core.records.rule import Rule
+from review_memory.core.store.store import RULES_PATH, Store
+from review_memory.core.tree import Tree, tree_at
+from review_memory.rules.files.frontmatter import file_scope
+from review_memory.rules.files.kinds import kind_of
+from review_memory.rules.files.rule_lines import RuleLine, item_digest, rule_lines
+from review_memory.rules.scope import explicit_globs
+
+
+class ActiveRule(NamedTuple):
+    """The line is the truth for the wording, and for the scope where it states one."""
+
+    id: str
+    rule_text: str
+    scope: Scope
+    labels: tuple[Label, ...]
+    target: str  # The file that holds the line now.
+    line: RuleLine
+    record: Rule
+
+
+def active_rules(store: Store, ref: str | None = None) -> list[ActiveRule]:
+    """The rules of the checked-out tree, or of a commit, in the order of their files and lines."""
+    tree = tree_at(store.repo, ref)
+    found = locate_rules(tree, tree.records(RULES_PATH, Rule, store.warnings))
+    return sorted(found, key=lambda rule: (rule.target, rule.line.line))
+
+
+def find_rule(tree: Tree, rule_id: str) -> ActiveRule | None:
+    record = tree.record(RULES_PATH, Rule, rule_id)
+    return next(locate_rules(tree, [record]), None) if record else None
+
+
+def locate_rules(tree: Tree, records: Iterable[Rule]) -> Iterator[ActiveRule]:
+    """Pair each record with its line, which a person may have moved to another instruction file."""
+
+    @cache
+    def lines(path: str) -> dict[str, RuleLine]:
+        return {line.id: line for line in reversed(rule_lines(tree.text(path)))}
+
+    @cache
+    def everywhere() -> dict[str, str]:
+        return {rule_id: path for path in tree.holding("rule:") if kind_of(path) for rule_id in lines(path)}
+
+    @cache
+    def reach(path: str) -> Scope | None:
+        return file_scope(path, tree.text(path))
+
+    for record in records:
+        if path := record.target if record.id in lines(record.target) else everywhere().get(record.id):
+            line = lines(path)[record.id]
+            scope = line.scope or record.scope
+            if not line.scope and scope != "repository":
+                scope = _implied_scope(record, reach(path))
+            yield ActiveRule(record.id, line.rule_text, scope, record.labels, path, line, record)
+
+
+def _implied_scope(record: Rule, reach: Scope | None) -> Scope:
+    """A rule that left its scope to its file follows that file, when its folder moves or its header changes."""
+    if reach is None or reach in ("repository", record.scope) or item_digest(record.rule_text) != record.digest:
+        return record.scope
+    try:
+        return record.scope if explicit_globs(reach) == explicit_globs(record.scope) else reach
+    except ReviewMemoryError:
+        return record.scope

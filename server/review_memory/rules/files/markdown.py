@@ -1,0 +1,84 @@
+"""A Markdown file as lines that join back into the very same bytes."""
+
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+from review_memory.core.errors import ReviewMemoryError
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+
+
+def decode_text(content: bytes, name: str) -> str:
+    """Strict UTF-8, since guessing an encoding would rewrite bytes that are not ours."""
+    try:
+        if b"\0" not in content:
+            return content.decode()
+        position = content.index(b"\0")
+    except UnicodeDecodeError as error:
+        position = error.start
+    line = content.count(b"\n", 0, position) + 1
+    raise ReviewMemoryError(f"{name} is not UTF-8 text (line {line}). Save it as UTF-8, or choose another target.")
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(" \t\r\n")
+
+
+@cache
+def markdown(*, inline: bool) -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark", {"inline_definitions": True}).enable("table")
+    return parser if inline else parser.disable("inline")
+
+
+@dataclass(frozen=True)
+class Document:
+    text: str
+
+    @property
+    def bom(self) -> str:
+        return "\ufeff" if self.text.startswith("\ufeff") else ""
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return _LINE.findall(self.text.removeprefix(self.bom))
+
+    @cached_property
+    def body_start(self) -> int:
+        """The index of the first line after the frontmatter."""
+        if not self.lines or self.lines[0].rstrip() != "---":
+            return 0
+        return next((index + 1 for index, line in enumerate(self.lines) if index and line.rstrip() == "---"), 0)
+
+    @property
+    def header(self) -> str | None:
+        return "".join(self.lines[1 : self.body_start - 1]) if self.body_start else None
+
+    @property
+    def body(self) -> str:
+        return "".join(self.lines[self.body_start :])
+
+    @cached_property
+    def blocks(self) -> "list[Token]":
+        """Block tokens, whose `map` indexes `lines`."""
+        return markdown(inline=False).parse("\n" * self.body_start + self.body)
+
+    def spliced(self, start: int, end: int, new: list[str]) -> str:
+        """Put `new`, given without line ends, in place of some lines. A missing final newline stays missing."""
+        lines = list(self.lines)
+        nearby = [*reversed(lines[: max(start, 1)]), "\n"]
+        newline = next(ending for line in nearby if (ending := line[len(line.rstrip("\r\n")) :]))
+        unended = end == len(lines) > 0 and not lines[-1].endswith(("\r", "\n"))
+        if unended:
+            lines[-1] += newline
+        lines[start:end] = [line + newline for line in new]
+        if unended and lines:
+            lines[-1] = lines[-1].rstrip("\r\n")
+        return self.bom + "".join(lines)

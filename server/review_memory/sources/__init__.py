@@ -1,1 +1,0 @@
-"""Readers that turn exports, notes and transcripts into threads."""
