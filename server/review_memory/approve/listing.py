@@ -46,4 +46,4 @@ def listed(proposal: Proposal) -> Listed:
 
 
 def count_proposals(store: Store, status: Status) -> int:
-    return store.index.count("proposals WHERE status = ?", [status])
+    return store.proposals.count_in(status)

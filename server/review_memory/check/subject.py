@@ -151,7 +151,7 @@ def open_subject(store: Store, request: Request) -> Iterator[Subject]:
 def adopt(store: Store, base: str | None) -> Standard:
     """From here on the base's settings stand in for the checkout's, which the change may have written."""
     standard = standard_at(store, base)
-    store.config = standard.config
+    store.use_config(standard.config)
     return standard
 
 

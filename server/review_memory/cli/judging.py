@@ -181,7 +181,7 @@ def judge_with_progress(stage: Stage, engine: Engine, budget: Budget) -> Judged:
 
 
 def _suggest(store: Store, result: Judged, then: str) -> None:
-    if not store.index.count("items"):
+    if not store.items.count():
         note("The inbox is empty. Start with `review-memory collect`.", "dim")
         return
     if result.engine == OFFLINE_ENGINE and result.accepted:

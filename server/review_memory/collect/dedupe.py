@@ -1,12 +1,12 @@
 """Joining what arrives in pieces: a pull request's header, a reply without its thread, a thread without ids."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from review_memory.core.records.item import Pull, Thread, author_key
 from review_memory.core.records.record import Identified
 from review_memory.core.store.folder import Folder
+from review_memory.core.store.queries import ids_on_occasions, items_with_occasion_containing, review_threads
 from review_memory.core.store.store import Store
 from review_memory.core.text import digest
 from review_memory.forges.threads import UNIDENTIFIED, UNNUMBERED, is_root, wording
@@ -78,7 +78,7 @@ def join_lone_notes(store: Store, held: Folder[Thread], sightings: dict[str, lis
     if not (arrived := [each for seen in sightings.values() for each in seen if _is_gitlabs(each)]):
         return []
     occasions = {thread.occasion for thread in arrived}
-    stored = store.items.select("WHERE occasion IN (SELECT value FROM json_each(?))", [json.dumps(list(occasions))])
+    stored = store.items.many(ids_on_occasions(store, occasions))
     earlier = [each for each in (*stored, *held.all()) if each.occasion in occasions and _is_gitlabs(each)]
     firsts: dict[tuple[str, str], Thread] = {}
     replaced = []
@@ -117,11 +117,11 @@ def join_twins(store: Store, sightings: dict[str, list[Thread]]) -> list[str]:
     """
     if not (arrived := [each for seen in sightings.values() for each in seen if each.path and each.comments]):
         return []
-    stored = list(filter(_lacks_ids, store.items.select(f"WHERE occasion LIKE '%#{UNNUMBERED}%' ORDER BY rowid")))
+    stored = list(filter(_lacks_ids, items_with_occasion_containing(store, f"#{UNNUMBERED}")))
     without_ids = {thread.id: thread for thread in (*stored, *filter(_lacks_ids, arrived))}
     if not without_ids:
         return []
-    earlier = store.items.select("WHERE source_type = 'review_thread'") if any(map(_lacks_ids, arrived)) else ()
+    earlier = review_threads(store) if any(map(_lacks_ids, arrived)) else ()
     candidates = _by_path([*arrived, *earlier], {thread.path for thread in without_ids.values()})
     replaced = set()
     for key, thread in without_ids.items():

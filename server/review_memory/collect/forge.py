@@ -8,6 +8,7 @@ from review_memory.collect.ingest import Collected, CollectStopped, Progress, he
 from review_memory.collect.open_rules import mark_open_rules_stale, refresh_open_rules
 from review_memory.core.errors import UsageError
 from review_memory.core.records.item import FROM_PULLS, Pull, Thread, author_key
+from review_memory.core.store.queries import items_of_project
 from review_memory.core.store.store import Store
 from review_memory.core.text import digest
 from review_memory.forges.authority import Authorities
@@ -89,7 +90,7 @@ class _Run:
             return
         project = self._forge.site.project
         updated = []
-        for thread in (*self._store.items.select("WHERE repository = ?", [project]), *held_comments(self._store).all()):
+        for thread in (*items_of_project(self._store, project), *held_comments(self._store).all()):
             theirs = [each for each in thread.comments if author_key(each.author or "") in promoted]
             if thread.repository == project and any(each.authority == "outsider" for each in theirs):
                 updated.append(thread.model_copy(update={"comments": tuple(map(self._authorities.applied, theirs))}))

@@ -1,7 +1,6 @@
 """The one door into the inbox: merge, filter, redact, store."""
 
 import gc
-import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from review_memory.core.records.record import Frozen, now
 from review_memory.core.redaction.redactor import Redactor
 from review_memory.core.store.brought_back import why_set_aside
 from review_memory.core.store.folder import Folder
+from review_memory.core.store.queries import ids_on_occasions, stored_ids
 from review_memory.core.store.store import Store
 from review_memory.forges.threads import is_root, merge_threads
 from review_memory.journal.events import record_event
@@ -138,8 +138,8 @@ class _Inbox:
             known = KnownPulls(self._store)
             news = known.news(pulls)
             occasions = {pull.occasion for pull in news}
-            rows = self._store.index.query("SELECT id, occasion FROM items") if news else []
-            earlier = [key for key, occasion in rows if occasion in occasions and key not in except_for]
+            affected = ids_on_occasions(self._store, occasions) if news else []
+            earlier = [key for key in affected if key not in except_for]
             self._write({key: [] for key in earlier}, known)
             known.save(news)  # Last, so that after a crash the same headers are news again.
 
@@ -176,8 +176,7 @@ class _Inbox:
 
     def _indexed(self, keys: Iterable[str]) -> list[str]:
         """Asking the index once is far cheaper than failing to open each new thread's file."""
-        query = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?))"
-        return [row[0] for row in self._store.index.query(query, [json.dumps(list(keys))])]
+        return stored_ids(self._store, keys)
 
     def _is_wanted(self, thread: Thread | None, handled: bool, forgotten: set[str]) -> bool:
         """Turn away what will leave no trace, before the scanner is loaded for it."""

@@ -18,7 +18,7 @@ def tolerate_broken_config(store: Store) -> Config:
     try:
         return store.config
     except (ReviewMemoryError, OSError):
-        store.config = Config()
+        store.use_config(Config())
         return store.config
 
 

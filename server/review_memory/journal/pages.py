@@ -10,7 +10,7 @@ from pathlib import Path
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.files import write_atomically
 from review_memory.core.store.folder import Folder, R
-from review_memory.core.store.queries import count_by_status, count_unlabelled
+from review_memory.core.store.queries import count_by_status, count_unlabelled, set_aside_items
 from review_memory.core.store.store import Store
 from review_memory.journal.capture import waiting_conversations
 from review_memory.journal.events import event_logs
@@ -90,7 +90,7 @@ def _remove_outdated(journal: Path, keys: set[str], wanted: set[str]) -> None:
 
 
 def _sources(store: Store) -> Iterator[_Source]:
-    for key, signature in store.index.query("SELECT id, signature FROM proposals"):
+    for key, signature in store.proposals.signatures().items():
         yield f"proposal/{key}", signature, partial(_render, store.proposals, key, proposal_pages)
     kept = handoffs(store)
     for entry in list(os.scandir(kept.path)) if kept.path.is_dir() else ():
@@ -105,7 +105,7 @@ def _render(folder: Folder[R], key: str, render: Callable[[R], Pages]) -> Pages:
 
 
 def _security(store: Store, log: Path) -> Pages:
-    items = store.items.select("WHERE set_aside IS NOT NULL ORDER BY id")
+    items = set_aside_items(store)
     that_day = (item for item in items if log.name.startswith(f"{item.captured_at:%Y-%m-%d}"))
     return security_pages(log, [(item.id, item.set_aside or "") for item in that_day])
 

@@ -63,7 +63,7 @@ class GroupQueue:
 def _stamps(store: Store) -> tuple[str, str]:
     """Of what groups are made from, and of what people have settled. Writing by rename moves a folder's time."""
     folders = (store.items.path, store.labels.path, store.forgotten.path)
-    counts = store.index.count("items"), store.index.count("labels")
+    counts = store.items.count(), store.labels.count()
     known = from_files(store)
     active = [each for each in known if each.standing == "active"]
     facts = [_METHOD, *map(_changed_at, folders), counts, store.config.label, store.repo.project, active]

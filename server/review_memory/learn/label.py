@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from typing import get_args
 
 from review_memory.core.records.item import Comment, Item, render_dialogue
-from review_memory.core.records.labeling import NOISE, OFFLINE_ENGINE, Label, LabelEvidence, Labeling
+from review_memory.core.records.labeling import NOISE, Label, LabelEvidence, Labeling
 from review_memory.core.records.record import now
+from review_memory.core.store.queries import count_to_label, ids_to_label
 from review_memory.core.store.store import Store
 from review_memory.core.text import one_line, shorten
 from review_memory.engines.answers import quote_occurs
@@ -121,16 +122,6 @@ FORM = Form(
     },
 )
 
-_USABLE = "items LEFT JOIN labels USING (id) WHERE set_aside IS NULL"
-_DRAFT = f"engine = '{OFFLINE_ENGINE}'"
-_CHANGED = "labels.revision != items.revision"
-_FIRST_PAGE = 1000
-
-
-def _queued(engine: str) -> str:
-    """A model redoes the offline engine's labels. The offline engine redoes only its own."""
-    return f"{_USABLE} AND (engine IS NULL OR ({_DRAFT} {'AND' if engine == OFFLINE_ENGINE else 'OR'} {_CHANGED}))"
-
 
 @dataclass(frozen=True)
 class LabelStage:
@@ -139,12 +130,12 @@ class LabelStage:
 
     def due(self, engine: str, skip: Container[str]) -> Iterator[Task]:
         restore_corrections(self.store)
-        for item in self.store.items.many(name for name in self._best_first(engine) if name not in skip):
+        for item in self.store.items.many(name for name in ids_to_label(self.store, engine) if name not in skip):
             text = excerpt(item)
             yield Task(id=item.id, shown={"text": text}, facts={"revision": item.revision}, evidence=(item.id,))
 
     def remaining(self, engine: str) -> int:
-        return self.store.index.count(_queued(engine))
+        return count_to_label(self.store, engine)
 
     def check(self, task: Task, entries: Sequence[Json]) -> None:
         if len(entries) > 1:
@@ -166,15 +157,6 @@ class LabelStage:
         from review_memory.learn.offline_labels import judge
 
         return [entry | {"item": task.id} for item in self._item(task) for entry in judge(item, task.shown["text"])]
-
-    def _best_first(self, engine: str) -> Iterator[str]:
-        """A packet needs only the head of the queue, which SQLite finds without sorting the rest."""
-        query = f"SELECT id FROM {_queued(engine)} ORDER BY promise DESC, said_at DESC, id LIMIT ?"
-        head = [row[0] for row in self.store.index.query(query, [_FIRST_PAGE])]
-        yield from head
-        if len(head) == _FIRST_PAGE:
-            given = set(head)
-            yield from (row[0] for row in self.store.index.query(query, [-1]) if row[0] not in given)
 
     def _still_wanted(self, verdict: Verdict) -> bool:
         """While a packet was out, its item may have been forgotten, corrected, set aside or replied to."""

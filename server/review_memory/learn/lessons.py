@@ -8,6 +8,7 @@ from functools import cached_property
 from review_memory.core.records.item import FROM_PULLS, LOCAL_PROJECT, Comment, Item
 from review_memory.core.records.labeling import PERSON, Label, Labeling
 from review_memory.core.records.proposal import Citation
+from review_memory.core.store.queries import lesson_ids, reviewed_projects
 from review_memory.core.store.store import Store
 from review_memory.core.text import digest, is_web_link, one_line, shorten
 from review_memory.engines.answers import quote_occurs
@@ -59,15 +60,13 @@ class Lessons:
         A clone with no remote adopts the only one collected, and a fork with no reviews of its own its namesake.
         """
         project = self._store.repo.project
-        rows = self._store.index.query("SELECT DISTINCT repository, source_type FROM items")
-        reviewed = {name for name, source_type in rows if source_type in FROM_PULLS} - {LOCAL_PROJECT}
+        reviewed = reviewed_projects(self._store) - {LOCAL_PROJECT}
         if project != LOCAL_PROJECT:
             reviewed = {name for name in reviewed if name.rpartition("/")[2] == project.rpartition("/")[2]}
         return reviewed.pop() if len(reviewed) == 1 else project
 
     def all(self) -> list[Lesson]:
-        query = "SELECT id FROM labels WHERE has_lesson AND confidence >= ? ORDER BY id"
-        return self.many(row[0] for row in self._store.index.query(query, [self._floor]))
+        return self.many(lesson_ids(self._store, self._floor))
 
     def many(self, ids: Iterable[str]) -> list[Lesson]:
         return [lesson for name in ids if (lesson := self.get(name))]

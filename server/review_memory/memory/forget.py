@@ -19,6 +19,7 @@ from review_memory.core.records.journal import (
 from review_memory.core.records.proposal import Proposal
 from review_memory.core.records.record import Frozen, now
 from review_memory.core.records.rule import Forgotten
+from review_memory.core.store.queries import ids_on_occasions
 from review_memory.core.store.store import Store
 from review_memory.core.text import one_line
 from review_memory.engines.cache import answers, forget_answers
@@ -183,11 +184,11 @@ def _without_client(name: str) -> str:
 
 
 def _add_named(store: Store, name: str, kept: list[Handoff], doomed: _Doomed) -> None:
-    held_in = store.index.query("SELECT id FROM items WHERE occasion = ?", (conversation_occasion(name),))
+    held_in = ids_on_occasions(store, [conversation_occasion(name)])
     conversations = [each for each in kept if name in (each.id, each.session_id)]
     if held_in or conversations or any(each.session_id == name for each in waiting_conversations(store)):
         doomed.conversations |= {each.session_id for each in conversations} or {name}
-        doomed.items |= {key for (key,) in held_in} | {key for each in conversations for key in each.items}
+        doomed.items |= set(held_in) | {key for each in conversations for key in each.items}
         doomed.handoffs |= {each.id for each in conversations} or {handoff_id(name)}
     elif store.proposals.get(name):
         raise ReviewMemoryError(
@@ -255,7 +256,7 @@ def _remove(store: Store, doomed: _Doomed) -> Forgot:
     store.items.put_many(doomed.trimmed)
     store.items.delete(*doomed.items)
     discard_search_index(store)
-    store.index.query("VACUUM")  # Free pages keep deleted rows.
+    store.index.erase_deleted_rows()
     record_event(store, "forgotten", items=len(doomed.items), trimmed=len(doomed.trimmed))
     remove_pages(store, pages_naming(store, {*touched, *doomed.handoffs, *changed, *removed}))
     return Forgot(

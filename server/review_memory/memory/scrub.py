@@ -46,7 +46,7 @@ def scrub_store(store: Store) -> set[str]:
     redacted = sum(old.raw_text != new.raw_text or old.hunk != new.hunk for old, new in items)
     if changed or redacted:
         discard_search_index(store)
-        store.index.query("VACUUM")  # Free pages keep deleted rows.
+        store.index.erase_deleted_rows()
         store.warnings.append(
             f"Redacted what had been stored in clear, in {counted(redacted, 'thread')} and "
             f"{counted(len(changed), 'other record')}. Labels are kept. Earlier exports and model requests "

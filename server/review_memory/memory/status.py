@@ -1,8 +1,14 @@
 """What is waiting, and the next thing to do about it."""
 
-from review_memory.core.records.labeling import OFFLINE_ENGINE
 from review_memory.core.records.record import Frozen
-from review_memory.core.store.queries import count_by_status, count_lessons, count_unlabelled
+from review_memory.core.store.queries import (
+    count_by_status,
+    count_labelled_offline,
+    count_lessons,
+    count_set_aside,
+    count_unlabelled,
+    newest_set_aside,
+)
 from review_memory.core.store.store import Store
 from review_memory.journal.capture import waiting_conversations
 
@@ -30,12 +36,11 @@ class Standing(Frozen):
 
 
 def status(store: Store) -> Standing:
-    count = store.index.count
     with store.lock():
-        items, unlabelled = count("items"), count_unlabelled(store)
+        items, unlabelled = store.items.count(), count_unlabelled(store)
         lessons = count_lessons(store)
         proposals = count_by_status(store)
-        aside = store.items.select("WHERE set_aside IS NOT NULL ORDER BY said_at DESC LIMIT ?", [_MOST_LISTED])
+        aside = newest_set_aside(store, _MOST_LISTED)
         conversations = len(waiting_conversations(store))
         steps = {
             "integrate": proposals.get("approved"),
@@ -48,12 +53,12 @@ def status(store: Store) -> Standing:
             repository=store.repo.project,
             items=items,
             unlabelled=unlabelled,
-            labelled_offline=count("labels WHERE engine = ?", [OFFLINE_ENGINE]),
+            labelled_offline=count_labelled_offline(store),
             lessons=lessons,
             proposals=proposals,
             rules=len(store.rules.keys()),
             conversations_waiting=conversations,
-            set_aside_count=count("items WHERE set_aside IS NOT NULL"),
+            set_aside_count=count_set_aside(store),
             set_aside=tuple(
                 SetAside(id=item.id, reason=item.set_aside or "", source_reference=item.source_reference)
                 for item in aside

@@ -7,6 +7,7 @@ from pathlib import Path
 from review_memory.collect.readers.team import Distilled, recognises, shared_line
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.item import FROM_PULLS
+from review_memory.core.records.lifecycle import undecided
 from review_memory.core.records.proposal import Proposal
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.outputs import check_output, write_output
@@ -34,11 +35,11 @@ def export(store: Store, file: Path) -> Exported:
                 revisions[item.id] = item.revision
                 lines.append(shared_line(item))
         labels = [each for each in store.labels.many(revisions) if each.revision == revisions[each.id]]
-        undecided = list(store.proposals.ranked("pending", "deferred"))
-        proposals = [each for each in undecided if _is_shareable(each, revisions)]
-        kept_back = {ref for each in undecided if not _is_shareable(each, revisions) for ref in each.evidence_refs}
+        waiting = list(store.proposals.ranked("pending", "deferred"))
+        proposals = [each for each in waiting if _is_shareable(each, revisions)]
+        kept_back = {ref for each in waiting if not _is_shareable(each, revisions) for ref in each.evidence_refs}
         distilled = _distilled(store, revisions.keys() - kept_back)
-        withheld = store.index.count("items") - len(revisions)
+        withheld = store.items.count() - len(revisions)
     if not revisions:
         raise ReviewMemoryError("There are no review threads to export. Run `review-memory learn github` first.")
     lines += map(shared_line, labels)
@@ -84,5 +85,5 @@ def _is_shareable(proposal: Proposal, shared: dict[str, str]) -> bool:
 
 def _undecided(proposal: Proposal, shared: dict[str, str]) -> Proposal:
     """A copy with the defaults for everything that a person decided, and without rivals, which may be private."""
-    fields = proposal.model_dump(exclude={"status", "history", "delivery", "conflicts", "dissent"})
+    fields = undecided(proposal).model_dump(exclude={"delivery", "conflicts", "dissent"})
     return Proposal(**fields, dissent=tuple(each for each in proposal.dissent if each.item in shared))

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from review_memory.collect.ingest import Collected
 from review_memory.collect.readers.team import Distilled, Judgment, is_item_id
 from review_memory.core.errors import ReviewMemoryError
-from review_memory.core.records.item import FROM_PULLS
 from review_memory.core.records.labeling import OFFLINE_ENGINE, PERSON, LabelEvidence, Labeling
 from review_memory.core.records.proposal import Proposal
 from review_memory.core.redaction.injection import instructs_an_ai
 from review_memory.core.redaction.redactor import Redactor
+from review_memory.core.store.queries import pull_thread_revisions
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest, one_line
 from review_memory.engines.stage import AGENT_ENGINE
@@ -69,8 +69,7 @@ class _Importer:
         self.skipped: Counter[str] = Counter()
 
     def labels(self, offered: Sequence[Labeling]) -> int:
-        rows = self._store.index.query("SELECT id, revision, source_type FROM items WHERE set_aside IS NULL")
-        revisions = {key: revision for key, revision, source_type in rows if source_type in FROM_PULLS}
+        revisions = pull_thread_revisions(self._store)
         current = {each.id: each for each in offered if revisions.get(each.id) == each.revision}
         for ours in self._store.labels.many(list(current)):
             if ours.engine == PERSON or (

@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 from pydantic import AwareDatetime
 
 from review_memory.core.git import Repository
-from review_memory.core.records.item import FROM_PULLS
 from review_memory.core.records.record import Frozen
+from review_memory.core.store.queries import labelled_pull_threads
 from review_memory.core.store.store import RULES_PATH, Store
 from review_memory.rules.active import ActiveRule, active_rules
 
@@ -125,13 +125,9 @@ def rate(complaints: int, pulls: int) -> Rate:
 
 def _reviewed_pulls(store: Store) -> tuple[dict[str, _Pull], dict[str, str]]:
     """Only pull requests with a labelled thread count, since a complaint in any other could not have been seen."""
-    rows = store.index.query(
-        "SELECT id, occasion, repository, said_at FROM items JOIN labels USING (id) "
-        f"WHERE source_type IN ({', '.join('?' * len(FROM_PULLS))}) ORDER BY said_at DESC",
-        FROM_PULLS,
-    )
-    pulls = {occasion: _Pull(repository, datetime.fromtimestamp(at, UTC)) for _, occasion, repository, at in rows}
-    return pulls, {item: occasion for item, occasion, _, _ in rows}
+    threads = labelled_pull_threads(store)
+    pulls = {thread.occasion: _Pull(thread.repository, thread.said_at) for thread in threads}
+    return pulls, {thread.id: thread.occasion for thread in threads}
 
 
 def _timeline(pulls: dict[str, _Pull], projects: frozenset[str]) -> _Timeline:

@@ -95,7 +95,7 @@ def _collect(
                 collected = collect(store, sources, options=options, progress=progress)
     except (PartlyCollected, StoppedPartWay) as error:
         collected, problem = getattr(error, "collected", collected), error
-    if not store.index.count("items") and (problem or not sources):
+    if not store.items.count() and (problem or not sources):
         raise problem or UsageError("The inbox is empty. Name a source: `review-memory learn github`, or a file.")
     if sources and not quiet:
         show_collected(collected)

@@ -1,4 +1,4 @@
-"""The one function that moves a proposal. Nothing else sets a status."""
+"""How a proposal moves. Nothing else sets a status."""
 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.proposal import Decided, Event, Proposal, Revised, Status
@@ -38,6 +38,11 @@ def advance(proposal: Proposal, event: Event) -> Proposal:
             "review_by": event.review_by,
         }
     return proposal.model_copy(update=changes)
+
+
+def undecided(proposal: Proposal) -> Proposal:
+    """The proposal before its first move, for a copy whose decisions do not count where it is read."""
+    return proposal.model_copy(update={"status": "pending", "history": ()})
 
 
 def has_consent(proposal: Proposal) -> bool:

@@ -31,8 +31,15 @@ class Index:
                 self._discard_if_corrupt(error)
                 return self.settled().execute(sql, parameters).fetchall()
 
+    def column(self, sql: str, parameters: Sequence[object] = ()) -> list[str]:
+        return [row[0] for row in self.query(sql, parameters)]
+
     def count(self, sql: str, parameters: Sequence[object] = ()) -> int:
         return int(self.query(f"SELECT count(*) FROM {sql}", parameters)[0][0])
+
+    def erase_deleted_rows(self) -> None:
+        """Free pages keep them otherwise."""
+        self.query("VACUUM")
 
     def settled(self) -> sqlite3.Connection:
         """The database, after catching up with whatever changed the files behind its back."""
@@ -90,7 +97,14 @@ class IndexedFolder(Folder[R]):
 
     def select(self, clause: str = "", parameters: Sequence[object] = ()) -> Iterator[R]:
         """Read the records that an SQL clause such as `WHERE status = ? ORDER BY rank` picks."""
-        return self.many(row[0] for row in self._index.query(f"SELECT id FROM {self._table} {clause}", parameters))
+        return self.many(self._index.column(f"SELECT id FROM {self._table} {clause}", parameters))
+
+    def count(self) -> int:
+        return self._index.count(self._table)
+
+    def signatures(self) -> dict[str, str]:
+        """By id, a text that changes whenever the record's file does."""
+        return dict(self._index.query(f"SELECT id, signature FROM {self._table}"))
 
     def put(self, record: R) -> None:
         with self._changing() as database:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.lifecycle import undecided
 from review_memory.core.records.proposal import Proposal, Status
 from review_memory.core.store.files import make_ignored_folder
 from review_memory.core.store.folder import Folder
@@ -36,7 +37,7 @@ class Proposals(IndexedFolder[Proposal]):
             return decided
         proposal = super().get(key)
         if proposal and proposal.status not in ("pending", "superseded"):
-            return proposal.model_copy(update={"status": "pending", "history": ()})  # Nobody decided this.
+            return undecided(proposal)  # Nobody decided this.
         return proposal
 
     def require(self, key: str) -> Proposal:
@@ -50,7 +51,15 @@ class Proposals(IndexedFolder[Proposal]):
     def ranked_ids(self, *statuses: Status, limit: int = -1, offset: int = 0) -> list[str]:
         marks = ", ".join("?" * len(statuses))
         query = f"SELECT id FROM proposals WHERE status IN ({marks}) ORDER BY rank DESC, id LIMIT ? OFFSET ?"
-        return [row[0] for row in self._index.query(query, (*statuses, limit, offset))]
+        return self._index.column(query, (*statuses, limit, offset))
+
+    def count_in(self, *statuses: Status) -> int:
+        marks = ", ".join("?" * len(statuses))
+        return self._index.count(f"proposals WHERE status IN ({marks})", statuses)
+
+    def count_proposed_rules(self) -> int:
+        """New rules and replacements, whatever was decided, but for those that a later proposal superseded."""
+        return self._index.count("proposals WHERE status != 'superseded' AND kind IN ('add', 'replace')")
 
     def put(self, record: Proposal) -> None:
         self.put_many([record])

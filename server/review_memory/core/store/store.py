@@ -52,6 +52,7 @@ class Store:
         """With `scratch`, everything local, the journal included, lives in that folder instead."""
         self.repo = replace(repo, has_items_of=self._has_items_of)
         self.warnings: list[str] = []  # Records that were skipped; each door shows them.
+        self._config: Config | None = None
         self.local_root = scratch or repo.main_root
         self._home = self.local_root / HOME
         self._durable = (scratch or repo.common_dir) / "review-memory"
@@ -83,9 +84,16 @@ class Store:
         self.index.close()
         self.repo.close()
 
-    @cached_property
+    @property
     def config(self) -> Config:
-        return load_config(self.repo.root)
+        """The checkout's settings, read when first needed, unless others were put in their place."""
+        if self._config is None:
+            self._config = load_config(self.repo.root)
+        return self._config
+
+    def use_config(self, config: Config) -> None:
+        """For when the checkout's settings cannot be trusted or read. It holds for as long as this store does."""
+        self._config = config
 
     @property
     def state_dir(self) -> Path:

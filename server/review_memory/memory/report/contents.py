@@ -97,7 +97,7 @@ def contents(store: Store) -> Contents:
         project=store.repo.project if store.repo.remotes else store.repo.main_root.name,
         funnel=_funnel(store, len(rules)),
         proposals=store.proposals.ranked("pending", "deferred", "approved", limit=_MOST_PROPOSALS),
-        proposal_count=store.index.count("proposals WHERE status IN ('pending', 'deferred', 'approved')"),
+        proposal_count=store.proposals.count_in("pending", "deferred", "approved"),
         rules=[RuleEntry(rule, measured[rule.id], flagged[rule.id], chart(measured[rule.id])) for rule in shown],
         rule_count=len(rules),
         files=_files(store, rules)[:_MOST_FILES],
@@ -107,12 +107,11 @@ def contents(store: Store) -> Contents:
 
 
 def _funnel(store: Store, active: int) -> dict[str, int]:
-    count = store.index.count
     return {
-        "Comments": sum(len(item.comments) for item in store.items.select()),
-        "Threads": count("items"),
+        "Comments": sum(len(item.comments) for item in store.items.all()),
+        "Threads": store.items.count(),
         "Lessons": count_lessons(store),
-        "Proposals": count("proposals WHERE status != 'superseded' AND kind IN ('add', 'replace')"),
+        "Proposals": store.proposals.count_proposed_rules(),
         "Active rules": active,
     }
 
