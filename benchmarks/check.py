@@ -11,7 +11,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from review_memory.check.change import Change, Criterion, Standard
+from review_memory.check.change import Change, Standard
 from review_memory.check.judging import Judge, exchange
 from review_memory.check.passes import FINDING
 from review_memory.check.patch import read_patch
@@ -23,6 +23,7 @@ from review_memory.core.tree import WorkingTree
 from review_memory.engines.answers import read_answers
 from review_memory.engines.choice import configured_engine
 from review_memory.engines.results import Budget, Usage
+from review_memory.rules.view import RuleView
 from tests.support.clone import Clone
 
 FOLDER = Path(__file__).with_name("diffs")
@@ -39,7 +40,7 @@ def patches():
 
 def check_all(store, judge):
     """Each case is a check of its own, as it would be in use."""
-    rules = [Criterion(name, rule["text"], tuple(rule["scope"])) for name, rule in CORPUS["rules"].items()]
+    rules = [RuleView(name, rule["text"], tuple(rule["scope"])) for name, rule in CORPUS["rules"].items()]
     standard = Standard(WorkingTree(store.repo), rules, Config())
     return {name: judge(store, Change(name, standard).add(read_patch(patch))) for name, patch in patches().items()}
 

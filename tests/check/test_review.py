@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from review_memory.check.change import Change, Criterion, Standard
+from review_memory.check.change import Change, Standard
 from review_memory.check.judging import Judge
 from review_memory.check.patch import parse_hunks
 from review_memory.check.review import Review
@@ -14,6 +14,7 @@ from review_memory.core.errors import ReviewMemoryError, UsageError
 from review_memory.core.tree import WorkingTree
 from review_memory.engines.choice import configured_engine
 from review_memory.engines.results import Budget
+from review_memory.rules.view import RuleView
 from tests.support.checking import MODEL, NO_PRINT, added, all_clean, places, reviewer, states
 from tests.support.model import Reply
 from tests.support.rules import admit
@@ -113,7 +114,7 @@ def test_another_model_or_a_new_rule_is_asked_afresh(clone, store, rule, model, 
 
 
 def test_more_rules_than_one_packet_holds_are_all_asked(clone, store, model):
-    rules = [Criterion(f"r{n}", f"{'In all code, ' * 20}never call `f{n}(`.", "repository") for n in range(200)]
+    rules = [RuleView(f"r{n}", f"{'In all code, ' * 20}never call `f{n}(`.", "repository") for n in range(200)]
     change = Change("", Standard(WorkingTree(store.repo), rules, store.config))
     change.add([parse_hunks("cart.py", added("f0()", "f199()"))])
 

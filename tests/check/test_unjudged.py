@@ -7,7 +7,7 @@ import sys
 import pytest
 from mcp import Client
 
-from review_memory.check.change import Criterion, Standard
+from review_memory.check.change import Standard
 from review_memory.check.diffs import local_diff
 from review_memory.check.patch import read_patch
 from review_memory.check.placing import place_patch
@@ -16,6 +16,7 @@ from review_memory.cli.check.run import read_piped
 from review_memory.core.errors import UsageError
 from review_memory.core.tree import WorkingTree
 from review_memory.mcp_server.server import build_server
+from review_memory.rules.view import RuleView
 from tests.support.checking import MODEL, places, states
 from tests.support.rules import admit
 
@@ -33,7 +34,7 @@ def creation(name):
 def test_a_patch_is_placed_or_said_not_to_be(clone, store):
     clone.commit({"app/db.py": "x = 1\n", "app/same.py": "x = 1\n", "same.py": "x = 1\n", "app/twin.py": "x = 1\n"})
     clone.commit({"twin.py": "other = 0\n", "docs/a.md": "x = 1\n", "app/run.ps1": "x".encode("utf-16")})
-    rules = [Criterion("r", "A rule.", ("app/**/*.py", "app/*.ps1"))]
+    rules = [RuleView("r", "A rule.", ("app/**/*.py", "app/*.ps1"))]
     standard = Standard(WorkingTree(store.repo), rules, store.config)
     cases = [
         (".", edit("a/app/db.py", "b/app/db.py"), "app/db.py"),

@@ -51,10 +51,10 @@ def test_hand_written_rules_are_read_once_and_without_ours(store, clone, rule):
             "README.md": "This is not a rule.\n",
         }
     )
-    assert [(each.text, each.source, each.line) for each in written_rules(store)] == [
-        ("Never use `eval`.", "AGENTS.md", 6),
-        ("Sign your commits.", "docs/CONTRIBUTING.rst", 1),
-        ("Keep them small, e.g. One topic.", "docs/CONTRIBUTING.rst", 1),
+    assert [(each.rule_text, each.target, each.line.line, each.line.last_line) for each in written_rules(store)] == [
+        ("Never use `eval`.", "AGENTS.md", 6, 7),
+        ("Sign your commits.", "docs/CONTRIBUTING.rst", 1, 1),
+        ("Keep them small, e.g. One topic.", "docs/CONTRIBUTING.rst", 1, 1),
     ]
 
 

@@ -26,7 +26,7 @@ def remember(store: Store, text: str, globs: Sequence[str] = (), replaces: str |
     opposed = KnownRules((rule.rule_text, rule) for rule in ours).saying("opposite", rule_text)
     overruled = (rule for rule in opposed if scope == "repository" or covers(scope, rule.scope))
     replaced = require_rule(store, replaces) if replaces else next(overruled, None)
-    written = KnownRules((rule.text, rule) for rule in written_rules(store)).saying("opposite", rule_text)
+    written = KnownRules((rule.rule_text, rule) for rule in written_rules(store)).saying("opposite", rule_text)
     item = _noted(store, rule_text)
     proposal = Proposal(
         candidate_id=free_id(store, "remember", rule_text, replaces or "", *scope),
@@ -38,7 +38,7 @@ def remember(store: Store, text: str, globs: Sequence[str] = (), replaces: str |
         evidence=(_citation(item, rule_text),),
         conflicts=(
             *(Conflict(id=rule.id, text=rule.rule_text, source=rule.target) for rule in opposed[:2]),
-            *(Conflict(id=rule.id, text=rule.text, source=rule.source) for rule in written[:2]),
+            *(Conflict(id=rule.id, text=rule.rule_text, source=rule.target) for rule in written[:2]),
         ),
         confidence=1.0,
         rationale="Stated directly as a standing rule, so one occasion is enough.",

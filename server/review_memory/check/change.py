@@ -8,7 +8,7 @@ from collections.abc import Collection, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from review_memory.check.patch import Block, FileDiff, Line, Whole
 from review_memory.check.pieces import LineRedactor, pieces
@@ -21,10 +21,11 @@ from review_memory.core.records.rule import Rule
 from review_memory.core.store.store import HOME, RULES_PATH, Store
 from review_memory.core.text import digest
 from review_memory.core.tree import CommitTree, Tree, WorkingTree, tree_at
-from review_memory.rules.active import ActiveRule, locate_rules
+from review_memory.rules.active import locate_rules
 from review_memory.rules.files.kinds import home_folder, kind_of
 from review_memory.rules.files.rule_lines import rule_lines
 from review_memory.rules.scope import applies
+from review_memory.rules.view import RuleView
 
 _LOCK_FILES = {
     *("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "deno.lock", "go.sum"),
@@ -76,13 +77,14 @@ _WHY_UNREAD = {
 }
 
 
-class Criterion(NamedTuple):
-    """An active rule, or a proposal on trial."""
+class Unloaded(NamedTuple):
+    """A rule that is written down but cannot be read."""
 
-    id: str
-    text: str
     scope: Scope
-    taught_by: str | None = None
+    cause: str
+
+
+_Scoped = TypeVar("_Scoped", RuleView, Unloaded)
 
 
 @dataclass(frozen=True)
@@ -90,9 +92,9 @@ class Standard:
     """What a change is held to. All of it comes from one tree."""
 
     tree: Tree
-    rules: Sequence[Criterion]
+    rules: Sequence[RuleView]
     config: Config
-    unloaded: Sequence[Criterion] = ()  # Rules that are written down but cannot be read. Their text is the cause.
+    unloaded: Sequence[Unloaded] = ()
 
 
 def standard_at(store: Store, ref: str | None) -> Standard:
@@ -105,25 +107,21 @@ def standard_at(store: Store, ref: str | None) -> Standard:
         unloaded = list(_unloaded(tree, records, {rule.id for rule in active}))
     except (ReviewMemoryError, OSError) as error:  # Exit 1 would read as findings.
         raise UsageError(f"The rules cannot be loaded. {explain(error)}") from None
-    return Standard(tree, list(map(_criterion, active)), config, unloaded)
+    return Standard(tree, active, config, unloaded)
 
 
-def _unloaded(tree: Tree, records: Sequence[Rule], active: Container[str]) -> Iterator[Criterion]:
+def _unloaded(tree: Tree, records: Sequence[Rule], active: Container[str]) -> Iterator[Unloaded]:
     for path in filter(kind_of, tree.holding("rule:")):
         folder = home_folder(path)
+        folder_scope: Scope = (f"/{folder}",) if folder else "repository"
         for line in rule_lines(tree.text(path)):
             if line.id not in active:
                 cause = f"Rule {line.id} in {path} has no readable record in {RULES_PATH}. Run `review-memory verify`."
-                yield Criterion(line.id, cause, line.scope or ((f"/{folder}",) if folder else "repository"))
+                yield Unloaded(line.scope or folder_scope, cause)
     for record in records:
         if record.id not in active and "\0" in tree.text(record.target):
             cause = f"Rule {record.id} cannot be read from {record.target}. Save that file as UTF-8."
-            yield Criterion(record.id, cause, record.scope)
-
-
-def _criterion(rule: ActiveRule) -> Criterion:
-    urls = (link.url for link in rule.record.evidence if link.url)
-    return Criterion(rule.id, rule.rule_text, rule.scope, next(urls, None))
+            yield Unloaded(record.scope, cause)
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,7 @@ class Hunk:
     path: str
     lines: tuple[Line, ...]
     text: str  # One row for each of `lines`, after the heading if there is one.
-    rules: tuple[Criterion, ...]
+    rules: tuple[RuleView, ...]
     whole: Whole | None
     commit: str | None = None
 
@@ -172,7 +170,7 @@ class Change:
                 self._miss(file, _WHY_UNREAD[file.unread])
             else:
                 if unloaded:
-                    self._miss(file, unloaded[0].text)
+                    self._miss(file, unloaded[0].cause)
                 if rules:
                     for block in self.redactor.clean_file(file).blocks:
                         self.hunks += [self._hunk(file, piece, rules, commit) for piece in pieces(block)]
@@ -182,7 +180,7 @@ class Change:
     def _miss(self, file: FileDiff, cause: str) -> None:
         self.left_out.append(Coverage(id=self._id(file.path), path=file.path, status="unavailable", reason=cause))
 
-    def _hunk(self, file: FileDiff, block: Block, rules: tuple[Criterion, ...], commit: str | None) -> Hunk:
+    def _hunk(self, file: FileDiff, block: Block, rules: tuple[RuleView, ...], commit: str | None) -> Hunk:
         heading = [f"@@ {block.heading}"] if block.heading else []
         text = "\n".join([*heading, *(line.sign + line.text for line in block.lines)])
         return Hunk(self._id(file.path, text), file.path, block.lines, text, rules, file.whole, commit)
@@ -198,7 +196,7 @@ class Change:
         return name if self._seen[name] == 1 else f"{name}-{self._seen[name]}"
 
 
-def _in_scope(rules: Sequence[Criterion], file: FileDiff) -> tuple[Criterion, ...]:
+def _in_scope(rules: Sequence[_Scoped], file: FileDiff) -> tuple[_Scoped, ...]:
     """Any rule may be about a file whose place is not known."""
     return tuple(rule for rule in rules if file.unread == "unplaced" or applies(rule.scope, file.path))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from review_memory.check.change import Change, Criterion, Hunk
+from review_memory.check.change import Change, Hunk
 from review_memory.check.formats import Lint
 from review_memory.check.passes import FINDING, VERIFYING, Pass, anchors, squeezed
 from review_memory.check.patch import Line
@@ -13,6 +13,7 @@ from review_memory.check.results import Checked, Coverage, Finding
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest, one_line, shorten
 from review_memory.engines.stage import Form, Json, Task, printed_size
+from review_memory.rules.view import RuleView
 
 _RULE_BYTES = 14_000  # More rules than this would push a hunk out of its packet.
 _MOST_LINTS = 10
@@ -24,7 +25,7 @@ _SPIRIT = "Read as the rule's writer: does this line do the harm that the rule i
 @dataclass
 class Suspect:
     hunk: Hunk
-    rule: Criterion
+    rule: RuleView
     row: int
     entry: Json
     votes: list[bool] = field(default_factory=list)
@@ -118,7 +119,7 @@ class Review:
     def _is_linted(self, suspect: Suspect) -> bool:
         path, line = suspect.hunk.path, suspect.hunk.lines[suspect.row]
         here = [lint for lint in self._lints if lint.is_at(path, line.number)]
-        return line.sign == "+" and any(lint.is_about(suspect.rule.text) for lint in here)
+        return line.sign == "+" and any(lint.is_about(suspect.rule.rule_text) for lint in here)
 
     def _vote(self, cast: int) -> Iterator[Pass]:
         """Put the suspects that are still in doubt after `cast` votes to the next."""
@@ -146,7 +147,7 @@ class Review:
                 id=key if seen[key] == 1 else f"{key}-{seen[key]}",
                 hunk=hunk.id,
                 rule=rule.id,
-                rule_text=rule.text,
+                rule_text=rule.rule_text,
                 path=hunk.path,
                 line=line.number,
                 quote=line.text.strip(),
@@ -176,11 +177,11 @@ def _columns(line: Line) -> tuple[int, int]:
     return indent + 1, len(line.text.rstrip()) + 1
 
 
-def _shown(rule: Criterion) -> Json:
-    return {"id": rule.id, "text": rule.text}
+def _shown(rule: RuleView) -> Json:
+    return {"id": rule.id, "text": rule.rule_text}
 
 
-def _batches(rules: Sequence[Criterion]) -> list[tuple[Json, ...]]:
+def _batches(rules: Sequence[RuleView]) -> list[tuple[Json, ...]]:
     batches: dict[int, list[Json]] = {}
     size = 0
     for shown in map(_shown, rules):

@@ -61,7 +61,7 @@ def run_key(change: Change, lints: Sequence[Lint], *, head: str, base: str, mode
         head=head,
         base=base,
         diff=_digest(judged, left_out),
-        rules=_digest(sorted((rule.id, rule.text, rule.scope) for rule in standard.rules)),
+        rules=_digest(sorted((rule.id, rule.rule_text, rule.scope) for rule in standard.rules)),
         settings=_digest(standard.config.model_dump(mode="json", exclude_defaults=True), lints),
         prompt=_digest(FINDING.prompt_digest, VERIFYING.prompt_digest),
         model=model,

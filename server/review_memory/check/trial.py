@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from review_memory.check.change import Change, Criterion, Standard
+from review_memory.check.change import Change, Standard
 from review_memory.check.diffs import git_diff
 from review_memory.check.results import Checked
 from review_memory.core.errors import ReviewMemoryError
@@ -14,6 +14,7 @@ from review_memory.core.store.store import Store
 from review_memory.core.tree import CommitTree
 from review_memory.deliver.open_branches import find_base
 from review_memory.rules.scope import applies
+from review_memory.rules.view import RuleView
 
 _CHANGES = 20
 _LOOKED_AT = 200
@@ -33,7 +34,7 @@ def trial_change(store: Store, proposal: Proposal, base: str | None) -> Change:
     if not base:
         found = find_base(store.repo)
         base = found.tree.commit if found else "HEAD"
-    rule = Criterion(proposal.key, proposal.rule_text, proposal.scope)
+    rule = RuleView(proposal.key, proposal.rule_text, proposal.scope, standing="proposed")
     return _recent_changes(store, proposal, Standard(CommitTree(store.repo, base), [rule], store.config))
 
 

@@ -2,19 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Literal
 
-from review_memory.core.records.proposal import Proposal, Scope
+from review_memory.core.records.proposal import Proposal
 from review_memory.core.records.rule import Rule
 from review_memory.core.sameness import Relation
 from review_memory.core.similarity import KnownRules
 from review_memory.core.store.store import Store
 from review_memory.rules.active import active_rules
+from review_memory.rules.view import RuleView, Standing
 from review_memory.rules.written import written_rules
-
-# "approved" waits to be merged, here or in a teammate's pull request.
-Standing = Literal["active", "written", "declined", "approved", "proposed"]
 
 _STANDING: dict[str, Standing] = {
     "pending": "proposed",
@@ -26,69 +22,59 @@ _STANDING: dict[str, Standing] = {
 }
 
 
-@dataclass(frozen=True)
-class Known:
-    id: str
-    text: str
-    standing: Standing
-    source: str = "proposal"  # The file that holds it.
-    evidence: tuple[str, ...] = ()
-    repository: str | None = None  # An open proposal is its repository's own. What is settled holds for all.
-    scope: Scope = "repository"
-
-
-def from_files(store: Store) -> list[Known]:
+def from_files(store: Store) -> list[RuleView]:
     """What the checked-out tree and teammates' pull requests say. An earlier entry outranks a later one."""
-    found = []
-    for rule in active_rules(store):
-        evidence = tuple(link.item for link in rule.record.evidence)
-        found.append(Known(rule.id, rule.rule_text, "active", rule.target, evidence, scope=rule.scope))
+    found = active_rules(store)
     for declined in store.declined.all():
-        found.append(Known(declined.id, declined.rule_text, "declined", evidence=declined.evidence_refs))
+        found.append(RuleView(declined.id, declined.rule_text, standing="declined", evidence=declined.evidence_refs))
     for record in store.state("open-rules", Rule).all():
         evidence = tuple(link.item for link in record.evidence)
-        found.append(Known(record.id, record.rule_text, "approved", evidence=evidence, scope=record.scope))
-    for written in written_rules(store):
-        found.append(Known(written.id, written.text, "written", written.source))
-    return found
+        found.append(RuleView(record.id, record.rule_text, record.scope, standing="approved", evidence=evidence))
+    return found + written_rules(store)
 
 
-def from_proposals(proposals: Iterable[Proposal]) -> Iterator[Known]:
-    for each in proposals:
-        if each.kind in ("add", "replace") and (standing := _STANDING.get(each.status)):
-            repository = each.repository if each.is_open else None
-            yield Known(each.key, each.rule_text, standing, "proposal", each.evidence_refs, repository, each.scope)
+def from_proposals(proposals: Iterable[Proposal]) -> Iterator[RuleView]:
+    for proposal in proposals:
+        if proposal.kind in ("add", "replace") and proposal.status in _STANDING:
+            yield RuleView(
+                proposal.key,
+                proposal.rule_text,
+                proposal.scope,
+                standing=_STANDING[proposal.status],
+                evidence=proposal.evidence_refs,
+                repository=proposal.repository if proposal.is_open else None,
+            )
 
 
 class Knowledge:
-    """Known rules by id, by wording and by evidence."""
+    """Existing rules by id, by wording and by evidence."""
 
-    def __init__(self, entries: Iterable[Known]) -> None:
-        self.by_id: dict[str, Known] = {}
-        self._by_text: KnownRules[Known] = KnownRules()
+    def __init__(self, entries: Iterable[RuleView]) -> None:
+        self.by_id: dict[str, RuleView] = {}
+        self._by_text: KnownRules[RuleView] = KnownRules()
         self._by_item: defaultdict[str, set[str]] = defaultdict(set)
         for known in entries:
             if known.id not in self.by_id:
                 self.put(known)
 
-    def put(self, known: Known) -> None:
+    def put(self, known: RuleView) -> None:
         earlier = self.by_id.get(known.id)
         self.by_id[known.id] = known
-        if not earlier or earlier.text != known.text:
-            self._by_text.add(known.text, known)
+        if not earlier or earlier.rule_text != known.rule_text:
+            self._by_text.add(known.rule_text, known)
         for item in known.evidence:
             self._by_item[item].add(known.id)
 
-    def saying(self, relation: Relation, text: str, repository: str) -> list[Known]:
+    def saying(self, relation: Relation, text: str, repository: str) -> list[RuleView]:
         """Those in the same words, or their plain negation, the settled ones first."""
         found = self._current(self._by_text.saying(relation, text), repository)
         return sorted(found, key=lambda known: known.standing == "proposed")
 
-    def near(self, texts: Iterable[str], repository: str) -> list[Known]:
+    def near(self, texts: Iterable[str], repository: str) -> list[RuleView]:
         found = sorted((each for text in texts for each in self._by_text.near(text)), key=lambda each: -each.closeness)
         return self._current((each.rule for each in found), repository)
 
-    def sharing(self, items: Iterable[str]) -> list[tuple[Known, int]]:
+    def sharing(self, items: Iterable[str]) -> list[tuple[RuleView, int]]:
         """Those that rest on some of these items, with how many, the most first."""
         counts = Counter(
             name
@@ -98,7 +84,11 @@ class Knowledge:
         )
         return [(self.by_id[name], count) for name, count in counts.most_common()]
 
-    def _current(self, found: Iterable[Known], repository: str) -> list[Known]:
+    def _current(self, found: Iterable[RuleView], repository: str) -> list[RuleView]:
         """Without what has since been dropped or reworded, and without other repositories' proposals."""
-        live = {old.id: now for old in found if (now := self.by_id.get(old.id)) and now.text == old.text}
-        return [known for known in live.values() if known.repository in (None, repository)]
+        live = {}
+        for old in found:
+            now = self.by_id.get(old.id)
+            if now and now.rule_text == old.rule_text and now.repository in (None, repository):
+                live[now.id] = now
+        return list(live.values())

@@ -9,11 +9,12 @@ from review_memory.core.similarity import guess
 from review_memory.core.store.store import Store
 from review_memory.core.text import digest, one_line, shorten
 from review_memory.engines.stage import Json, printed_size
-from review_memory.learn.existing_rules import Knowledge, Known
+from review_memory.learn.existing_rules import Knowledge
 from review_memory.learn.grouping import Pool, Topic
 from review_memory.learn.ideas import Group, Queued, considered_lessons
 from review_memory.learn.lessons import Lesson, shortfall, spread, weight
 from review_memory.learn.reconcile import Reconciler
+from review_memory.rules.view import RuleView
 
 _MOST_SHOWN = 16
 _MOST_NEARBY = 4
@@ -21,7 +22,7 @@ _GROUP_BYTES = 12_000
 
 
 def question(
-    topic: Topic, knowledge: Knowledge, seen: Container[tuple[str, str]], suspected: Mapping[str, Known]
+    topic: Topic, knowledge: Knowledge, seen: Container[tuple[str, str]], suspected: Mapping[str, RuleView]
 ) -> Queued:
     lessons = topic.lessons
     places = _places_to_show(lessons, seen)
@@ -80,11 +81,11 @@ def _item(lesson: Lesson, occasion: int) -> Json:
     return item | {name: value for name, value in marks.items() if value}
 
 
-def _nearby(lessons: Sequence[Lesson], knowledge: Knowledge, suspected: Sequence[Known]) -> list[Json]:
+def _nearby(lessons: Sequence[Lesson], knowledge: Knowledge, suspected: Sequence[RuleView]) -> list[Json]:
     sharing = [known for known, _ in knowledge.sharing(lesson.id for lesson in lessons)]
     near = knowledge.near([lesson.text for lesson in lessons[:3]], lessons[0].repository)
     return [
-        {"id": known.id, "text": shorten(known.text, 240), "status": known.standing}
+        {"id": known.id, "text": shorten(known.rule_text, 240), "status": known.standing}
         for known in list(dict.fromkeys([*suspected[:3], *near[:1], *sharing[:2], *near]))[:_MOST_NEARBY]
     ]
 
@@ -100,7 +101,7 @@ class GroupFinder:
     def __init__(self, store: Store) -> None:
         self._store, self._desk = store, Reconciler(store)
         self._seen, self._checked = considered_lessons(store)
-        self._suspected: dict[str, Known] = {}  # The rule that an item may repeat, for the distiller to say.
+        self._suspected: dict[str, RuleView] = {}  # The rule that an item may repeat, for the distiller to say.
 
     def run(self, *, offline: bool) -> list[Queued]:
         """Returns the groups that hold something no model has seen, the weightiest first."""
@@ -135,16 +136,16 @@ class GroupFinder:
         rest = [lesson for lesson in lessons if lesson.id not in settled]
         return list(pool.topics(rest, alone=lambda lesson: lesson.decision or lesson.id in self._suspected))
 
-    def _count(self, lesson: Lesson, rule: Known, likeness: float) -> bool:
+    def _count(self, lesson: Lesson, rule: RuleView, likeness: float) -> bool:
         """Returns whether the lesson is that rule in so many words.
 
         A close likeness is counted for `impact` until a model has looked, but keeps nothing from being proposed.
         """
-        relation = compare(lesson.text, rule.text)
+        relation = compare(lesson.text, rule.rule_text)
         if relation != "unrelated":
             self._desk.matches.add(lesson, rule, contradicts=relation == "opposite")
         elif not self._was_judged(lesson, rule):
-            guessed = guess(lesson.text, rule.text)
+            guessed = guess(lesson.text, rule.rule_text)
             close = guessed != "unrelated" or likeness >= _COUNTS_UNTIL_ASKED
             if close:
                 self._desk.matches.add(lesson, rule, contradicts=guessed == "opposite")
@@ -152,7 +153,7 @@ class GroupFinder:
                 self._suspected[lesson.id] = rule
         return relation == "same"
 
-    def _was_judged(self, lesson: Lesson, rule: Known) -> bool:
+    def _was_judged(self, lesson: Lesson, rule: RuleView) -> bool:
         """Whether a model has filed it under this rule, or has been asked and did not."""
         idea = self._desk.ideas.get(rule.id)
         filed = idea is not None and not idea.draft and idea.support.get(lesson.id) == lesson.key

@@ -8,8 +8,8 @@ import numpy as np
 from review_memory.core.sameness import compare
 from review_memory.core.similarity import guess
 from review_memory.learn.clustering import Matrix, averaging, cluster, vectorise
-from review_memory.learn.existing_rules import Known
 from review_memory.learn.lessons import Lesson
+from review_memory.rules.view import RuleView
 
 # Quality is level from 0.16 to 0.22. Loose groups are the safer error, as the distiller can split one.
 GROUP_THRESHOLD = 0.19
@@ -34,15 +34,15 @@ class Topic:
 class Pool:
     """The lessons of one repository and the active rules, in one vector space."""
 
-    def __init__(self, lessons: Sequence[Lesson], rules: Sequence[Known]) -> None:
+    def __init__(self, lessons: Sequence[Lesson], rules: Sequence[RuleView]) -> None:
         self._lessons, self._rules = lessons, rules
         self._row_of = {lesson.id: number for number, lesson in enumerate(lessons)}
-        texts = [each.text for each in lessons] + [rule.text for rule in rules]
+        texts = [each.text for each in lessons] + [rule.rule_text for rule in rules]
         rows = vectorise(texts, [each.discussion for each in lessons] + [""] * len(rules))
         scale = [_DRAFT_STRICTNESS**-0.5 if each.draft else 1 for each in lessons] + [1] * len(rules)
         self._rows = rows.multiply(np.array(scale, np.float32)[:, None]).tocsr()
 
-    def closest_rules(self, least: float) -> Iterator[tuple[Lesson, Known, float]]:
+    def closest_rules(self, least: float) -> Iterator[tuple[Lesson, RuleView, float]]:
         """Each lesson that is at least that like a rule's wording and evidence, with the rule and the likeness."""
         if not self._rules:
             return

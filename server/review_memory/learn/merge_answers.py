@@ -7,9 +7,9 @@ from review_memory.core.sameness import compare
 from review_memory.core.similarity import guess
 from review_memory.core.text import digest
 from review_memory.learn.drafting import is_touched
-from review_memory.learn.existing_rules import Known
 from review_memory.learn.ideas import Group, Idea
 from review_memory.learn.reconcile import Reconciler
+from review_memory.rules.view import RuleView
 
 # A rule as the distiller gave it, with the id of the known rule that it repeats, if it named one.
 Answered = tuple[Idea, str | None]
@@ -43,7 +43,7 @@ class Filing:
         name = repeated.id if repeated else self._continued(idea) or self._new_id(idea)
         earlier = self._desk.ideas.get(name)
         if not earlier:
-            text = repeated.text if repeated and repeated.standing != "proposed" else idea.rule_text
+            text = repeated.rule_text if repeated and repeated.standing != "proposed" else idea.rule_text
             return idea.model_copy(update={"id": name, "rule_text": text, "support": idea.support | self._cited(name)})
         support = idea.support | {item: key for item, key in earlier.support.items() if item not in idea.support}
         if idea.draft and not earlier.draft:
@@ -59,7 +59,7 @@ class Filing:
         cited = {each.item: each.lesson for each in proposal.evidence} if proposal and proposal.is_open else {}
         return {each.id: each.key for each in self._desk.lessons.many(cited) if each.text == cited[each.id]}
 
-    def _repeated(self, idea: Idea, same_as: str | None) -> Known | None:
+    def _repeated(self, idea: Idea, same_as: str | None) -> RuleView | None:
         knowledge = self._desk.knowledge
         found = [knowledge.by_id.get(same_as or ""), *knowledge.saying("same", idea.rule_text, idea.repository)]
         return next((known for known in found if known and self._may_join(idea, known)), None)
@@ -67,11 +67,11 @@ class Filing:
     def _continued(self, idea: Idea) -> str | None:
         """What rests on mostly the same evidence, however it is worded now."""
         for known in self._on_same_evidence(idea):
-            if self._may_join(idea, known) and guess(idea.rule_text, known.text) != "opposite":
+            if self._may_join(idea, known) and guess(idea.rule_text, known.rule_text) != "opposite":
                 return known.id
         return None
 
-    def _on_same_evidence(self, idea: Idea) -> Iterator[Known]:
+    def _on_same_evidence(self, idea: Idea) -> Iterator[RuleView]:
         knowledge = self._desk.knowledge
         for known, shared in knowledge.sharing(idea.support):
             taken = known.standing == "proposed" and known.id in self._claimed
@@ -83,8 +83,8 @@ class Filing:
             if rule and rule.standing == "active" and 2 * shared > len(idea.support):
                 yield rule
 
-    def _may_join(self, idea: Idea, known: Known) -> bool:
-        opposite = known.id in idea.conflicts_with or compare(idea.rule_text, known.text) == "opposite"
+    def _may_join(self, idea: Idea, known: RuleView) -> bool:
+        opposite = known.id in idea.conflicts_with or compare(idea.rule_text, known.rule_text) == "opposite"
         return not opposite and known.repository in (None, idea.repository)
 
     def _new_id(self, idea: Idea) -> str:

@@ -18,10 +18,11 @@ from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
 from review_memory.learn import drafting
 from review_memory.learn import ideas as records
-from review_memory.learn.existing_rules import Knowledge, Known, from_files, from_proposals
+from review_memory.learn.existing_rules import Knowledge, from_files, from_proposals
 from review_memory.learn.ideas import Idea
 from review_memory.learn.lessons import Lesson, Lessons, shortfall
 from review_memory.rules.scope import covers
+from review_memory.rules.view import RuleView
 
 
 class Matches:
@@ -38,7 +39,7 @@ class Matches:
             if (known and known.standing == "active") or not lessons.get(match.id):
                 self._changed[match.id] = None
 
-    def add(self, lesson: Lesson, rule: Known, *, contradicts: bool = False) -> None:
+    def add(self, lesson: Lesson, rule: RuleView, *, contradicts: bool = False) -> None:
         if lesson.id not in rule.evidence:
             said = lesson.citation
             self._changed[lesson.id] = Match(
@@ -102,7 +103,7 @@ class Reconciler:
     def _ideas_named(self, names: set[str]) -> list[Idea]:
         return [self.ideas[name] for name in sorted(names) if name in self.ideas]
 
-    def counts_for(self, known: Known, repository: str) -> bool:
+    def counts_for(self, known: RuleView, repository: str) -> bool:
         """Whether that repository's reviews say anything about this rule's fortunes."""
         return known.standing == "active" and (
             repository == self.lessons.home
@@ -156,7 +157,7 @@ class Reconciler:
         elif proposal and proposal.is_open:
             self._supersede(drafting.with_evidence(proposal, [each.citation for each in lessons]), cover)
 
-    def _cover(self, name: str, said: Idea | Proposal | None, lessons: Sequence[Lesson]) -> Known | None:
+    def _cover(self, name: str, said: Idea | Proposal | None, lessons: Sequence[Lesson]) -> RuleView | None:
         """The settled rule or refusal that makes a proposal of this idea needless."""
         if not said:
             return None
@@ -164,13 +165,13 @@ class Reconciler:
         refusals = []
         for known, shared in self.knowledge.sharing(lesson.id for lesson in lessons):
             refused = known.standing == "declined" and 2 * shared > len(lessons)
-            if refused and guess(said.rule_text, known.text) != "opposite":  # In doubt, the person is asked.
+            if refused and guess(said.rule_text, known.rule_text) != "opposite":  # In doubt, the person is asked.
                 refusals.append(known)
         same = self.knowledge.saying("same", said.rule_text, said.repository)
         found = [self.knowledge.by_id.get(name), *same, *refusals]
         return next((each for each in found if each and each.standing != "proposed" and each.id not in rivals), None)
 
-    def _count_matches(self, idea: Idea, lessons: Sequence[Lesson], cover: Known | None) -> None:
+    def _count_matches(self, idea: Idea, lessons: Sequence[Lesson], cover: RuleView | None) -> None:
         if not lessons:
             return
         rules = [cover] if cover else self._rivals(idea.id, idea.rule_text, idea.repository, idea.scope)
@@ -178,10 +179,10 @@ class Reconciler:
             if not self.counts_for(rule, lessons[0].repository):
                 continue
             for lesson in lessons:
-                contradicts = not cover or compare(lesson.text, rule.text) == "opposite"
+                contradicts = not cover or compare(lesson.text, rule.rule_text) == "opposite"
                 self.matches.add(lesson, rule, contradicts=contradicts)
 
-    def _top_up(self, proposal: Proposal, idea: Idea | None, lessons: Sequence[Lesson], cover: Known | None) -> None:
+    def _top_up(self, proposal: Proposal, idea: Idea | None, lessons: Sequence[Lesson], cover: RuleView | None) -> None:
         """For a proposal that a person touched, or that came from a teammate without its idea."""
         touched, ours = drafting.is_touched(proposal), proposal.origin == "distill"
         keeps_draft = proposal.draft and touched
@@ -202,11 +203,11 @@ class Reconciler:
             for known in from_proposals([proposal]):
                 self.knowledge.put(known)
 
-    def _supersede(self, proposal: Proposal, cover: Known | None) -> None:
+    def _supersede(self, proposal: Proposal, cover: RuleView | None) -> None:
         reason = f"It says the same as {cover.id} ({cover.standing})." if cover else "Too little evidence is left."
         self._put(advance(proposal, Lapsed(type="superseded", at=now(), reason=reason)))
 
-    def _rivals(self, name: str, text: str, repository: str, scope: Scope) -> list[Known]:
+    def _rivals(self, name: str, text: str, repository: str, scope: Scope) -> list[RuleView]:
         """What the distiller says that this contradicts, and its plain negations whose files it covers."""
         named = list(self.ideas[name].conflicts_with) if name in self.ideas else []
         named += [idea.id for idea in self._ideas_named(self._contradicting[name]) if name in idea.conflicts_with]
@@ -216,7 +217,7 @@ class Reconciler:
                 found.append(known)
         return [known for known in dict.fromkeys(found) if known.id != name and known.standing != "declined"]
 
-    def _mark_conflicts(self, name: str) -> list[Known]:
+    def _mark_conflicts(self, name: str) -> list[RuleView]:
         proposal = self.proposals.get(name)
         if not (proposal and proposal.is_open and proposal.origin == "distill"):
             return []
@@ -226,13 +227,15 @@ class Reconciler:
             update={
                 "kind": "replace" if replaced else "add",
                 "rule_id": replaced,
-                "conflicts": tuple(Conflict(id=known.id, text=known.text, source=known.source) for known in rivals),
+                "conflicts": tuple(
+                    Conflict(id=known.id, text=known.rule_text, source=known.target) for known in rivals
+                ),
                 "dissent": self._dissent(proposal, rivals),
             }
         )
         return rivals
 
-    def _dissent(self, proposal: Proposal, rivals: Sequence[Known]) -> tuple[Citation, ...]:
+    def _dissent(self, proposal: Proposal, rivals: Sequence[RuleView]) -> tuple[Citation, ...]:
         """The latest remarks that seem to speak against it, for the person to read."""
         against = {item for known in rivals for item in known.evidence}
         nearby = {each.item for each in proposal.dissent}

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import NamedTuple
 
 from review_memory.core.errors import ReviewMemoryError
-from review_memory.core.records.labeling import Label
 from review_memory.core.records.proposal import Scope
 from review_memory.core.records.rule import Rule
 from review_memory.core.store.store import RULES_PATH, Store
@@ -14,33 +12,24 @@ from review_memory.rules.files.frontmatter import file_scope
 from review_memory.rules.files.kinds import kind_of
 from review_memory.rules.files.rule_lines import RuleLine, item_digest, rule_lines
 from review_memory.rules.scope import explicit_globs
+from review_memory.rules.view import RuleView
+
+ActiveRule = RuleView
 
 
-class ActiveRule(NamedTuple):
-    """The line is the truth for the wording, and for the scope where it states one."""
-
-    id: str
-    rule_text: str
-    scope: Scope
-    labels: tuple[Label, ...]
-    target: str  # The file that holds the line now.
-    line: RuleLine
-    record: Rule
-
-
-def active_rules(store: Store, ref: str | None = None) -> list[ActiveRule]:
+def active_rules(store: Store, ref: str | None = None) -> list[RuleView]:
     """The rules of the checked-out tree, or of a commit, in the order of their files and lines."""
     tree = tree_at(store.repo, ref)
     found = locate_rules(tree, tree.records(RULES_PATH, Rule, store.warnings))
     return sorted(found, key=lambda rule: (rule.target, rule.line.line))
 
 
-def find_rule(tree: Tree, rule_id: str) -> ActiveRule | None:
+def find_rule(tree: Tree, rule_id: str) -> RuleView | None:
     record = tree.record(RULES_PATH, Rule, rule_id)
     return next(locate_rules(tree, [record]), None) if record else None
 
 
-def locate_rules(tree: Tree, records: Iterable[Rule]) -> Iterator[ActiveRule]:
+def locate_rules(tree: Tree, records: Iterable[Rule]) -> Iterator[RuleView]:
     """Pair each record with its line, which a person may have moved to another instruction file."""
 
     @cache
@@ -61,7 +50,8 @@ def locate_rules(tree: Tree, records: Iterable[Rule]) -> Iterator[ActiveRule]:
             scope = line.scope or record.scope
             if not line.scope and scope != "repository":
                 scope = _implied_scope(record, reach(path))
-            yield ActiveRule(record.id, line.rule_text, scope, record.labels, path, line, record)
+            evidence = tuple(link.item for link in record.evidence)
+            yield RuleView(record.id, line.rule_text, scope, record.labels, path, line, record, evidence=evidence)
 
 
 def _implied_scope(record: Rule, reach: Scope | None) -> Scope:

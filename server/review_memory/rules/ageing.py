@@ -12,9 +12,9 @@ from review_memory.core.similarity import warned_against
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted
 from review_memory.core.words import whole_stems
-from review_memory.rules.active import ActiveRule
 from review_memory.rules.reach import Files, present_files
 from review_memory.rules.vanished import gone_names
+from review_memory.rules.view import RuleView
 
 _LEAST_REJECTIONS = 3
 _CITED = re.compile(r"`([\w./:-]{3,})(?:\([^`]*\))?`")
@@ -25,7 +25,7 @@ class Flag(Frozen):
     reason: str
 
 
-def flags(store: Store, rules: Sequence[ActiveRule]) -> dict[str, tuple[Flag, ...]]:
+def flags(store: Store, rules: Sequence[RuleView]) -> dict[str, tuple[Flag, ...]]:
     """By rule id. A flag only informs: removing a rule takes a proposal and a person."""
     signs = _Signs(store, rules)
     return {rule.id: tuple(signs.of(rule)) for rule in rules}
@@ -39,12 +39,12 @@ def _needed_names(text: str) -> list[str]:
     return [name for name in dict.fromkeys(_CITED.findall(text)) if not forbidden.intersection(whole_stems(name))]
 
 
-def lost_globs(repo: Repository, rules: Sequence[ActiveRule], files: Files, base: str = "HEAD") -> dict[str, list[str]]:
+def lost_globs(repo: Repository, rules: Sequence[RuleView], files: Files, base: str = "HEAD") -> dict[str, list[str]]:
     """By rule id, the globs whose files have all moved or gone. One that is meant for files to come is not lost."""
     idle = [rule for rule in rules if files.unmatched(rule.scope)]
     if not idle:
         return {}
-    since = min(rule.record.approved_at for rule in idle).isoformat()
+    since = min(rule.since for rule in idle).isoformat()
     deletions = ("-z", "--name-only", "--no-renames", "--diff-filter=D")
     committed = repo.ask("log", *deletions, "--first-parent", "--no-show-signature", "--format=", f"--since={since}")
     recent = repo.ask("diff", *deletions, base, "--")
@@ -53,7 +53,7 @@ def lost_globs(repo: Repository, rules: Sequence[ActiveRule], files: Files, base
 
 
 class _Signs:
-    def __init__(self, store: Store, rules: Sequence[ActiveRule]) -> None:
+    def __init__(self, store: Store, rules: Sequence[RuleView]) -> None:
         present = present_files(store.repo) if rules else []
         self._files = Files(present)
         self._lost = lost_globs(store.repo, [rule for rule in rules if self._files.match_any(rule.scope)], self._files)
@@ -64,18 +64,19 @@ class _Signs:
             if match.contradicts:
                 self._against[match.rule_id].append(match)
 
-    def of(self, rule: ActiveRule) -> Iterator[Flag]:
+    def of(self, rule: RuleView) -> Iterator[Flag]:
         if not self._files.match_any(rule.scope):
             yield Flag(kind="scope", reason=f"No file matches {scope_words(rule.scope)}.")
         elif lost := self._lost.get(rule.id):
             yield Flag(kind="scope", reason=f"No file matches {', '.join(lost)} any more.")
         for name in self._gone.get(rule.id, ()):
             yield Flag(kind="citation", reason=f"`{name}` is gone from the repository.")
-        if newer := [match for match in self._against[rule.id] if match.said_at > rule.record.approved_at]:
+        if newer := [match for match in self._against[rule.id] if match.said_at > rule.since]:
             where = max(newer, key=lambda match: match.said_at)
             reason = f"Newer evidence says the opposite ({counted(len(newer), 'thread')}): {where.url or where.id}"
             yield Flag(kind="contradicted", reason=reason)
-        if (due := rule.record.review_by) and due < now().date():
+        due = rule.record.review_by if rule.record else None
+        if due and due < now().date():
             yield Flag(kind="review_date", reason=f"Its review date, {due}, has passed.")
         rejected = self._outcomes[rule.id, "rejected"]
         upheld = self._outcomes[rule.id, "accepted"] + self._outcomes[rule.id, "fixed"]

@@ -14,7 +14,8 @@ from review_memory.core.git import Repository
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.queries import labelled_pull_threads
 from review_memory.core.store.store import RULES_PATH, Store
-from review_memory.rules.active import ActiveRule, active_rules
+from review_memory.rules.active import active_rules
+from review_memory.rules.view import RuleView
 
 
 class Landing(NamedTuple):
@@ -90,7 +91,7 @@ class _Timeline(NamedTuple):
     months: dict[str, Month]  # In order, and with no complaints.
 
 
-def impact(store: Store, rules: Sequence[ActiveRule] | None = None) -> list[RuleImpact]:
+def impact(store: Store, rules: Sequence[RuleView] | None = None) -> list[RuleImpact]:
     """Of these rules, or of all that are active."""
     rules = active_rules(store) if rules is None else rules
     if not rules:
@@ -103,8 +104,8 @@ def impact(store: Store, rules: Sequence[ActiveRule] | None = None) -> list[Rule
     timeline = cache(lambda projects: _timeline(pulls, projects))
     measured = []
     for rule in rules:
-        cited = {occasion_of[link.item] for link in rule.record.evidence if link.item in occasion_of}
-        merged_at = landed[rule.id].at if rule.id in landed else rule.record.approved_at
+        cited = {occasion_of[item] for item in rule.evidence if item in occasion_of}
+        merged_at = landed[rule.id].at if rule.id in landed else rule.since
         complained = [pulls[occasion] for occasion in cited | matched[rule.id] if occasion in pulls]
         projects = frozenset(pull.repository for pull in complained)
         measured.append(_measure(rule, merged_at, complained, timeline(projects)))
@@ -140,7 +141,7 @@ def _month(moment: datetime) -> str:
     return moment.isoformat()[:7]
 
 
-def _measure(rule: ActiveRule, merged_at: datetime, complained: list[_Pull], timeline: _Timeline) -> RuleImpact:
+def _measure(rule: RuleView, merged_at: datetime, complained: list[_Pull], timeline: _Timeline) -> RuleImpact:
     earlier_pulls = bisect_left(timeline.dates, merged_at)
     earlier_complaints = sum(pull.first_reviewed < merged_at for pull in complained)
     before = rate(earlier_complaints, earlier_pulls)

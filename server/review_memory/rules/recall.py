@@ -13,9 +13,10 @@ from review_memory.core.records.proposal import Scope
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
 from review_memory.core.text import estimate_tokens, strip_hidden
-from review_memory.rules.active import ActiveRule, active_rules
+from review_memory.rules.active import active_rules
 from review_memory.rules.files.rule_lines import scoped_item
 from review_memory.rules.scope import applies, reaches_into
+from review_memory.rules.view import RuleView
 
 # Only where the name is not the one extension: "go", "java" or "lua" need no entry.
 _EXTENSIONS = {
@@ -98,7 +99,7 @@ def recall(
 
 def applicable(
     store: Store, *, paths: Sequence[str] = (), language: str | None = None, label: Label | None = None, words: str = ""
-) -> list[ActiveRule]:
+) -> list[RuleView]:
     places = [_place(store.repo.root, path) for path in paths]
     extensions = extensions_of(language) if language else ()
     query = None
@@ -115,11 +116,11 @@ def applicable(
             continue
         reach = _reach(rule.scope, places)
         if reach is not None:
-            ranked.append(((-shared, -reach, -len(rule.record.evidence)), rule))
+            ranked.append(((-shared, -reach, -len(rule.evidence)), rule))
     return [rule for _, rule in sorted(ranked, key=lambda entry: entry[0])]
 
 
-def within_budget(rules: Sequence[ActiveRule], budget: int) -> Recalled:
+def within_budget(rules: Sequence[RuleView], budget: int) -> Recalled:
     kept: list[RecalledRule] = []
     spent = 0
     for rule in rules:
@@ -130,7 +131,7 @@ def within_budget(rules: Sequence[ActiveRule], budget: int) -> Recalled:
     return Recalled(rules=tuple(kept), omitted=len(rules) - len(kept), tokens=spent)
 
 
-def as_recalled(rule: ActiveRule) -> RecalledRule:
+def as_recalled(rule: RuleView) -> RecalledRule:
     text = strip_hidden(rule.rule_text)
     return RecalledRule(id=rule.id, rule_text=text, scope=rule.scope, labels=rule.labels, target=rule.target)
 

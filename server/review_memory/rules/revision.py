@@ -13,16 +13,17 @@ from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest, one_line, shorten
 from review_memory.core.tree import WorkingTree
 from review_memory.journal.events import record_event
-from review_memory.rules.active import ActiveRule, active_rules, find_rule
+from review_memory.rules.active import active_rules, find_rule
 from review_memory.rules.ageing import flags
 from review_memory.rules.files.wording import clean_rule_text
 from review_memory.rules.impact import landings
+from review_memory.rules.view import RuleView
 
 ASKED_FOR = 1000.0  # What a person just asked for ranks above everything learned.
 _KEEPS_BEING_BROKEN = 3  # Occasions since its words last changed.
 
 
-def require_rule(store: Store, rule_id: str) -> ActiveRule:
+def require_rule(store: Store, rule_id: str) -> RuleView:
     if store.rules.get(rule_id) and (rule := find_rule(WorkingTree(store.repo), rule_id)):
         return rule
     raise ReviewMemoryError(
@@ -67,7 +68,8 @@ def reword(store: Store, rule_id: str, text: str) -> Proposal:
     rule, words = require_rule(store, rule_id), persons_words(store, text)
     if words == rule.rule_text:
         raise ReviewMemoryError(f"Rule {rule_id} says exactly that already.")
-    name = free_id(store, "reword", rule.id, rule.line.digest, *rule.record.reworded_by, words)
+    earlier = rule.record.reworded_by if rule.record else ()
+    name = free_id(store, "reword", rule.id, rule.line.digest, *earlier, words)
     return file_once(store, _about(store, rule, "reword", name, rule_text=words, rationale="Asked for directly."))
 
 
@@ -80,7 +82,7 @@ def propose_rewordings(store: Store) -> list[Proposal]:
     landed = landings(store.repo) if complaints else {}
     offered = []
     for rule in active_rules(store) if complaints else []:
-        since = landed[rule.id].changed_at if rule.id in landed else rule.record.approved_at
+        since = landed[rule.id].changed_at if rule.id in landed else rule.since
         cited = _citations(store, [match for match in complaints[rule.id] if match.said_at > since])
         if len({citation.occasion for citation in cited}) >= _KEEPS_BEING_BROKEN:
             offered.append(file_once(store, _rewording(store, rule, cited)))
@@ -108,7 +110,7 @@ def _citations(store: Store, matches: Sequence[Match]) -> list[Citation]:
     return sorted(cited, key=lambda citation: citation.said_at, reverse=True)
 
 
-def _rewording(store: Store, rule: ActiveRule, cited: Sequence[Citation]) -> Proposal:
+def _rewording(store: Store, rule: RuleView, cited: Sequence[Citation]) -> Proposal:
     """The words on offer are the fullest lesson that reviewers have taught since, for a person to edit."""
     lessons = [c.lesson for c in cited if c.quotable and one_line(c.lesson) != rule.rule_text]
     occasions = counted(len({citation.occasion for citation in cited}), "occasion")
@@ -127,7 +129,7 @@ def _rewording(store: Store, rule: ActiveRule, cited: Sequence[Citation]) -> Pro
     )
 
 
-def _about(store: Store, rule: ActiveRule, kind: Kind, name: str, **fields: Any) -> Proposal:
+def _about(store: Store, rule: RuleView, kind: Kind, name: str, **fields: Any) -> Proposal:
     usual = {
         "rule_text": rule.rule_text,
         "labels": rule.labels,

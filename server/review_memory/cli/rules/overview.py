@@ -23,7 +23,7 @@ def rules_command(as_json: bool) -> None:
     if as_json:
         listed = [
             dict(as_recalled(rule))
-            | {"line": rule.line.line, "approver": rule.record.approver, "flags": flagged[rule.id]}
+            | {"line": rule.line.line, "approver": rule.record and rule.record.approver, "flags": flagged[rule.id]}
             for rule in rules
         ]
         print_json({"rules": listed})
@@ -34,7 +34,7 @@ def rules_command(as_json: bool) -> None:
     for rule in rules:
         rows = [
             (rule.id, rule.rule_text, "bold"),
-            ("", f"{rule.target}:{rule.line.line}; {scope_words(rule.scope)}", "dim"),
+            ("", f"{rule.location}; {scope_words(rule.scope)}", "dim"),
         ]
         print_rows([*rows, *(("", f"Flagged: {flag.reason}", "yellow") for flag in flagged[rule.id])])
     say(f"\n{counted(len(rules), 'rule')}, about {sum(estimate_tokens(rule.line.item) for rule in rules):,} tokens.")

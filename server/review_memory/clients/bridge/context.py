@@ -8,9 +8,9 @@ from review_memory.clients.bridge.guard import linked
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
 from review_memory.journal.capture import daily_hint, record_idle
-from review_memory.rules.active import ActiveRule
 from review_memory.rules.recall import Recalled, applicable, record_use, within_budget
 from review_memory.rules.scope import applies, common_folder
+from review_memory.rules.view import RuleView
 
 _CARRIED_PATHS = 200
 
@@ -59,7 +59,7 @@ def _carried(store: Store, session: str) -> str | None:
     return _listed(_about(store, rules, paths), "the work so far")
 
 
-def _about(store: Store, rules: Sequence[ActiveRule], paths: list[str]) -> Recalled:
+def _about(store: Store, rules: Sequence[RuleView], paths: list[str]) -> Recalled:
     about = [rule for rule in rules if rule.scope == "repository" or any(applies(rule.scope, path) for path in paths)]
     return within_budget(about, store.config.rules.recall_tokens)
 

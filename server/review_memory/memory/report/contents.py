@@ -12,9 +12,10 @@ from review_memory.core.store.store import Store
 from review_memory.core.text import estimate_tokens, shorten
 from review_memory.core.tree import WorkingTree
 from review_memory.journal.events import event_logs, read_events
-from review_memory.rules.active import ActiveRule, active_rules
+from review_memory.rules.active import active_rules
 from review_memory.rules.ageing import Flag, flags
 from review_memory.rules.impact import RuleImpact, impact
+from review_memory.rules.view import RuleView
 from review_memory.rules.written import instruction_files
 
 _MOST_BARS = 24
@@ -62,7 +63,7 @@ _FRAME = ("format", "timestamp", "event")
 
 @dataclass(frozen=True)
 class RuleEntry:
-    rule: ActiveRule
+    rule: RuleView
     impact: RuleImpact
     flags: tuple[Flag, ...]
     chart: Chart | None
@@ -116,7 +117,7 @@ def _funnel(store: Store, active: int) -> dict[str, int]:
     }
 
 
-def _files(store: Store, rules: list[ActiveRule]) -> list[FileCost]:
+def _files(store: Store, rules: list[RuleView]) -> list[FileCost]:
     tree = WorkingTree(store.repo)
     rule_tokens: Counter[str] = Counter()
     for rule in rules:

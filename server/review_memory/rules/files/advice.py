@@ -112,7 +112,7 @@ def _over_budget(store: Store, tree: Tree, target: str, rule_id: str) -> Iterato
     files = Files(store.repo.files() if others else [])
     in_use = {scope: files.match_any(scope) for scope in {rule.scope for rule in others}}
     # First what matches no file, then the least evidence for the most words.
-    others.sort(key=lambda rule: (in_use[rule.scope], len(rule.record.evidence) / len(rule.line.item)))
+    others.sort(key=lambda rule: (in_use[rule.scope], len(rule.evidence) / len(rule.line.item)))
     weakest = ", ".join(rule.id for rule in others[:3])
     advice = f"Consider `review-memory retire` for {weakest}." if others else "Shorten it, or choose a narrower target."
     yield f"{target} is over its budget of {budget:,} tokens, which fails `verify`. {advice}"

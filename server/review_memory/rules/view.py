@@ -1,0 +1,53 @@
+"""The one shape in which a rule is read, whether it was approved, written by hand or only proposed."""
+
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from review_memory.core.records.labeling import Label
+from review_memory.core.records.proposal import Scope
+from review_memory.core.records.rule import Rule
+from review_memory.rules.files.rule_lines import RuleLine
+
+# "active" and "written" are in force. "approved" waits to be merged, here or in a teammate's pull request.
+Standing = Literal["active", "written", "declined", "approved", "proposed"]
+
+_NO_LINE = RuleLine(id="", item="", line=0, last_line=0)
+_ALWAYS = datetime.fromtimestamp(0, UTC)
+
+
+class RuleView(NamedTuple):
+    """For a rule in force, the file is the truth for the wording, and for the scope where it states one."""
+
+    id: str
+    rule_text: str
+    scope: Scope = "repository"
+    labels: tuple[Label, ...] = ()
+    target: str = "proposal"  # The path of the file that holds it now, if one does.
+    line: RuleLine = _NO_LINE  # Its words in that file, with their first and last line.
+    record: Rule | None = None  # Only an active rule has one.
+    standing: Standing = "active"
+    evidence: tuple[str, ...] = ()  # Item ids.
+    repository: str | None = None  # An open proposal is its repository's own. What is settled holds for all.
+
+    @property
+    def location(self) -> str:
+        return f"{self.target}:{self.line.line}"
+
+    @property
+    def since(self) -> datetime:
+        """When it was approved. Without a record, no evidence is older than the rule."""
+        return self.record.approved_at if self.record else _ALWAYS
+
+    @property
+    def taught_by(self) -> str | None:
+        """The first link to its evidence."""
+        links = self.record.evidence if self.record else ()
+        return next((link.url for link in links if link.url), None)
+
+    @property
+    def text(self) -> str:
+        return self.rule_text
+
+    @property
+    def source(self) -> str:
+        return self.target
