@@ -47,7 +47,7 @@ def test_pages_shrink_until_the_server_can_answer(forge, client, many):
 
 
 def test_an_empty_page_is_not_the_end(forge, client, many):
-    forge.fail(lambda request: Reply(200, [], forge.link(request)), skip=1)
+    forge.fail(lambda request: Reply(200, [], forge.link(request)), "(pulls|merge_requests)$", skip=1)
 
     assert listed(client) == many[:100] + many[200:]
 
