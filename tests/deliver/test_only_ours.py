@@ -4,8 +4,8 @@ import pytest
 
 from review_memory.approve.decide import Answer, answer, ask
 from review_memory.core.store.store import Store
-from review_memory.deliver.base import find_base
 from review_memory.deliver.integrate import integrate
+from review_memory.deliver.open_branches import find_base
 from tests.support.delivery import approve, deliver, status
 from tests.support.forges import github  # noqa: F401
 from tests.support.records import proposal

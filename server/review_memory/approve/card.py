@@ -9,8 +9,8 @@ from typing import Literal
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.proposal import Citation, Proposal, one_per_occasion, scope_words, support, where_said
 from review_memory.core.text import counted, is_web_link, one_line, shorten, spell_hidden
+from review_memory.deliver.change import Chore
 from review_memory.deliver.plan import Plan
-from review_memory.deliver.sync_records import Chore
 
 WIDTH = 70  # An 80-column terminal, less an editor's frame.
 MOST_LINES = 24

@@ -11,10 +11,9 @@ from review_memory.core.records.record import now
 from review_memory.core.store.files import write_atomically
 from review_memory.core.store.store import Store
 from review_memory.core.tree import Changes, CommitTree, Tree, WorkingTree
-from review_memory.deliver.change import NeedsNewCard, changed_file
+from review_memory.deliver.change import NeedsNewCard, changed_file, delivery_changes
 from review_memory.deliver.citing import commit_message
 from review_memory.deliver.commits import commit_changes, merged_text
-from review_memory.deliver.sync_records import delivery_changes
 from review_memory.guard.baseline import write_approved
 from review_memory.rules.files.choice import normal_path
 from review_memory.rules.files.edits import record_edit

@@ -10,13 +10,20 @@ from review_memory.core.records.proposal import Delivered, Delivery, Proposal, S
 from review_memory.core.records.record import Frozen, now
 from review_memory.core.store.store import Store
 from review_memory.core.tree import CommitTree, Tree
-from review_memory.deliver.base import Base, ask_remote, find_base
 from review_memory.deliver.change import NeedsNewCard, is_applied
 from review_memory.deliver.checkout import write_patch, write_to_working_tree
-from review_memory.deliver.open_branches import RuleBranch, needs_rebuild, open_branches, pushed_tip
+from review_memory.deliver.open_branches import (
+    Base,
+    RuleBranch,
+    ask_remote,
+    find_base,
+    needs_rebuild,
+    open_branches,
+    pushed_tip,
+)
 from review_memory.deliver.outcomes import mark_delivered, reopen
 from review_memory.deliver.plan import require_deliverable, working_tree_only
-from review_memory.deliver.publishing import any_in_review, follow_pull_requests, publish_branch
+from review_memory.deliver.pull_request import any_in_review, follow_pull_requests, publish_branch
 from review_memory.deliver.rule_branch import catch_up, rebuild, stack, starting_tree
 
 _ON_A_BRANCH: tuple[Delivery, ...] = ("branch", "pull-request")

@@ -14,13 +14,10 @@ from review_memory.core.similarity import KnownRules
 from review_memory.core.store.store import HOME, RULES_PATH, Store
 from review_memory.core.text import HIDDEN, digest, estimate_tokens, shorten, spell_hidden
 from review_memory.core.tree import Changes, CommitTree, Overlay, Tree, WorkingTree
-from review_memory.deliver.authorship import unpushed_work
-from review_memory.deliver.base import Base, ask_remote, find_base
-from review_memory.deliver.change import NeedsNewCard, changed_file, is_applied, record_path, rule_change
+from review_memory.deliver.change import Chore, NeedsNewCard, changed_file, is_applied, record_path, rule_change, upkeep
 from review_memory.deliver.checkout import edit_change
-from review_memory.deliver.open_branches import open_branch
-from review_memory.deliver.rule_branch import starting_tree
-from review_memory.deliver.sync_records import Chore, upkeep
+from review_memory.deliver.open_branches import Base, ask_remote, find_base, open_branch
+from review_memory.deliver.rule_branch import starting_tree, unpushed_work
 from review_memory.rules.active import find_rule, locate_rules
 from review_memory.rules.files.advice import target_warnings
 from review_memory.rules.files.choice import normal_path, target_name
