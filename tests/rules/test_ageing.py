@@ -4,8 +4,7 @@ import pytest
 
 from review_memory.core.records.rule import Feedback, Match
 from review_memory.rules.active import active_rules
-from review_memory.rules.ageing import flags
-from review_memory.rules.vanished import gone_names
+from review_memory.rules.ageing import flags, gone_names
 from tests.support.records import START
 from tests.support.rules import admit
 
