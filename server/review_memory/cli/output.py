@@ -63,12 +63,29 @@ def _harmless(text: str) -> str:
 
 
 def print_rows(rows: Iterable[tuple[str, str, str]], indent: int = 10) -> None:
-    """Print (heading, text, style) rows, with each text wrapped beside its heading."""
+    """Print (heading, text, style) rows, with each text wrapped beside its heading.
+
+    Each call has a fixed cost, so pass a whole list in one.
+    """
+    from rich.segment import Segment, Segments
+
     screen = console()
+    width = max(screen.width - indent, 20)
+    heading_style = screen.get_style("cyan")
+    segments = []
     for heading, text, style in rows:
-        for number, line in enumerate(plain(text, style).wrap(screen, max(screen.width - indent, 20))):
-            line.rstrip()
-            screen.print(plain(("" if number else heading).ljust(indent), "cyan") + line, soft_wrap=True)
+        text_style = heading_style + screen.get_style(style) if style else heading_style
+        margin = _harmless(heading.ljust(indent))
+        for line in _wrapped(text, screen, width):
+            segments += [Segment(margin, heading_style), Segment(line, text_style), Segment.line()]
+            margin = " " * indent
+    screen.print(Segments(segments), soft_wrap=True)
+
+
+def _wrapped(text: str, screen: "Console", width: int) -> list[str]:
+    if len(text) <= width and text.isascii() and text.isprintable():  # Rich's wrapping is slow even for what fits.
+        return [text.rstrip()]
+    return [line.plain.rstrip() for line in plain(text).wrap(screen, width)]
 
 
 def print_json(result: object) -> None:

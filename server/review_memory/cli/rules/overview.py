@@ -1,16 +1,19 @@
 """`review-memory rules`, `impact` and `verify`."""
 
+from collections.abc import Iterator, Mapping, Sequence
+
 import click
 
 from review_memory.cli.output import json_option, open_store, print_json, print_rows, say
 from review_memory.core.records.proposal import scope_words
 from review_memory.core.text import counted, estimate_tokens
 from review_memory.rules.active import active_rules
-from review_memory.rules.ageing import flags
-from review_memory.rules.impact import Rate, impact
+from review_memory.rules.ageing import Flag, flags
+from review_memory.rules.impact import Rate, RuleImpact, impact
 from review_memory.rules.recall import as_recalled
 from review_memory.rules.revision import propose_rewordings
 from review_memory.rules.verify import verify
+from review_memory.rules.view import RuleView
 
 
 @click.command()
@@ -21,25 +24,29 @@ def rules_command(as_json: bool) -> None:
         rules = active_rules(store)
         flagged = flags(store, rules)
     if as_json:
-        listed = [
-            dict(as_recalled(rule))
-            | {"line": rule.line.line, "approver": rule.record and rule.record.approver, "flags": flagged[rule.id]}
-            for rule in rules
-        ]
-        print_json({"rules": listed})
+        print_json({"rules": [_as_json(rule, flagged[rule.id]) for rule in rules]})
         return
     if not rules:
         say("No rule is active in this checkout. An accepted rule becomes active when its branch is merged.")
         return
-    for rule in rules:
-        rows = [
-            (rule.id, rule.rule_text, "bold"),
-            ("", f"{rule.location}; {scope_words(rule.scope)}", "dim"),
-        ]
-        print_rows([*rows, *(("", f"Flagged: {flag.reason}", "yellow") for flag in flagged[rule.id])])
-    say(f"\n{counted(len(rules), 'rule')}, about {sum(estimate_tokens(rule.line.item) for rule in rules):,} tokens.")
+    print_rows(_rule_rows(rules, flagged))
+    tokens = sum(estimate_tokens(rule.line.item) for rule in rules)
+    say(f"\n{counted(len(rules), 'rule')}, about {tokens:,} tokens.")
     if any(flagged.values()):
         say("A flagged rule stays active until you accept `review-memory retire ID` or `reword ID TEXT`.")
+
+
+def _as_json(rule: RuleView, flagged: Sequence[Flag]) -> dict[str, object]:
+    approver = rule.record.approver if rule.record else None
+    return dict(as_recalled(rule)) | {"line": rule.line.line, "approver": approver, "flags": flagged}
+
+
+def _rule_rows(rules: Sequence[RuleView], flagged: Mapping[str, Sequence[Flag]]) -> Iterator[tuple[str, str, str]]:
+    for rule in rules:
+        yield rule.id, rule.rule_text, "bold"
+        yield "", f"{rule.location}; {scope_words(rule.scope)}", "dim"
+        for flag in flagged[rule.id]:
+            yield "", f"Flagged: {flag.reason}", "yellow"
 
 
 @click.command()
@@ -58,18 +65,21 @@ def impact_command(as_json: bool) -> None:
     if not measured:
         say("No rule is active in this checkout, so there is nothing to measure yet.")
         return
-    for rule in measured:
-        rows = [
-            (rule.id, rule.rule_text, "bold"),
-            ("", f"before  {_in_words(rule.before)}", ""),
-            ("", f"after   {_in_words(rule.after)}", ""),
-            ("", f"merged {rule.merged_at:%Y-%m-%d}: {rule.verdict}", "dim"),
-        ]
-        if proposal := rewordings.get(rule.id):
-            rows.append(("", f"It keeps being broken. For new words: review-memory review {proposal}", "yellow"))
-        print_rows(rows)
+    print_rows(_impact_rows(measured, rewordings))
     say("\nThese counts show no cause. A rule is chosen because its complaint was frequent,", "dim")
     say("so some fall is to be expected even if it does nothing.", "dim")
+
+
+def _impact_rows(
+    measured: Sequence[RuleImpact], rewordings: Mapping[str | None, str]
+) -> Iterator[tuple[str, str, str]]:
+    for rule in measured:
+        yield rule.id, rule.rule_text, "bold"
+        yield "", f"before  {_in_words(rule.before)}", ""
+        yield "", f"after   {_in_words(rule.after)}", ""
+        yield "", f"merged {rule.merged_at:%Y-%m-%d}: {rule.verdict}", "dim"
+        if rule.id in rewordings:
+            yield "", f"It keeps being broken. For new words: review-memory review {rewordings[rule.id]}", "yellow"
 
 
 def _in_words(rate: Rate) -> str:
