@@ -247,3 +247,11 @@ def test_an_estimate_from_a_sample_is_close_to_the_full_one(store, monkeypatch, 
     sampled = estimate(LabelStage(store), "agent", limit)
     assert sampled.tasks == full.tasks == (limit or 640)
     assert sampled.tokens == pytest.approx(full.tokens, rel=0.1)
+
+
+@both_apis
+def test_a_draft_behind_an_unclosed_thinking_tag_is_asked_again(store, model, name):
+    (item,) = fill_inbox(store, 1)
+    model.queue(f'<think>A first try:\n{{"noise": ["{item.id}"]}}\nHmm.')
+    result = run(store, name)
+    assert (result.usage.calls, result.counts) == (2, {"lessons": 1})

@@ -28,40 +28,53 @@ _LIMIT_FIELD = re.compile(r"max_(?:completion_)?tokens")
 _ABOUT_ITS_VALUE = re.compile(r"too (?:large|long|high)|context|exceed|at (?:most|least)| than |range", re.I)
 _FOREIGN = "its reply is not in this API's format, so check the base URL"
 _NO_KEY = "no-key"  # The SDKs insist on one, and a local server ignores it.
+# The library strips thinking tags, even one that never closes, and the draft behind it would pass for the answer.
+# With tags that no model writes, the reply stays whole for `read_answers`.
+_UNUSED_THINKING_TAGS = ("<review-memory:unused>", "</review-memory:unused>")
 
 
 @asynccontextmanager
 async def connect_api(engine: Engine) -> AsyncIterator[Model]:
     """The SDKs' own retries are off: the packet loop retries, and counts every call."""
-    provider, _, name = engine.name.partition(":")
+    provider, _, model = engine.name.partition(":")
     key = _key(provider, engine)
     url = engine.base_url or _URLS[provider]
     route = Route.to(url)
-    if provider == "anthropic":
-        import anthropic
-        from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
-        from pydantic_ai.providers.anthropic import AnthropicProvider
+    connect = _anthropic_clients if provider == "anthropic" else _openai_clients
+    async with connect(model, key, url, route) as clients:
+        yield _Api(clients, engine.name, key, route)
 
-        http = anthropic.DefaultAsyncHttpxClient(**route.client_options())
-        async with anthropic.AsyncAnthropic(api_key=key, base_url=url, max_retries=0, http_client=http) as sdk:
-            caching = AnthropicModelSettings(anthropic_cache_instructions=True)
-            claude = AnthropicModel(name, provider=AnthropicProvider(anthropic_client=sdk), settings=caching)
-            yield _Api([claude], engine.name, key, route)
-    else:
-        import openai
-        from pydantic_ai.models.openai import OpenAIChatModel
-        from pydantic_ai.profiles.openai import OpenAIModelProfile
-        from pydantic_ai.providers.openai import OpenAIProvider
 
-        chat_http = openai.DefaultAsyncHttpxClient(**route.client_options())
-        async with openai.AsyncOpenAI(api_key=key, base_url=url, max_retries=0, http_client=chat_http) as chat_sdk:
-            # Compatible servers may ignore the newer name of the output limit, which would lift the token cap.
-            official = chat_sdk.base_url.host.endswith((".openai.com", ".azure.com"))
-            chats: list[Client] = []
-            for newer_name in (official, not official):
-                profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=newer_name)
-                chats.append(OpenAIChatModel(name, provider=OpenAIProvider(openai_client=chat_sdk), profile=profile))
-            yield _Api(chats, engine.name, key, route)
+@asynccontextmanager
+async def _anthropic_clients(model: str, key: str, url: str, route: Route) -> AsyncIterator[list[Client]]:
+    import anthropic
+    from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    http = anthropic.DefaultAsyncHttpxClient(**route.client_options())
+    async with anthropic.AsyncAnthropic(api_key=key, base_url=url, max_retries=0, http_client=http) as sdk:
+        caching = AnthropicModelSettings(anthropic_cache_instructions=True)
+        yield [AnthropicModel(model, provider=AnthropicProvider(anthropic_client=sdk), settings=caching)]
+
+
+@asynccontextmanager
+async def _openai_clients(model: str, key: str, url: str, route: Route) -> AsyncIterator[list[Client]]:
+    import openai
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    http = openai.DefaultAsyncHttpxClient(**route.client_options())
+    async with openai.AsyncOpenAI(api_key=key, base_url=url, max_retries=0, http_client=http) as sdk:
+        # Compatible servers may ignore the newer name of the output limit, which would lift the token cap.
+        official = sdk.base_url.host.endswith((".openai.com", ".azure.com"))
+        clients: list[Client] = []
+        for newer_name in (official, not official):
+            profile = OpenAIModelProfile(
+                openai_chat_supports_max_completion_tokens=newer_name, thinking_tags=_UNUSED_THINKING_TAGS
+            )
+            clients.append(OpenAIChatModel(model, provider=OpenAIProvider(openai_client=sdk), profile=profile))
+        yield clients
 
 
 def _key(provider: str, engine: Engine) -> str:
@@ -110,11 +123,14 @@ class _Api:
     def _no_answer(self, error: Exception) -> Exception:
         if is_untrusted(error):
             return ReviewMemoryError(f"{self.route.no_answer(error)}, then run the command again.")
-        slow = isinstance(error, exceptions.ModelTimeoutError) and error.phase == "read"
-        return (Choked if slow else Busy)(self.route.no_answer(error))
+        if isinstance(error, exceptions.ModelTimeoutError) and error.phase == "read":
+            return Choked(self.route.no_answer(error))
+        return Busy(self.route.no_answer(error))
 
     def _failure(self, error: Exception) -> Exception:
-        cause = _cause(error).replace(self.key, "[key]") if len(self.key) > 4 else _cause(error)
+        cause = _cause(error)
+        if len(self.key) > 4:
+            cause = cause.replace(self.key, "[key]")
         match error:
             case exceptions.ModelQuotaExceededError():
                 return ReviewMemoryError(f"{self.name} is out of credit: {cause} Finished work is saved.")
@@ -141,9 +157,12 @@ def _refuses_limit_field(error: Exception) -> bool:
 
 
 def _cause(error: Exception) -> str:
-    body = getattr(error, "body", None)
-    inner = body.get("error", body) if isinstance(body, dict) else body
-    message = inner.get("message") if isinstance(inner, dict) else inner
+    """Servers send `{error: {message}}`, `{error}`, `{message}` or plain text."""
+    message = getattr(error, "body", None)
+    if isinstance(message, dict):
+        message = message.get("error", message)
+    if isinstance(message, dict):
+        message = message.get("message")
     return str(message or getattr(error, "message", error))
 
 
