@@ -14,7 +14,7 @@ from tests.support.labelling import fill_inbox, label_all
 @pytest.fixture
 def invoke(clone, monkeypatch):
     monkeypatch.chdir(clone.root)
-    return lambda *args: CliRunner().invoke(label.command, args, standalone_mode=False, catch_exceptions=False)
+    return lambda *args: CliRunner().invoke(label.label_command, args, standalone_mode=False, catch_exceptions=False)
 
 
 @pytest.fixture
@@ -82,3 +82,9 @@ def test_a_long_run_asks_first_unless_it_is_capped(store, person):
     with pytest.raises(StoppedPartWay, match="Nothing was spent"):
         judging.choose_engine(judging.Judging(engine="openai:small"), LabelStage(store))
     assert judging.choose_engine(judging.Judging(engine="openai:small", max_calls=5), LabelStage(store))
+
+
+@pytest.mark.parametrize(("asked", "chosen"), [(None, "offline"), ("ollama:small", "ollama:small")])
+def test_a_closed_stdin_is_no_terminal(store, monkeypatch, asked, chosen):
+    monkeypatch.setattr("sys.stdin", None)
+    assert judging.choose_engine(judging.Judging(engine=asked), LabelStage(store)).name == chosen

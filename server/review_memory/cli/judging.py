@@ -23,10 +23,13 @@ from review_memory.engines.stage import AGENT_ENGINE, Form, Stage
 
 
 def show_judged(result: Judged, form: Form) -> None:
-    if done := result.accepted + result.cached:
-        counts = ", ".join(_count(name, number) for name, number in sorted(result.counts.items()))
+    done = result.accepted + result.cached
+    if done:
         reused = f", {result.cached:,} from the cache" if result.cached else ""
-        say(f"{form.name}: {counted(done, form.noun)} judged ({result.engine}{reused}){counts and ': '}{counts}.")
+        summary = f"{form.name}: {counted(done, form.noun)} judged ({result.engine}{reused})"
+        if result.counts:
+            summary += ": " + ", ".join(_count(name, number) for name, number in sorted(result.counts.items()))
+        say(f"{summary}.")
     elif not (result.remaining or result.parked):
         say(f"{form.name}: nothing is waiting.")
     if result.usage.calls:
@@ -44,8 +47,10 @@ def describe_usage(usage: Usage) -> str:
     kinds = {"in": usage.input_tokens, "cached": usage.cached_tokens}
     kinds |= {"out": usage.output_tokens, "reasoning": usage.reasoning_tokens}
     tokens = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items() if number) or "none"
-    again = f" Asking again took {counted(usage.retries, 'call')} and {usage.retry_tokens:,} of the tokens."
-    return f"{counted(usage.calls, 'call')}; tokens: {tokens}.{again if usage.retries else ''}"
+    text = f"{counted(usage.calls, 'call')}; tokens: {tokens}."
+    if usage.retries:
+        text += f" Asking again took {counted(usage.retries, 'call')} and {usage.retry_tokens:,} of the tokens."
+    return text
 
 
 def describe_estimate(expected: Estimate, form: Form) -> str:
@@ -126,13 +131,19 @@ def run_stage(make_stage: Callable[[Store], Stage], options: Judging, then: str 
         engine = choose_engine(options, stage)
         if options.dry_run:
             expected = estimate(stage, engine.name, options.limit)
-            print_json(expected) if options.as_json else say(describe_estimate(expected, stage.form))
+            if options.as_json:
+                print_json(expected)
+            else:
+                say(describe_estimate(expected, stage.form))
             return 0
         if engine.name == AGENT_ENGINE:
             print_json(exchange_packet(stage, options))  # A packet is for a program, with or without --json.
             return 0
         result = judge_with_progress(stage, engine, options.budget)
-        print_json(result) if options.as_json else show_judged(result, stage.form)
+        if options.as_json:
+            print_json(result)
+        else:
+            show_judged(result, stage.form)
         if result.stopped:
             note_failure(result.stopped, StoppedPartWay.exit_code)
             return StoppedPartWay.exit_code
@@ -143,7 +154,8 @@ def run_stage(make_stage: Callable[[Store], Stage], options: Judging, then: str 
 
 def choose_engine(options: Judging, stage: Stage) -> Engine:
     """The engine that was asked for, else OpenCode if the person agrees, else offline. A long run asks first."""
-    engine = configured_engine(options.engine or (AGENT_ENGINE if options.answers else None), options.concurrency)
+    implied = AGENT_ENGINE if options.answers else None
+    engine = configured_engine(options.engine or implied, options.concurrency)
     if options.answers and (options.dry_run or (engine and engine.name != AGENT_ENGINE)):
         raise UsageError("--answers belongs to --engine agent, and cannot be a dry run.")
     if options.dry_run:  # The estimate is wanted before choosing a model, and is the same for all of them.
@@ -151,8 +163,9 @@ def choose_engine(options: Judging, stage: Stage) -> Engine:
     if options.retry_parked:
         unpark(stage.store, stage.form)
     if engine is None:
-        agreed = _at_terminal() and shutil.which("opencode") and _agrees_to_opencode(options, stage)
-        return (agreed and configured_engine(OPENCODE_ENGINE, options.concurrency)) or Engine(name=OFFLINE_ENGINE)
+        if _at_terminal() and shutil.which("opencode") and _agrees_to_opencode(options, stage):
+            engine = configured_engine(OPENCODE_ENGINE, options.concurrency)
+        return engine or Engine(name=OFFLINE_ENGINE)
     capped = options.max_calls or options.max_tokens
     if engine.name not in (AGENT_ENGINE, OFFLINE_ENGINE) and not capped and _at_terminal():
         _confirm_long_run(options, stage, engine)
@@ -191,7 +204,8 @@ def _suggest(store: Store, result: Judged, then: str) -> None:
 
 
 def _at_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
+    """Python has None for a stream that the process was started without."""
+    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
 def _agrees_to_opencode(options: Judging, stage: Stage) -> bool:
