@@ -176,3 +176,8 @@ def test_a_model_run_keeps_what_a_person_decided_about_a_draft(store, draft, dec
     (after,) = store.proposals.all()
     assert (after.key, after.status, len(after.evidence)) == (draft.key, status, 3)
     assert after.rule_text == ("Amounts are exact." if decision == "defer" else draft.rule_text)
+
+
+@pytest.mark.parametrize("remark", ["The new code compiles quickly.", "Google has a style guide for shell scripts."])
+def test_naming_new_code_or_a_style_guide_asks_for_nothing(remark):
+    assert judged(remark) == []

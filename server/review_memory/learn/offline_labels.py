@@ -65,7 +65,7 @@ _IMPERATIVE = (
 )
 _PRACTICE = (
     _STANDING,
-    _cue(r"\b(?:conventions?|guidelines?|style guide|coding style|by policy|best practice|new code)\b"),
+    _cue(r"\b(?:conventions?|guidelines?|coding style|by policy|best practice)\b"),
     _cue(r"\bwe (?:usually|generally|typically|normally|tend to|try to|prefer|avoid|use|don['\u2019]t use)\b"),
 )
 _REQUESTS = (
@@ -100,7 +100,7 @@ _TOPICS = {
 }
 _GENERAL = _cue(
     rf"{_IMPERATIVE}(?! (?:see|know|think|understand|\S+ should)\b)"
-    r"|^(?:every|each|all|new code)\b|^(?!the )(?:\w+ ){0,2}\w+[^\Ws]s (?:should|must|need)\b"
+    r"|^(?:every|each|all)\b|^(?!the )(?:\w+ ){0,2}\w+[^\Ws]s (?:should|must|need)\b"
 )
 _POINTS_AT_A_SPOT = _cue(
     r"\b(?:this(?! (?:code ?base|repo|project))|these|those|here|that one|it|them|above|below)\b"
