@@ -59,7 +59,8 @@ def _require_open(stage: Stage, name: object) -> Packet:
 def _hand_out(queue: Queue, limit: int | None) -> Handout:
     stage, form = queue.stage, queue.stage.form
     room = PACKET_BYTES - printed_size([refused.model_dump() for refused in queue.refusals()])
-    tasks = queue.take(Packer(form, limit, room)) if limit is None or limit > 0 else []
+    limit_reached = limit is not None and limit <= 0
+    tasks = [] if limit_reached else queue.take(Packer(form, limit, room))
     fields = queue.tally(len(tasks)) | packet_lists(form, tasks, queue.problems)
     if not tasks:
         return Handout(**fields)

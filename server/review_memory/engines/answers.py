@@ -50,7 +50,9 @@ def quote_occurs(quote: str, text: str) -> bool:
 def read_answers(form: Form, answers: object, *, cut_short: bool = False) -> Json:
     """Accept an object, or JSON text even inside a fence or prose, and return it with both of its lists."""
     try:
-        found = _clean(_decode(form, answers, cut_short) if isinstance(answers, str) else answers)
+        if isinstance(answers, str):
+            answers = _decode(form, answers, cut_short)
+        found = _clean(answers)
         if not isinstance(found, dict) or not found.keys() & {"packet", form.nothing, form.entries}:
             raise ValueError("they are not one object with these fields")
         return found | {name: _as_list(found, name) for name in (form.nothing, form.entries)}
@@ -66,7 +68,9 @@ def _decode(form: Form, text: str, cut_short: bool) -> object:
         if cut_short:
             raise ValueError("they were cut short, so any object in them may be a draft") from None
         return _final_answer(form, text)
-    return _decode(form, decoded, cut_short) if isinstance(decoded, str) else decoded
+    if isinstance(decoded, str):  # It was encoded twice.
+        return _decode(form, decoded, cut_short)
+    return decoded
 
 
 def _final_answer(form: Form, text: str) -> Json:
@@ -99,9 +103,11 @@ def _after_reasoning(form: Form, text: str) -> list[Json | None]:
         position = found.end()
         if found["starts"]:
             if before_reasoning is None:
-                before_reasoning, candidates = candidates, []
+                before_reasoning = candidates
+                candidates = []
         elif found["ends"]:
-            before_reasoning, candidates = None, before_reasoning or []
+            candidates = before_reasoning or []
+            before_reasoning = None
         elif found["object"]:
             with suppress(ValueError):
                 value, position = decoder.raw_decode(text, found.start())

@@ -52,9 +52,13 @@ def forget_answers(store: Store, item_ids: Iterable[str]) -> int:
     """Delete every cached answer, refusal and open packet that draws on these items. Returns the answers' number."""
     ids = set(item_ids)
     with store.lock():
-        paid, failed, packets = answers(store), strikes(store), open_packets(store)
-        packets.delete(*(each.id for each in packets.all() if any(ids & set(task.evidence) for task in each.tasks)))
-        failed.delete(*(record.id for record in failed.all() if ids & set(record.evidence)))
-        doomed = [record.id for record in paid.all() if ids & set(record.evidence)]
+        packets = open_packets(store)
+        for packet in list(packets.all()):
+            if any(ids.intersection(task.evidence) for task in packet.tasks):
+                packets.delete(packet.id)
+        failed = strikes(store)
+        failed.delete(*(record.id for record in failed.all() if ids.intersection(record.evidence)))
+        paid = answers(store)
+        doomed = [record.id for record in paid.all() if ids.intersection(record.evidence)]
         paid.delete(*doomed)
     return len(doomed)

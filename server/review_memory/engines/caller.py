@@ -62,7 +62,9 @@ class Caller:
         """Whether to retry, or how long to wait first. The jitter keeps calls from coming back together."""
         if not isinstance(error, Busy):
             return False
-        return error.retry_after + random.random() if error.retry_after else True
+        if error.retry_after:
+            return error.retry_after + random.random()
+        return True
 
     async def _attempt(self, instructions: str, question: str, most_tokens: int, *, again: bool) -> Reply:
         async with self._slots:
@@ -81,7 +83,9 @@ class Caller:
             spent = Usage(
                 input_tokens=estimate_tokens(instructions + question), output_tokens=estimate_tokens(reply.text)
             )
-        self.usage += spent + Usage(retry_tokens=spent.tokens * again)
+        self.usage += spent
+        if again:
+            self.usage += Usage(retry_tokens=spent.tokens)
         return reply
 
     @contextmanager

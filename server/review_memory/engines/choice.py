@@ -30,16 +30,20 @@ class _UserConfig(Section):
 
 
 def user_config_path() -> Path:
-    windows = os.environ.get("APPDATA") if os.name == "nt" else None
-    folder = Path(os.environ.get("XDG_CONFIG_HOME") or windows or "")
-    # A relative folder would be looked up inside the repository.
-    return (folder if folder.is_absolute() else Path.home() / ".config") / "review-memory" / "config.toml"
+    chosen = os.environ.get("XDG_CONFIG_HOME")
+    if not chosen and os.name == "nt":
+        chosen = os.environ.get("APPDATA")
+    folder = Path(chosen or "")
+    if not folder.is_absolute():  # A relative folder would be looked up inside the repository.
+        folder = Path.home() / ".config"
+    return folder / "review-memory" / "config.toml"
 
 
 def configured_engine(name: str | None = None, concurrency: int | None = None) -> Engine | None:
     """The engine that `name`, the environment or the user config asks for, in that order."""
     config = _load_user_config()
-    if not (name := name or os.environ.get(ENGINE_VARIABLE) or config.engine):
+    name = name or os.environ.get(ENGINE_VARIABLE) or config.engine
+    if not name:
         return None
     provider, _, model = name.partition(":")
     if name not in (AGENT_ENGINE, OFFLINE_ENGINE, OPENCODE_ENGINE) and not (provider in PROVIDERS and model):
@@ -47,13 +51,22 @@ def configured_engine(name: str | None = None, concurrency: int | None = None) -
             f"There is no engine {name!r}. Use agent, offline, opencode, anthropic:MODEL, openai:MODEL or "
             "ollama:MODEL. For another OpenAI-compatible server, use openai:MODEL and set OPENAI_BASE_URL."
         )
-    # The configured address belongs to the configured provider: another provider's key must not be sent there.
-    own_url = config.base_url if (config.engine or "").partition(":")[0] == provider else None
-    base_url = (os.environ.get(f"{provider.upper()}_BASE_URL") or own_url) if provider in PROVIDERS else None
-    if base_url and not _is_address(base_url):
-        raise UsageError(f"The base URL for {provider} must look like http://localhost:8000/v1 or https://HOST/v1.")
     usual = 2 if provider in (OPENCODE_ENGINE, "ollama") else 8  # These work on this machine.
-    return Engine(name=name, base_url=base_url, concurrency=concurrency or config.concurrency or usual)
+    concurrency = concurrency or config.concurrency or usual
+    return Engine(name=name, base_url=_base_url(provider, config), concurrency=concurrency)
+
+
+def _base_url(provider: str, config: _UserConfig) -> str | None:
+    if provider not in PROVIDERS:
+        return None
+    url = os.environ.get(f"{provider.upper()}_BASE_URL") or None
+    # The configured address belongs to the configured provider: another provider's key must not be sent there.
+    configured_provider = (config.engine or "").partition(":")[0]
+    if not url and configured_provider == provider:
+        url = config.base_url
+    if url and not _is_address(url):
+        raise UsageError(f"The base URL for {provider} must look like http://localhost:8000/v1 or https://HOST/v1.")
+    return url
 
 
 def _is_address(url: str) -> bool:

@@ -30,9 +30,9 @@ class Job:
     instructions: str
     question: str
     most_tokens: int
-    reserved: int
-    again: bool
-    once: bool
+    reserved: int  # Tokens set aside until it comes back.
+    again: bool  # All of its tasks were asked before.
+    once: bool  # They have had their retries.
 
 
 class Dispatch:
@@ -40,7 +40,7 @@ class Dispatch:
         self._queue, self._caller, self._budget = queue, caller, budget
         self._store, self._form = queue.stage.store, queue.stage.form
         self._instructions = system_prompt(self._form)
-        self._out: set[str] = set()  # Packets that have not come back.
+        self._in_flight: set[str] = set()  # Packets that have not come back.
         self._halves: deque[Sequence[Task]] = deque()
         self._asked: set[str] = set()
         self._retried: set[str] = set()  # Their packet has had its retries, so its halves get none.
@@ -51,7 +51,7 @@ class Dispatch:
         return self
 
     def __exit__(self, *_: object) -> None:
-        open_packets(self._store).delete(*self._out)
+        open_packets(self._store).delete(*self._in_flight)
 
     def next_job(self) -> Job | None:
         if self._caller.halted:
@@ -60,11 +60,11 @@ class Dispatch:
             tasks = self._next_tasks()
             if fitting := self._affordable(tasks):
                 return self._lease(fitting)
-        if tasks and not self._out:
+        if tasks and not self._in_flight:
             self._caller.halt(f"The cap of {self._budget.tokens:,} tokens leaves no room for a call (--max-tokens).")
         return None
 
-    def land(self, job: Job, outcome: Reply | Exception) -> None:
+    def finish(self, job: Job, outcome: Reply | Exception) -> None:
         tasks = job.packet.tasks
         with self._store.lock():
             self._queue.busy.difference_update(task.id for task in tasks)
@@ -73,7 +73,7 @@ class Dispatch:
             elif isinstance(outcome, Choked | Rejected):  # After a limit or an outage the tasks simply queue again.
                 self._fail(tasks, outcome)
             open_packets(self._store).delete(job.packet.id)
-        self._out.discard(job.packet.id)
+        self._in_flight.discard(job.packet.id)
         self._caller.release(job.reserved)
 
     def _next_tasks(self) -> Sequence[Task]:
@@ -84,24 +84,36 @@ class Dispatch:
         tasks = self._queue.take(Packer(self._form, self._size))
         if self._budget.tasks is None:
             return tasks
+        repeated = [task for task in tasks if task.id in self._asked]
         fresh = [task for task in tasks if task.id not in self._asked]
-        return [task for task in tasks if task.id in self._asked] + fresh[: self._budget.tasks - len(self._asked)]
+        room = self._budget.tasks - len(self._asked)
+        return repeated + fresh[:room]
 
     def _affordable(self, tasks: Sequence[Task]) -> Sequence[Task]:
         """The last call of a budget takes a smaller packet. Until then, wait for what calls in flight leave over."""
-        while tasks and self._cost(tasks) + 2 * self._answer_tokens(tasks) > self._caller.tokens_free:
-            tasks = [] if self._out else tasks[:-1]
+        while tasks and self._input_tokens(tasks) + 2 * self._answer_tokens(tasks) > self._caller.tokens_free:
+            if self._in_flight:
+                return []
+            tasks = tasks[:-1]
         return tasks
 
     def _lease(self, tasks: Sequence[Task]) -> Job:
         packet = open_packet(self._store, self._form, self._queue.engine, tasks)
-        ids, cost = {task.id for task in tasks}, self._cost(tasks)
+        ids = {task.id for task in tasks}
+        input_tokens = self._input_tokens(tasks)
         roomy = _THINKING_TOKENS + 4 * self._answer_tokens(tasks)
-        most = min(roomy, _MOST_OUTPUT_TOKENS, self._caller.tokens_free - cost)
-        question = self._question(packet.id, tasks)
-        job = Job(packet, self._instructions, question, most, cost + most, ids <= self._asked, ids <= self._retried)
+        most_tokens = min(roomy, _MOST_OUTPUT_TOKENS, self._caller.tokens_free - input_tokens)
+        job = Job(
+            packet=packet,
+            instructions=self._instructions,
+            question=self._question(packet.id, tasks),
+            most_tokens=most_tokens,
+            reserved=input_tokens + most_tokens,
+            again=ids <= self._asked,
+            once=ids <= self._retried,
+        )
         self._caller.reserve(job.reserved)
-        self._out.add(packet.id)
+        self._in_flight.add(packet.id)
         self._queue.busy |= ids
         self._asked |= ids
         return job
@@ -109,7 +121,7 @@ class Dispatch:
     def _question(self, name: str, tasks: Sequence[Task]) -> str:
         return compact({"packet": name, **packet_lists(self._form, tasks, self._queue.problems)})
 
-    def _cost(self, tasks: Sequence[Task]) -> int:
+    def _input_tokens(self, tasks: Sequence[Task]) -> int:
         return int(len((self._instructions + self._question("", tasks)).encode()) / _BYTES_A_TOKEN)
 
     def _answer_tokens(self, tasks: Sequence[Task]) -> int:
@@ -120,14 +132,17 @@ class Dispatch:
             answers = read_answers(self._form, reply.text, cut_short=reply.cut_short)
             result = self._queue.validator.sort(tasks, answers)
         except Unreadable:
-            wrong = Unreadable("The answer was not one JSON object that fits the schema.")
-            self._fail(tasks, TooLarge("The answer was cut short.") if reply.cut_short else wrong)
+            if reply.cut_short:
+                self._fail(tasks, TooLarge("The answer was cut short."))
+            else:
+                self._fail(tasks, Unreadable("The answer was not one JSON object that fits the schema."))
             return
         self._queue.settle(tasks, result)
         self._queue.strike(result.left_out(tasks), LEFT_OUT)
         if result.accepted:
             self._fruitless = 0
-            self._size += len(tasks) >= self._size
+            if len(tasks) >= self._size:
+                self._size += 1
         else:
             self._count_fruitless(next(iter(result.refused.values()), LEFT_OUT))
 
@@ -170,45 +185,52 @@ def fan_out(
         async with connect() as model:
             caller = Caller(model, concurrency, budget)
             with Dispatch(queue, caller, budget) as dispatch:
-                await _fly_all(dispatch, caller, report)
+                await _send_all(dispatch, caller, report)
         return caller
 
     caller = anyio.run(run)
-    if failed := queue.given_up - queue.parked:
+    failed = queue.given_up - queue.parked
+    if failed:
         caller.halt(f"{counted(len(failed), queue.stage.form.noun)} got no usable answer.")
-    stopped = caller.halted and f"{caller.halted} Finished work is saved; the same command carries on."
+    stopped = None
+    if caller.halted:
+        stopped = f"{caller.halted} Finished work is saved; the same command carries on."
     return {"usage": caller.usage, "stopped": stopped}
 
 
-async def _fly_all(dispatch: Dispatch, caller: Caller, report: Callable[[], None]) -> None:
+async def _send_all(dispatch: Dispatch, caller: Caller, report: Callable[[], None]) -> None:
     """The store is worked on in one other thread, and a few packets wait ready, so that no call waits for the disk."""
-    desk, landed = anyio.CapacityLimiter(1), anyio.Semaphore(0)
+    store_thread = anyio.CapacityLimiter(1)
+    finished = anyio.Semaphore(0)
     fatal: list[ReviewMemoryError] = []
 
-    async def fly(job: Job) -> None:
+    async def send(job: Job) -> None:
         outcome: Reply | Exception
         try:
             outcome = await caller.call(job.instructions, job.question, job.most_tokens, again=job.again, once=job.once)
         except (Halted, Busy, Rejected) as failure:
             outcome = failure
-        except ReviewMemoryError as error:  # The other calls in flight are paid for, so they may still land.
+        except ReviewMemoryError as error:  # The other calls in flight are paid for, so they may still finish.
             fatal.append(error)
             caller.halt(str(error))
             outcome = Halted()
         with anyio.CancelScope(shield=True):
-            await run_sync(dispatch.land, job, outcome, limiter=desk)
+            await run_sync(dispatch.finish, job, outcome, limiter=store_thread)
         report()
-        landed.release()
+        finished.release()
 
-    flying = 0
+    running = 0
     async with anyio.create_task_group() as group:
         while True:
-            if flying < caller.width * 3 // 2 and (job := await run_sync(dispatch.next_job, limiter=desk)):
-                flying += 1
-                group.start_soon(fly, job)
-            elif flying:
-                await landed.acquire()
-                flying -= 1
+            job = None
+            if running < caller.width * 3 // 2:
+                job = await run_sync(dispatch.next_job, limiter=store_thread)
+            if job:
+                running += 1
+                group.start_soon(send, job)
+            elif running:
+                await finished.acquire()
+                running -= 1
             else:
                 break
     if fatal:

@@ -54,15 +54,21 @@ def open_packet(
 
 def leased_elsewhere(store: Store, form: Form, worker: str) -> set[str]:
     """The ids that another worker or living process is paying for. Packets that nobody can answer are swept."""
-    others = {file.name for file in _holders(store).glob("*.lock") if file.stem != str(os.getpid()) and is_held(file)}
-    folder, leased = open_packets(store), set[str]()
+    this_process = f"{os.getpid()}.lock"
+    others = {file.name for file in _holders(store).glob("*.lock") if file.name != this_process and is_held(file)}
+    folder = open_packets(store)
+    leased: set[str] = set()
     for packet in folder.all():
-        age, by_agent = now() - packet.opened_at, packet.engine == AGENT_ENGINE
-        if age > _ANSWERABLE or not (by_agent or packet.holder in others or packet.holder == f"{os.getpid()}.lock"):
+        age = now() - packet.opened_at
+        by_agent = packet.engine == AGENT_ENGINE
+        holder_lives = packet.holder == this_process or packet.holder in others
+        if age > _ANSWERABLE or not (by_agent or holder_lives):
             folder.delete(packet.id)
-        elif packet.stage == form.name and not (by_agent and age > _AGENT_LEASE):
-            theirs = packet.holder in others or packet.worker != worker
-            leased.update(task.id for task in packet.tasks if theirs)
+            continue
+        expired = by_agent and age > _AGENT_LEASE
+        theirs = packet.holder in others or packet.worker != worker
+        if packet.stage == form.name and theirs and not expired:
+            leased.update(task.id for task in packet.tasks)
     return leased
 
 

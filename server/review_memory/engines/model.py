@@ -59,4 +59,6 @@ def http_failure(engine: str, status: int, message: str, key_hint: str, retry_af
         return Choked(cause, retry_after)
     if status in (409, 429) or status >= 500:
         return Busy(cause, retry_after)
-    return TooLarge(cause) if status == 413 or _OVERFLOW.search(message) else Rejected(cause)
+    if status == 413 or _OVERFLOW.search(message):
+        return TooLarge(cause)
+    return Rejected(cause)

@@ -41,7 +41,8 @@ async def connect_opencode() -> AsyncIterator[Model]:
         raise ReviewMemoryError("OpenCode is not on PATH. Install it, or use --engine offline or PROVIDER:MODEL.")
     with tempfile.TemporaryDirectory(prefix="review-memory-", ignore_cleanup_errors=True) as folder:
         printed, problems = await _run([program, "--version"], folder, {}, _QUICK_SECONDS)
-        if not (version := re.search(r"(\d+)\.\d+", printed)):
+        version = re.search(r"(\d+)\.\d+", printed)
+        if not version:
             raise ReviewMemoryError(f"`opencode --version` failed ({_brief(problems)}). {_SET_UP}")
         yield _OpenCode(program, folder, first_generation=int(version[1]) < 2)
 
@@ -113,13 +114,16 @@ def _kill_with_children(pid: int) -> None:
 
 
 def _reply(printed: str, problems: str) -> Reply:
-    texts, usage, finish, error = [], Usage(), None, None
+    texts = []
+    usage = Usage()
+    finish = error = None
     for event in json_objects(printed.split("\n")):
         part = event.get("part", {})
         if event.get("type") == "text":
             texts.append(part.get("text", ""))
         elif event.get("type") == "step_finish":
-            usage, finish = usage + _usage(part.get("tokens", {})), part.get("reason")
+            usage += _usage(part.get("tokens", {}))
+            finish = part.get("reason")
         elif event.get("type") == "error":
             error = event.get("error", {})
     if texts or (finish and error is None):
@@ -140,10 +144,12 @@ def _usage(tokens: Json) -> Usage:
 def _failure(error: Json) -> Exception:
     """OpenCode 1 reports `{name, data: {message, statusCode}}`, and OpenCode 2 `{type, message, status}`."""
     detail = error.get("data", error)
-    message, kind = _brief(detail.get("message", "")), str(error.get("name") or error.get("type")).lower()
+    message = _brief(detail.get("message", ""))
+    kind = str(error.get("name") or error.get("type")).lower()
     if "overflow" in kind:
         return http_failure("OpenCode", 413, message, _SET_UP)
-    if status := detail.get("statusCode") or detail.get("status"):
+    status = detail.get("statusCode") or detail.get("status")
+    if status:
         return http_failure("OpenCode's model", status, message, "Run `opencode auth login`.")
     if "filter" in kind:
         return Rejected(message)

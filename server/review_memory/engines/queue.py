@@ -47,39 +47,43 @@ class Queue:
     def take(self, packer: Packer) -> list[Task]:
         """Fill a packet with the best tasks that nobody has paid for, saving the cached answers met on the way."""
         while True:
-            found: list[Verdict] = []
-            for task in self.unpaid(found):
+            cached: list[Verdict] = []
+            for task in self.unpaid(cached):
                 if not packer.add(task, self.problems.get(task.id)) or packer.full:
                     break
-            self.restore(found)
-            if packer.tasks or not found:  # Saving may have made more tasks due.
+            self.restore(cached)
+            if packer.tasks or not cached:  # Saving may have made more tasks due.
                 return packer.tasks
 
-    def unpaid(self, found: list[Verdict], one_in: int = 1) -> Iterator[Task]:
-        """Yield what is due and free to take, and add the answers that the cache already holds to `found`."""
+    def unpaid(self, cached: list[Verdict], one_in: int = 1) -> Iterator[Task]:
+        """Yield what is due and free to take, and add the answers that the cache already holds to `cached`."""
         leased = leased_elsewhere(self.stage.store, self.stage.form, self.worker)
-        for task in self.stage.due(self.engine, _Skipped(self.busy | self.given_up | self.parked | leased, one_in)):
+        skipped = _Skipped(self.busy | self.given_up | self.parked | leased, one_in)
+        for task in self.stage.due(self.engine, skipped):
             if task.id in self._settled and self._settled[task.id] == _fingerprint(task):
                 continue
             if verdict := self._cached(task):
-                found.append(verdict)
+                cached.append(verdict)
             elif not self._is_parked(task):
                 yield task
 
-    def restore(self, found: Sequence[Verdict]) -> None:
-        self._save(found)
-        self.cached += len(found)
+    def restore(self, cached: Sequence[Verdict]) -> None:
+        self._save(cached)
+        self.cached += len(cached)
 
     def settle(self, tasks: Sequence[Task], answers: Sorted) -> None:
         """Keep the good answers, the cache first so that a crash costs no call, and count the bad ones."""
-        verdicts = [Verdict(t, answers.accepted[t.id], self.engine) for t in tasks if t.id in answers.accepted]
+        answered = [task for task in tasks if task.id in answers.accepted]
+        verdicts = [Verdict(task, answers.accepted[task.id], self.engine) for task in answered]
         paid = self.engine != OFFLINE_ENGINE
         if paid:
             self._answers.put_many(map(self._as_answer, verdicts))
-            self._strikes.delete(*(self._strikes_key(each.task) for each in verdicts if each.task.id in self.problems))
+            self._strikes.delete(*(self._strikes_key(task) for task in answered if task.id in self.problems))
         self._save(verdicts)
         self.accepted += len(verdicts)
-        self._refused = {k: v for k, v in self._refused.items() if k not in answers.accepted} | answers.refused
+        for name in answers.accepted:
+            self._refused.pop(name, None)
+        self._refused |= answers.refused
         if paid:
             self.strike([task for task in tasks if task.id in answers.refused], answers.refused)
 
@@ -87,18 +91,26 @@ class Queue:
         """Count a failure against each task. A run counts once, unless it shows that the engine can answer others."""
         records = []
         for task in tasks:
-            self._tries[task.id] += 1
             reason = reasons if isinstance(reasons, str) else reasons[task.id]
-            self.problems[task.id] = self._refused[task.id] = reason
-            count = (earlier.count if (earlier := self._strikes_of(task)) else 0) + (self._tries[task.id] == 1)
-            if self._tries[task.id] >= TRIES:
-                self.given_up.add(task.id)
-                count = TRIES if self.accepted else count
-            if count >= TRIES:
-                self.parked.add(task.id)
-            name, key = self.stage.form.name, self._strikes_key(task)
-            records.append(cache.Strikes(id=key, evidence=task.evidence, stage=name, count=count, reason=reason))
+            records.append(self._strike_one(task, reason))
         self._strikes.put_many(records)
+
+    def _strike_one(self, task: Task, reason: str) -> cache.Strikes:
+        self._tries[task.id] += 1
+        self.problems[task.id] = self._refused[task.id] = reason
+        earlier = self._strikes_of(task)
+        count = earlier.count if earlier else 0
+        if self._tries[task.id] == 1:
+            count += 1
+        if self._tries[task.id] >= TRIES:
+            self.given_up.add(task.id)
+            if self.accepted:
+                count = TRIES
+        if count >= TRIES:
+            self.parked.add(task.id)
+        return cache.Strikes(
+            id=self._strikes_key(task), evidence=task.evidence, stage=self.stage.form.name, count=count, reason=reason
+        )
 
     def refusals(self) -> list[Refused]:
         return [Refused(item=name, reason=why) for name, why in list(self._refused.items())[:_MOST_REFUSALS]]
@@ -132,7 +144,8 @@ class Queue:
         )
 
     def _is_parked(self, task: Task) -> bool:
-        if self.engine != OFFLINE_ENGINE and (strikes := self._strikes_of(task)):
+        strikes = None if self.engine == OFFLINE_ENGINE else self._strikes_of(task)
+        if strikes:
             self.problems[task.id] = strikes.reason
             if strikes.count >= TRIES:
                 self.parked.add(task.id)

@@ -9,7 +9,7 @@ from review_memory.engines.choice import OPENCODE_ENGINE, Engine
 from review_memory.engines.model import Connection
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Budget, Estimate, Judged
-from review_memory.engines.stage import Form, Packer, Stage, Task, Verdict, compact, packet_lists, system_prompt
+from review_memory.engines.stage import Form, Json, Packer, Stage, Task, Verdict, compact, packet_lists, system_prompt
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
 
@@ -17,6 +17,7 @@ Progress = Callable[[int, int | None], None]
 
 _OFFLINE_BATCH = 2000
 _SAMPLE = 2000
+_NO_LIMIT = 2**62
 
 
 def judge(stage: Stage, engine: Engine, budget: Budget | None = None, progress: Progress | None = None) -> Judged:
@@ -26,11 +27,12 @@ def judge(stage: Stage, engine: Engine, budget: Budget | None = None, progress: 
     """
     queue, budget = Queue(stage, engine.name), budget or Budget()
     with stage.store.lock():
-        total = min(stage.remaining(engine.name), budget.tasks or 2**62)
+        total = min(stage.remaining(engine.name), budget.tasks or _NO_LIMIT)
 
     def report() -> None:
         if progress:
-            progress(done := queue.accepted + queue.cached, max(total, done))
+            done = queue.accepted + queue.cached
+            progress(done, max(total, done))
 
     report()
     outcome = {}
@@ -55,19 +57,26 @@ def estimate(stage: Stage, engine: str, limit: int | None = None) -> Estimate:
     with stage.store.lock():
         waiting = stage.remaining(engine)
         one_in = max(min(waiting, limit or waiting) // _SAMPLE, 1)
-        sample = list(islice(queue.unpaid(cached, one_in), limit and limit // one_in))
-    tasks = len(sample)
-    if one_in > 1 and sample:
+        sample_limit = None if limit is None else limit // one_in
+        sample = list(islice(queue.unpaid(cached, one_in), sample_limit))
+    if one_in == 1 or not sample:
+        tasks = len(sample)
+    elif limit and len(sample) == sample_limit:
+        tasks = limit
+    else:
         unpaid = waiting * len(sample) // (len(sample) + len(cached) + len(queue.parked))
-        tasks = limit if limit and len(sample) == limit // one_in else min(unpaid, limit or unpaid)
-    prompts = [] if engine == OFFLINE_ENGINE else list(_prompts(form, sample))
-    scale = tasks / len(sample) if prompts else 0
+        tasks = min(unpaid, limit or unpaid)
+    reused = min(len(cached) * one_in, waiting)
+    if engine == OFFLINE_ENGINE or not sample:
+        return Estimate(tasks=tasks, cached=reused, calls=0, input_tokens=0, output_tokens=0)
+    prompts = list(_prompts(form, sample))
+    scale = tasks / len(sample)
     return Estimate(
         tasks=tasks,
-        cached=min(len(cached) * one_in, waiting),
+        cached=reused,
         calls=round(len(prompts) * scale),
         input_tokens=round(sum(map(estimate_tokens, prompts)) * scale),
-        output_tokens=tasks * form.answer_tokens if prompts else 0,
+        output_tokens=tasks * form.answer_tokens,
     )
 
 
@@ -82,22 +91,29 @@ def _prompts(form: Form, tasks: Sequence[Task]) -> Iterator[str]:
 
 def _judge_offline(queue: Queue, budget: Budget, report: Callable[[], None]) -> None:
     """Batches are larger than packets, since nothing is sent; the validation is the same."""
-    stage, form = queue.stage, queue.stage.form
-    while (most := min(_OFFLINE_BATCH, (budget.tasks or 2**62) - queue.accepted)) > 0:
+    stage = queue.stage
+    limit = budget.tasks or _NO_LIMIT
+    while queue.accepted < limit:
         with stage.store.lock():
             cached: list[Verdict] = []
-            tasks: list[Task] = list(islice(queue.unpaid(cached), most))
+            tasks = list(islice(queue.unpaid(cached), min(_OFFLINE_BATCH, limit - queue.accepted)))
             queue.restore(cached)
             if not tasks and not cached:
                 return
-            given = {task.id: stage.judge_offline(task) for task in tasks}
-            answers = {
-                form.nothing: [name for name, entries in given.items() if not entries],
-                form.entries: [entry for entries in given.values() for entry in entries],
-            }
-            queue.settle(tasks, queue.validator.sort(tasks, answers))
-            queue.given_up.update(given)  # It would only give the same answer again.
+            queue.settle(tasks, queue.validator.sort(tasks, _offline_answers(stage, tasks)))
+            queue.given_up.update(task.id for task in tasks)  # It would only give the same answer again.
         report()
+
+
+def _offline_answers(stage: Stage, tasks: Sequence[Task]) -> Json:
+    nothing: list[str] = []
+    entries: list[Json] = []
+    for task in tasks:
+        given = stage.judge_offline(task)
+        entries += given
+        if not given:
+            nothing.append(task.id)
+    return {stage.form.nothing: nothing, stage.form.entries: entries}
 
 
 def _connect(engine: Engine) -> Connection:

@@ -111,9 +111,15 @@ PACKET_BYTES = 38_500
 
 def packet_lists(form: Form, tasks: Sequence[Task], problems: Mapping[str, str]) -> Json:
     """The tasks as the model sees them, each with the reason why its last answer was refused."""
-    shared = {json.dumps(each, sort_keys=True): each for task in tasks for each in task.shared}
-    lists = {form.shared: list(shared.values())} if form.shared else {}
-    return lists | {form.tasks: [_shown(task, problems.get(task.id)) for task in tasks]}
+    lists: Json = {}
+    if form.shared:
+        distinct = {}
+        for task in tasks:
+            for entry in task.shared:
+                distinct[json.dumps(entry, sort_keys=True)] = entry
+        lists[form.shared] = list(distinct.values())
+    lists[form.tasks] = [_shown(task, problems.get(task.id)) for task in tasks]
+    return lists
 
 
 def system_prompt(form: Form) -> str:
@@ -156,4 +162,7 @@ class Packer:
 
 
 def _shown(task: Task, problem: str | None) -> Json:
-    return {"id": task.id, **task.shown} | ({"last_refusal": problem} if problem else {})
+    shown = {"id": task.id, **task.shown}
+    if problem:
+        shown["last_refusal"] = problem
+    return shown

@@ -53,7 +53,8 @@ class Learning:
         limit: Annotated[int | None, Field(ge=1, description="From a forge: only the newest threads.")] = None,
     ) -> Collected:
         """Read review threads, the person's corrections or a note into the inbox. Repeating a call is harmless."""
-        options = CollectOptions(since=datetime.combine(since, time(), UTC) if since else None, prs=prs, limit=limit)
+        midnight = datetime.combine(since, time(), UTC) if since else None
+        options = CollectOptions(since=midnight, prs=prs, limit=limit)
         tally = Tally()
 
         def work(store: Store) -> Collected:
@@ -103,7 +104,9 @@ class Learning:
 
 
 def _exchange(stage: Stage, answers: dict[str, Any] | None, limit: int | None, worker: str) -> Handout:
-    return submit_answers(stage, answers, limit) if answers else next_packet(stage, limit, worker)
+    if answers:
+        return submit_answers(stage, answers, limit)
+    return next_packet(stage, limit, worker)
 
 
 def _page(store: Store, status: Status, limit: int, offset: int) -> ProposalPage:

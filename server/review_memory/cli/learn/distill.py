@@ -56,7 +56,8 @@ def telling_matches(store: Store) -> Iterator[None]:
     """Plain repeats of active rules are counted before any group is judged, so a run's own counts leave them out."""
     before = set(store.matches.keys())
     yield
-    if new := len(set(store.matches.keys()) - before):
+    new = len(set(store.matches.keys()) - before)
+    if new:
         note(f"Counted {counted(new, 'remark')} against active rules. See `review-memory impact`.")
 
 
@@ -72,11 +73,18 @@ def learn_command(sources: tuple[str, ...], options: CollectOptions, judging: Ju
     judging = replace(judging, limit=options.limit)
     with open_store(dry_run=judging.dry_run) as store:
         collected, problem = _collect(store, sources, options, judging.as_json)
-        result = {"collect": collected} | (_estimate if judging.dry_run else _learn)(store, judging)
+        result: dict[str, object] = {"collect": collected}
+        if judging.dry_run:
+            result |= _estimate(store, judging)
+        else:
+            result |= _learn(store, judging)
     stops = [stage.stopped for stage in result.values() if isinstance(stage, Judged) and stage.stopped]
-    problem = problem or (StoppedPartWay(stops[0]) if stops else None)
+    if stops and not problem:
+        problem = StoppedPartWay(stops[0])
+    if problem:
+        result["error"] = str(problem)
     if judging.as_json:
-        print_json(result | ({"error": str(problem)} if problem else {}))
+        print_json(result)
     if problem:
         note_failure(problem, problem.exit_code)
         raise click.exceptions.Exit(problem.exit_code)

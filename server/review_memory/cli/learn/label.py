@@ -36,9 +36,10 @@ def relabel_command(item: str, labels: tuple[Label, ...], lesson: str | None, as
     """
     with open_store() as store:
         found = store.items.get(item)
-        vouched = found if found and found.set_aside and "noise" not in labels else None
-        if vouched:
-            require_person(f"Item {vouched.id} is set aside ({vouched.set_aside}). Bringing it back")
+        vouched = None
+        if found and found.set_aside and "noise" not in labels:
+            require_person(f"Item {found.id} is set aside ({found.set_aside}). Bringing it back")
+            vouched = found
         correction = relabel(store, item, labels, lesson, vouched=vouched)
     if vouched:
         note(f"Brought {vouched.id} back. It is set aside again if a new comment gives an AI instructions.")
