@@ -1,7 +1,6 @@
 """Checking the set-up, and naming the fix for each problem."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from review_memory.clients.setup.steps import Step, settings_path, steps_for
 from review_memory.core import jsonc
 from review_memory.core.config import CONFIG_PATH, load_config
 from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.programs import find_program
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted
@@ -30,7 +30,7 @@ class Check(Frozen):
 
 
 def examine(store: Store) -> Iterator[Check]:
-    program = shutil.which("review-memory")
+    program = find_program("review-memory")
     yield _settings(store.repo.root)
     yield _server(program, store.repo.root)
     clients = [name for name, client in CLIENTS.items() if _is_set_up(steps_for(store, client, remove=True))]
@@ -96,7 +96,7 @@ def _opencode(store: Store, *, probe: bool) -> Iterator[Check]:
     root = store.repo.root
     yield from _opencode_entry(root, settings_path(store, CLIENTS["opencode"].settings[0]))
     yield from _second_copies(root)
-    if (program := shutil.which("opencode")) is None:
+    if (program := find_program("opencode")) is None:
         fix = "Install OpenCode, or put it on PATH, and run `review-memory doctor` again."
         yield Check(subject="Plugin", status="warning", detail="not tried: `opencode` is not on PATH", fix=fix)
     elif probe:
