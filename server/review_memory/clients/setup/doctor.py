@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from review_memory.clients.setup.contents import CLIENTS, OPENCODE_SERVER
+from review_memory.clients.setup.init import Step, settings_path, steps_for
 from review_memory.clients.setup.probes import opencode_version, plugin_reaches_bridge, server_tools
-from review_memory.clients.setup.steps import Step, settings_path, steps_for
 from review_memory.core import jsonc
 from review_memory.core.config import CONFIG_PATH, load_config
 from review_memory.core.errors import ReviewMemoryError

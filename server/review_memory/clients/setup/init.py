@@ -1,19 +1,37 @@
 """Installing our files and entries in a repository, and taking them out again."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import PurePosixPath
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from review_memory.approve.consent import require_person
-from review_memory.clients.setup.contents import CLIENTS
-from review_memory.clients.setup.steps import Action, Step, finish_recording, steps_for, write_recorded
+from review_memory.clients.setup.contents import CLIENTS, Client, Settings
 from review_memory.core.records.record import Frozen
+from review_memory.core.records.rule import RecordedEdit
+from review_memory.core.store.folder import Folder
 from review_memory.core.store.store import Store
+from review_memory.guard.baseline import write_approved
 from review_memory.journal.events import record_event
 from review_memory.journal.folder import best_effort, prepare
-from review_memory.rules.files.edits import EDITS_PATH
+from review_memory.rules.files.edits import EDITS_PATH, content_digest, record_edit, recorded_digests
 
+_BY = "init"
+
+Action = Literal["created", "updated", "removed", "unchanged", "absent", "kept", "failed"]
 WRITES: tuple[Action, ...] = ("created", "updated", "removed")
+
+
+@dataclass(frozen=True)
+class Step:
+    path: str
+    action: Action
+    detail: str = ""
+    content: bytes | None = None
+    is_upgrade: bool = False  # What is there is an earlier release's, and still works.
 
 
 class Touched(Frozen):
@@ -68,3 +86,137 @@ def _drop_empty(store: Store, folder: PurePosixPath) -> None:
     with suppress(OSError):  # The first folder that still holds something ends it.
         for each in [folder, *folder.parents][:-1]:
             (store.repo.root / each).rmdir()
+
+
+def steps_for(store: Store, client: Client, *, remove: bool = False) -> list[Step]:
+    on_file, on_settings = (_remove_file, _remove_entries) if remove else (_install_file, _add_entries)
+    files = [_step(store, path, partial(on_file, store, shipped)) for path, shipped in client.files().items()]
+    settings = [_step(store, settings_path(store, each), partial(on_settings, each)) for each in client.settings]
+    dropped = (_step(store, path, partial(_remove_dropped, store)) for path in _no_longer_shipped(store, client))
+    return files + [step for step in dropped if step.action == "removed"] + settings
+
+
+def _no_longer_shipped(store: Store, client: Client) -> list[str]:
+    """What an earlier `init` wrote in this client's folder. A link can make one file serve two clients."""
+    folders = {path.partition("/")[0] for path in client.files()}
+    current = {os.path.realpath(store.repo.root / path) for each in CLIENTS.values() for path in each.paths()}
+    written = {record.path for record in init_records(store) if record.path.partition("/")[0] in folders}
+    return sorted(path for path in written if os.path.realpath(store.repo.root / path) not in current)
+
+
+def settings_path(store: Store, settings: Settings) -> str:
+    existing = [path for path in settings.paths if (store.repo.root / path).is_file()]
+    with_ours = [path for path in existing if _has_ours(settings, store.repo.root / path)]
+    return (with_ours or existing or settings.paths)[0]
+
+
+def _has_ours(settings: Settings, file: Path) -> bool:
+    try:
+        return any(entry.find(file.read_bytes().decode()) is not None for entry in settings.entries)
+    except (OSError, ValueError):
+        return False
+
+
+def _step(store: Store, path: str, decide: Callable[[str, bytes | None], Step]) -> Step:
+    root = store.repo.root
+    file = Path(os.path.realpath(root / path))
+    if root not in file.parents or file.is_relative_to(store.repo.common_dir):
+        return Step(path, "failed", "a link leads out of the working tree; make it a real file or folder")
+    try:
+        return decide(file.relative_to(root).as_posix(), file.read_bytes() if file.exists() else None)
+    except OSError as error:
+        return Step(path, "failed", f"it cannot be read ({error.strerror})")
+    except (ValueError, RecursionError) as error:
+        cause = "it is not UTF-8" if isinstance(error, UnicodeDecodeError) else error
+        return Step(path, "failed", f"left alone, because {cause}")
+
+
+def _install_file(store: Store, shipped: bytes, path: str, found: bytes | None) -> Step:
+    if found is None:
+        return Step(path, "created", content=shipped)
+    if content_digest(path, found) == content_digest(path, shipped):
+        return Step(path, "unchanged")
+    if _is_as_init_left_it(store, path, found):
+        return Step(path, "updated", "to this release", shipped, is_upgrade=True)
+    return Step(path, "kept", "it differs from ours; delete it and run `init` again to get ours")
+
+
+def _remove_file(store: Store, shipped: bytes, path: str, found: bytes | None) -> Step:
+    if found is None:
+        return Step(path, "absent")
+    if found.replace(b"\r\n", b"\n") == shipped or _is_as_init_left_it(store, path, found):
+        return Step(path, "removed")
+    return Step(path, "kept", "it differs from ours, so delete it yourself")
+
+
+def _remove_dropped(store: Store, path: str, found: bytes | None) -> Step:
+    if found is not None and _is_as_init_left_it(store, path, found):
+        return Step(path, "removed", "this release no longer has it", is_upgrade=True)
+    return Step(path, "kept")
+
+
+def _is_as_init_left_it(store: Store, path: str, found: bytes) -> bool:
+    """Any release's `init`, on any teammate's machine. A digest overlooks rule lines, so they are checked apart."""
+    digests = {record.digest for record in init_records(store, path)}
+    return bool(recorded_digests(path, found) & digests) and b"<!-- rule:" not in found
+
+
+def _add_entries(settings: Settings, path: str, found: bytes | None) -> Step:
+    text = before = found.decode() if found and found.strip() else settings.blank
+    is_upgrade = all(entry.find(text) is not None for entry in settings.entries)
+    for entry in settings.entries:
+        if entry.find(text) in settings.outdated:
+            text = entry.remove(text)
+        if entry.find(text) is None:
+            text = entry.add(text)
+    if text != before and is_upgrade:
+        return Step(path, "updated", "to this release", text.encode(), is_upgrade=True)
+    if text != before:
+        return Step(path, "created" if found is None else "updated", "our entry added" if found else "", text.encode())
+    if any(entry.find(text) != entry.value for entry in settings.entries):
+        return Step(path, "kept", "its review-memory entry differs from ours; delete the entry to get ours")
+    return Step(path, "unchanged")
+
+
+def _remove_entries(settings: Settings, path: str, found: bytes | None) -> Step:
+    text = before = found.decode() if found and found.strip() else settings.blank
+    for entry in settings.entries:
+        if entry.find(text) in (entry.value, *settings.outdated):
+            text = entry.remove(text)
+    edited = any(entry.find(text) is not None for entry in settings.entries)
+    detail = "a review-memory entry differs from ours, so delete it yourself" if edited else "our entry taken out"
+    if text == before:
+        return Step(path, "kept", detail) if edited else Step(path, "absent")
+    if text.split() == settings.blank.split():
+        return Step(path, "removed")
+    return Step(path, "updated", detail, text.encode())
+
+
+def init_records(store: Store, path: str | None = None) -> list[RecordedEdit]:
+    records = Folder(store.repo.root / EDITS_PATH, RecordedEdit, store.warnings).all()
+    return [record for record in records if record.by == _BY and path in (None, record.path)]
+
+
+def write_recorded(store: Store, path: str, content: bytes | None, *, undoing: bool) -> None:
+    """The record comes first, so that a rerun after a crash still knows the file as ours."""
+    needed = not (undoing and _is_as_committed(store, path, content))  # Undoing an uncommitted `init` leaves nothing.
+    current = record_edit(store, path, content, by=_BY) if needed else None
+    write_approved(store, path, content)
+    for record in init_records(store, path):
+        if (stale := f"{EDITS_PATH}/{record.id}.json") != current:
+            write_approved(store, stale, None)
+
+
+def finish_recording(store: Store, path: str, *, undoing: bool) -> None:
+    """Drop the records that a run left behind when it was killed just after changing the file."""
+    file, records = store.repo.root / path, init_records(store, path)
+    current = recorded_digests(path, file.read_bytes() if file.exists() else None)
+    stale = [record for record in records if record.digest not in current]
+    for record in stale if undoing or len(stale) < len(records) else ():
+        write_approved(store, f"{EDITS_PATH}/{record.id}.json", None)
+
+
+def _is_as_committed(store: Store, path: str, content: bytes | None) -> bool:
+    blob = store.repo.ask("rev-parse", "--quiet", "--verify", f"HEAD:{path}")
+    committed = store.repo.output("cat-file", "blob", blob) if blob else None
+    return content_digest(path, committed) == content_digest(path, content)
