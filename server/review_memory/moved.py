@@ -280,6 +280,7 @@ NAMES = {
     "forges.waiting": {"Waiting": "forges.walk:UntakenThread"},
     "gate.guard.edit": {"Verdict": "guard.edit:EditRuling"},
     "gate.guard.tool_calls": {"Change": "guard.tool_calls:FileEdit"},
+    "install.clients": {"CLIENTS": "clients.all_clients:CLIENTS", "HOOK_PATH": "clients.claude:HOOK_PATH"},
     "install.entries": {"Entry": "clients.setup.contents:Setting"},
     "pipeline.collecting.ingest": {"Change": "collect.ingest:Arrival"},
     "pipeline.distilling.backlog": {"Waiting": "learn.backlog:GroupQueue"},

@@ -8,9 +8,10 @@ import tomllib
 import pytest
 import yaml
 
+from review_memory.clients.all_clients import CLIENTS
+from review_memory.clients.claude import HOOK_PATH
 from review_memory.clients.setup import contents as clients
 from review_memory.clients.setup import init
-from review_memory.clients.setup.contents import CLIENTS, HOOK_PATH
 from review_memory.clients.setup.init import install, uninstall
 from review_memory.core import jsonc
 from review_memory.core.harness import SHIPPED, Harness

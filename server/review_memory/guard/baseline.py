@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 # Timestamps are coarse, so a second write within this time may leave them as they were.
 SETTLING_NS = 2_000_000_000
-SUSPECTS = "suspects"  # The hook's script lets an edit pass by itself when the path matches nothing in this file.
 
 _LOCK_SECONDS = 10  # Well within the time that the plugin waits for an answer.
 
@@ -138,6 +137,8 @@ class Baselines:
         self._root, self._saved = repo.root, repo.common_dir / "review-memory" / "ledger" / "saved"
         self.store_lock = repo.common_dir / "review-memory" / "lock"  # Never taken by the guard.
         self.folder = repo.git_dir / "review-memory" / "guard"
+        # A hook's script lets an edit pass by itself when the path matches nothing in this file.
+        self.suspects = self.folder / "suspects"
         self._file, self._blobs = self.folder / "baseline.json", self.folder / "blobs"
 
     @contextmanager
@@ -241,7 +242,7 @@ def write_approved(store: "Store", path: str, content: bytes | None, *, executab
                 _set_executable(file, executable)
         if watch.seen and file.is_relative_to(root):
             _let_in(store.repo, watch, file.relative_to(root).as_posix(), before)
-        (baselines.folder / SUSPECTS).unlink(missing_ok=True)  # The new text may import another file.
+        baselines.suspects.unlink(missing_ok=True)  # The new text may import another file.
 
 
 def _set_executable(file: Path, executable: bool) -> None:

@@ -64,6 +64,10 @@ def _by_worktree(own: Repository, cwd: Path, changes: list[FileEdit]) -> dict[Re
     return found | {own: changes}
 
 
+def harness_of(store: Store) -> Harness:
+    return Harness(store.repo.root, tolerate_broken_config(store))
+
+
 def linked_paths(store: Store, harness: Harness) -> list[str]:
     return link_targets(store.repo.root, survey(store.repo, harness).files, harness)
 
@@ -73,7 +77,7 @@ class _Paths:
 
     def __init__(self, store: Store, cwd: Path) -> None:
         self.store, self._cwd = store, cwd
-        self._harness = Harness(store.repo.root, tolerate_broken_config(store))
+        self._harness = harness_of(store)
 
     def real(self, path: str) -> Path:
         return Path(os.path.realpath(self._cwd / path))

@@ -11,7 +11,7 @@ from pathlib import Path
 from review_memory.core.git import Repository
 from review_memory.core.harness import Harness, settings_paths
 from review_memory.core.store.liveness import is_held
-from review_memory.guard.baseline import SUSPECTS, Baseline, Baselines, Call, Watch
+from review_memory.guard.baseline import Baseline, Baselines, Call, Watch
 from review_memory.guard.git_state import differing_from_head, git_state
 from review_memory.guard.scan import files_below, link_targets, survey
 
@@ -99,7 +99,7 @@ def note_unwatched(repo: Repository, watch: Watch, fresh: Baseline) -> None:
             if content := baselines.content(seen.files[path]):
                 baselines.keep(content)
     if seen.linked != fresh.linked:
-        (Baselines(repo).folder / SUSPECTS).unlink(missing_ok=True)
+        Baselines(repo).suspects.unlink(missing_ok=True)
     watch.unwatched = sorted({*watch.unwatched, *changed})
 
 

@@ -3,7 +3,8 @@
 import click
 
 from review_memory.cli.output import json_option, print_json, say
-from review_memory.clients.setup.doctor import Check, examine
+from review_memory.clients.setup.contents import Check
+from review_memory.clients.setup.doctor import examine
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted
 

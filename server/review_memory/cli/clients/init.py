@@ -3,7 +3,7 @@
 import click
 
 from review_memory.cli.output import json_option, note, open_store, print_json, say
-from review_memory.clients.setup.contents import CLIENTS
+from review_memory.clients.all_clients import CLIENTS
 from review_memory.clients.setup.init import WRITES, Touched, install, uninstall
 from review_memory.rules.files.edits import EDITS_PATH
 
@@ -28,7 +28,11 @@ def command(clients: tuple[str, ...], remove: bool, as_json: bool) -> int:
     with open_store() as store:
         files = uninstall(store, clients or CLIENTS) if remove else install(store, clients or ["opencode"])
     names = list(dict.fromkeys(file.client for file in files))
-    caveats = [] if remove else [caveat for name in names if (caveat := CLIENTS[name].caveat)]
+    caveats = []
+    for name in names:
+        caveat = CLIENTS[name].caveat
+        if caveat and not remove:
+            caveats.append(caveat)
     if as_json:
         print_json({"files": files, "caveats": caveats})
     else:

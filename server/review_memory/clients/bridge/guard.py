@@ -1,4 +1,4 @@
-"""The guard's operations."""
+"""The plugin's way to the guard. This process stays up, so it needs none of the shortcuts of `guard/hooks.py`."""
 
 import atexit
 import os
@@ -11,12 +11,10 @@ from typing import Any
 from filelock import FileLock
 
 from review_memory.core.git import Repository
-from review_memory.core.harness import Harness
 from review_memory.core.store.liveness import is_held
 from review_memory.core.store.store import Store
 from review_memory.guard.baseline import Baselines
-from review_memory.guard.edit import EditRuling, judge_edit, linked_paths
-from review_memory.guard.proposal import tolerate_broken_config
+from review_memory.guard.edit import EditRuling, harness_of, judge_edit, linked_paths
 from review_memory.guard.restore import Report
 from review_memory.guard.shell import abandon_commands, after_command, before_command
 from review_memory.guard.worktrees import notice_about, other_worktrees, start_watching
@@ -29,7 +27,7 @@ def hello(store: Store) -> dict[str, object]:
 
 
 def linked(store: Store) -> list[str]:
-    return linked_paths(store, Harness(store.repo.root, tolerate_broken_config(store)))
+    return linked_paths(store, harness_of(store))
 
 
 def guard_edit(store: Store, *, tool: str, input: dict[str, Any], cwd: Path, session: str | None = None) -> EditRuling:

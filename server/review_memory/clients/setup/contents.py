@@ -1,39 +1,25 @@
-"""What each client gets. Nothing here holds a path of this machine, so all of it can be committed."""
+"""What a client is made of: files that we ship, our entries in its settings, and checks of its own.
+
+Nothing here holds a path of this machine, so all of it can be committed. Adding or removing an entry leaves every
+other byte alone.
+"""
 
 import json
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
-
-import yaml
+from typing import Any, Literal, Protocol
 
 from review_memory.core import jsonc
-from review_memory.core.harness import SHIPPED, grep_pattern, settings_paths
+from review_memory.core.harness import SHIPPED
+from review_memory.core.records.record import Frozen
 from review_memory.forges.payload import dig
 
 SERVER = "review-memory"
-HOOK_PATH = ".claude/hooks/review-memory.sh"
-
-_CALL_SECONDS = 900  # Longer than a person has to answer a card.
-_STDIO = {"command": "review-memory", "args": ["serve"]}
-_SHELLS = "Bash|PowerShell"
-_HOOKS = {
-    "SessionStart": "startup",
-    "UserPromptSubmit": None,
-    "PreToolUse": f"Write|Edit|MultiEdit|NotebookEdit|{_SHELLS}",
-    "PostToolUse": _SHELLS,
-    "PostToolUseFailure": _SHELLS,
-    "Stop": None,
-}
-# A shell exits 2, which blocks the prompt, when its script is missing, has CRLF line ends or holds conflict markers.
-_HOOK_COMMAND = (
-    f"""script=$(sed 's/[[:space:]]*$//' "$CLAUDE_PROJECT_DIR/{HOOK_PATH}") && sh -nc "$script" """
-    """&& exec sh -c "$script"; review-memory bridge --claude-hook || true"""
-)
-_FIRST_HOOK_COMMAND = f'sh "$CLAUDE_PROJECT_DIR/{HOOK_PATH}"'
-_UNGUARDED = (
+CALL_SECONDS = 900  # Longer than a person has to answer a card.
+STDIO = {"command": "review-memory", "args": ["serve"]}
+UNGUARDED = (
     "{0} gets no guard: its agent can edit harness files unasked, and nothing puts them back. "
     "Protect the branch, and run `review-memory verify --base` in CI."
 )
@@ -100,20 +86,24 @@ class TomlTable:
         return dig(tomllib.loads(text.removeprefix("\ufeff")), *self.keys)
 
     def add(self, text: str) -> str:
-        added = text + self._newline(text) * bool(text) + self._table(text)
+        gap = self._newline(text) if text else ""
+        added = text + gap + self._table(text)
         self.find(added)  # An inline table of servers cannot be extended from outside.
         return added
 
     def remove(self, text: str) -> str:
         table = self._table(text)
-        removed = text.replace(self._newline(text) + table, "") if not text.startswith(table) else text[len(table) :]
+        gap = self._newline(text)
+        removed = text.removeprefix(table) if text.startswith(table) else text.replace(gap + table, "")
         if self.find(removed) is not None:
             raise ValueError(f"[{'.'.join(self.keys)}] is laid out differently, so delete it by hand")
         return removed
 
     def _table(self, text: str) -> str:
-        lines = [f"[{'.'.join(self.keys)}]", *(f"{key} = {json.dumps(value)}" for key, value in self.value.items()), ""]
-        return self._newline(text).join(lines)
+        lines = [f"[{'.'.join(self.keys)}]"]
+        lines += [f"{key} = {json.dumps(value)}" for key, value in self.value.items()]
+        newline = self._newline(text)
+        return newline.join(lines) + newline
 
     def _newline(self, text: str) -> str:
         return "\r\n" if "\r\n" in text else "\n"
@@ -128,6 +118,27 @@ class Settings:
     blank: str = "{}\n"
     outdated: tuple[object, ...] = ()  # Entries as an earlier release wrote them.
 
+    def path_in(self, root: Path) -> str:
+        existing = [path for path in self.paths if (root / path).is_file()]
+        for path in existing:
+            if self._has_ours(root / path):
+                return path
+        return existing[0] if existing else self.paths[0]
+
+    def _has_ours(self, file: Path) -> bool:
+        try:
+            text = file.read_bytes().decode()
+            return any(entry.find(text) is not None for entry in self.entries)
+        except (OSError, ValueError):
+            return False
+
+
+class Check(Frozen):
+    subject: str
+    status: Literal["ok", "warning", "problem"]
+    detail: str
+    fix: str | None = None
+
 
 @dataclass(frozen=True)
 class Client:
@@ -136,106 +147,33 @@ class Client:
     settings: tuple[Settings, ...]
     next_step: str
     caveat: str | None = None
+    checks: Callable[[Path], Iterable[Check]] | None = None  # What `doctor` looks at besides the files, given the root.
 
     def paths(self) -> list[str]:
-        return [*self.files(), *(path for settings in self.settings for path in settings.paths)]
+        paths = list(self.files())
+        for settings in self.settings:
+            paths += settings.paths
+        return paths
 
 
-def _shipped(folder: str, to: str) -> dict[str, bytes]:
+MCP_SERVER = JsonMember(("mcpServers", SERVER), STDIO)
+
+
+def hook_entries(matchers: dict[str, str | None], command: str, *, mark: str) -> tuple[Setting, ...]:
+    """One for each event, shaped as Claude Code's."""
+    entries = []
+    for event, matcher in matchers.items():
+        value: dict[str, Any] = {"matcher": matcher} if matcher else {}
+        value["hooks"] = [{"type": "command", "command": command}]
+        entries.append(JsonElement(("hooks", event), value, mark))
+    return tuple(entries)
+
+
+def shipped(folder: str, to: str) -> dict[str, bytes]:
+    """The files of one of our folders, with Unix line ends, by their paths below `to`."""
     source = SHIPPED / folder
-    files = sorted(file for file in source.rglob("*") if file.is_file() and not file.name.startswith("."))
-    return {f"{to}/{file.relative_to(source).as_posix()}": _with_unix_lines(file) for file in files}
-
-
-def _with_unix_lines(file: Path) -> bytes:
-    return file.read_bytes().replace(b"\r\n", b"\n")
-
-
-def _opencode_files() -> dict[str, bytes]:
-    folders = (f".opencode/{name}" for name in ("plugins", "commands", "agents"))
-    files = {path: content for folder in folders for path, content in _shipped(folder, folder).items()}
-    return files | _shipped("skills", ".opencode/skills")
-
-
-def _claude_files() -> dict[str, bytes]:
-    agents = _shipped(".opencode/agents", ".claude/agents")
-    return {
-        HOOK_PATH: _claude_hook(),
-        **_shipped(".opencode/commands", ".claude/commands"),
-        **{path: _claude_agent(Path(path).stem, content.decode()) for path, content in agents.items()},
-        **_shipped("skills", ".claude/skills"),
-    }
-
-
-def _claude_agent(name: str, text: str) -> bytes:
-    """The same subagent, with OpenCode's permissions as Claude Code's list of tools."""
-    _, header, body = text.split("---\n", 2)
-    fields = yaml.safe_load(header)
-    allowed = [tool for tool, effect in fields["permission"].items() if effect == "allow"]
-    tools = ", ".join(tool.replace(f"{SERVER}_", f"mcp__{SERVER}__") for tool in allowed)
-    derived = {"name": name, "description": fields["description"], "tools": tools}
-    return f"---\n{yaml.safe_dump(derived, sort_keys=False, width=1000)}---\n{body}".encode()
-
-
-def _claude_hook() -> bytes:
-    script = _with_unix_lines(Path(__file__).with_name("claude-hook.sh")).decode()
-    script = script.replace("@GUARDED@", grep_pattern("files", "folders", "sealed"))
-    return script.replace("@EXEMPT@", grep_pattern("exempt")).replace("@SETTINGS@", " ".join(settings_paths())).encode()
-
-
-def _hook_entry(event: str, matcher: str | None, command: str) -> Setting:
-    hooks = [{"type": "command", "command": command}]
-    return JsonElement(("hooks", event), ({"matcher": matcher} if matcher else {}) | {"hooks": hooks}, HOOK_PATH)
-
-
-# Code mode would put our tools behind one `execute` tool, which the subagent must not have.
-OPENCODE_SERVER = JsonMember(
-    ("mcp", SERVER),
-    {"type": "local", "command": ["review-memory", "serve"], "codemode": False, "timeout": _CALL_SECONDS * 1000},
-)
-_MCP_JSON = JsonMember(("mcpServers", SERVER), _STDIO)
-_CODEX_SERVER = TomlTable(
-    ("mcp_servers", SERVER), {**_STDIO, "startup_timeout_sec": 30, "tool_timeout_sec": _CALL_SECONDS}
-)
-
-CLIENTS = {
-    "opencode": Client(
-        "OpenCode",
-        _opencode_files,
-        (
-            Settings(
-                ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"),
-                (OPENCODE_SERVER,),
-                '{\n  "$schema": "https://opencode.ai/config.json"\n}\n',
-            ),
-        ),
-        "Restart OpenCode and type /review-memory.",
-    ),
-    "claude": Client(
-        "Claude Code",
-        _claude_files,
-        (
-            Settings((".mcp.json",), (_MCP_JSON,)),
-            Settings(
-                (".claude/settings.json",),
-                tuple(_hook_entry(*hook, _HOOK_COMMAND) for hook in _HOOKS.items()),
-                outdated=tuple(_hook_entry(*hook, _FIRST_HOOK_COMMAND).value for hook in _HOOKS.items()),
-            ),
-        ),
-        "Restart Claude Code, allow the review-memory server, and type /review-memory.",
-    ),
-    "cursor": Client(
-        "Cursor",
-        lambda: _shipped("skills", ".cursor/skills"),
-        (Settings((".cursor/mcp.json",), (_MCP_JSON,)),),
-        "Switch the review-memory server on in Cursor's settings, and ask it to learn from your reviews.",
-        _UNGUARDED.format("Cursor"),
-    ),
-    "codex": Client(
-        "Codex",
-        lambda: _shipped("skills", ".agents/skills"),
-        (Settings((".codex/config.toml",), (_CODEX_SERVER,), ""),),
-        "Restart Codex, trust this project, and ask it to learn from your reviews.",
-        _UNGUARDED.format("Codex"),
-    ),
-}
+    files = {}
+    for file in sorted(source.rglob("*")):
+        if file.is_file() and not file.name.startswith("."):
+            files[f"{to}/{file.relative_to(source).as_posix()}"] = file.read_bytes().replace(b"\r\n", b"\n")
+    return files

@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from review_memory.approve.consent import require_person
-from review_memory.clients.setup.contents import CLIENTS, Client, Settings
+from review_memory.clients.all_clients import CLIENTS
+from review_memory.clients.setup.contents import Client, Settings
 from review_memory.core.records.record import Frozen
 from review_memory.core.records.rule import RecordedEdit
 from review_memory.core.store.folder import Folder
@@ -89,32 +90,29 @@ def _drop_empty(store: Store, folder: PurePosixPath) -> None:
 
 
 def steps_for(store: Store, client: Client, *, remove: bool = False) -> list[Step]:
-    on_file, on_settings = (_remove_file, _remove_entries) if remove else (_install_file, _add_entries)
-    files = [_step(store, path, partial(on_file, store, shipped)) for path, shipped in client.files().items()]
-    settings = [_step(store, settings_path(store, each), partial(on_settings, each)) for each in client.settings]
-    dropped = (_step(store, path, partial(_remove_dropped, store)) for path in _no_longer_shipped(store, client))
-    return files + [step for step in dropped if step.action == "removed"] + settings
+    """What `init` would do to each file."""
+    on_file = _remove_file if remove else _install_file
+    on_settings = _remove_entries if remove else _add_entries
+    steps = []
+    for path, shipped in client.files().items():
+        steps.append(_step(store, path, partial(on_file, store, shipped)))
+    for path in _no_longer_shipped(store, client):
+        step = _step(store, path, partial(_remove_dropped, store))
+        if step.action == "removed":
+            steps.append(step)
+    for settings in client.settings:
+        steps.append(_step(store, settings.path_in(store.repo.root), partial(on_settings, settings)))
+    return steps
 
 
 def _no_longer_shipped(store: Store, client: Client) -> list[str]:
     """What an earlier `init` wrote in this client's folder. A link can make one file serve two clients."""
     folders = {path.partition("/")[0] for path in client.files()}
-    current = {os.path.realpath(store.repo.root / path) for each in CLIENTS.values() for path in each.paths()}
+    current: set[str] = set()
+    for each in CLIENTS.values():
+        current.update(os.path.realpath(store.repo.root / path) for path in each.paths())
     written = {record.path for record in init_records(store) if record.path.partition("/")[0] in folders}
     return sorted(path for path in written if os.path.realpath(store.repo.root / path) not in current)
-
-
-def settings_path(store: Store, settings: Settings) -> str:
-    existing = [path for path in settings.paths if (store.repo.root / path).is_file()]
-    with_ours = [path for path in existing if _has_ours(settings, store.repo.root / path)]
-    return (with_ours or existing or settings.paths)[0]
-
-
-def _has_ours(settings: Settings, file: Path) -> bool:
-    try:
-        return any(entry.find(file.read_bytes().decode()) is not None for entry in settings.entries)
-    except (OSError, ValueError):
-        return False
 
 
 def _step(store: Store, path: str, decide: Callable[[str, bytes | None], Step]) -> Step:
@@ -172,7 +170,9 @@ def _add_entries(settings: Settings, path: str, found: bytes | None) -> Step:
     if text != before and is_upgrade:
         return Step(path, "updated", "to this release", text.encode(), is_upgrade=True)
     if text != before:
-        return Step(path, "created" if found is None else "updated", "our entry added" if found else "", text.encode())
+        action: Action = "created" if found is None else "updated"
+        detail = "our entry added" if found else ""
+        return Step(path, action, detail, text.encode())
     if any(entry.find(text) != entry.value for entry in settings.entries):
         return Step(path, "kept", "its review-memory entry differs from ours; delete the entry to get ours")
     return Step(path, "unchanged")
@@ -203,8 +203,9 @@ def write_recorded(store: Store, path: str, content: bytes | None, *, undoing: b
     current = record_edit(store, path, content, by=_BY) if needed else None
     write_approved(store, path, content)
     for record in init_records(store, path):
-        if (stale := f"{EDITS_PATH}/{record.id}.json") != current:
-            write_approved(store, stale, None)
+        record_path = f"{EDITS_PATH}/{record.id}.json"
+        if record_path != current:
+            write_approved(store, record_path, None)
 
 
 def finish_recording(store: Store, path: str, *, undoing: bool) -> None:
@@ -212,7 +213,9 @@ def finish_recording(store: Store, path: str, *, undoing: bool) -> None:
     file, records = store.repo.root / path, init_records(store, path)
     current = recorded_digests(path, file.read_bytes() if file.exists() else None)
     stale = [record for record in records if record.digest not in current]
-    for record in stale if undoing or len(stale) < len(records) else ():
+    if len(stale) == len(records) and not undoing:
+        return  # No record fits the file, so no run replaced these.
+    for record in stale:
         write_approved(store, f"{EDITS_PATH}/{record.id}.json", None)
 
 
