@@ -1,5 +1,6 @@
 import pytest
 
+from review_memory.core.config import CONFIG_PATH
 from review_memory.rules.verify import verify
 from tests.support.clone import Clone
 from tests.support.rules import admit
@@ -132,3 +133,12 @@ def test_moving_a_rules_files_is_a_warning_and_files_to_come_are_not(clone, stor
     [(severity, _, message)] = problems(store)
     assert (severity, moved) == ("warning", problems(store))
     assert message.startswith("no file matches api/** any more")
+
+
+def test_a_sparse_checkout_is_judged_like_a_whole_one(store, clone, rule):
+    files = {CONFIG_PATH: "[rules]\nfile_tokens = 20000\n", "GEMINI.md": "Eight b\n" * 5000}
+    clone.commit(files | {"docs/CLAUDE.md": "Use\u202e tabs.\n"})
+    clone.git("sparse-checkout", "set", "shop")
+    assert not (clone.root / CONFIG_PATH).exists()
+    assert problems(store, "HEAD") == [("error", "docs/CLAUDE.md:1", "holds the hidden character U+202E")]
+    assert verify(store).rules == 1

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
+from review_memory.core.config import CONFIG_PATH, parse_config
 from review_memory.core.errors import DamagedRecord, ReviewMemoryError
 from review_memory.core.harness import Harness, imported_files
 from review_memory.core.records.record import Frozen
@@ -11,7 +12,7 @@ from review_memory.core.records.rule import Declined, RecordedEdit, Rule
 from review_memory.core.store.folder import R
 from review_memory.core.store.store import DECLINED_PATH, RULES_PATH, Store
 from review_memory.core.text import HIDDEN, estimate_tokens
-from review_memory.core.tree import CommitTree, Tree, WorkingTree
+from review_memory.core.tree import CommitTree, SparseTree, Tree, tree_at
 from review_memory.rules.active import locate_rules
 from review_memory.rules.ageing import lost_globs
 from review_memory.rules.files.edits import EDITS_PATH, content_digest, is_recorded
@@ -40,14 +41,17 @@ class Verification(Frozen):
 
 
 def verify(store: Store, base: str | None = None) -> Verification:
-    tree, harness = WorkingTree(store.repo), Harness(store.repo.root, store.config)
+    tree = tree_at(store.repo, None)
+    # A sparse checkout may leave the settings off the disk too.
+    config = parse_config(tree.read(CONFIG_PATH) or b"") if isinstance(tree, SparseTree) else store.config
+    harness = Harness(store.repo.root, config)
     problems: list[Problem] = []
     files = _real_files(tree, [path for path in store.repo.files() if harness.covers(path)], problems)
     rules = {rule.id: rule for rule in _records(tree, RULES_PATH, Rule, problems)}
     _records(tree, DECLINED_PATH, Declined, problems)
     _records(tree, EDITS_PATH, RecordedEdit, problems)
     for real, name in files.items():
-        problems += _file_problems(tree, real, name, store.config.rules.file_tokens)
+        problems += _file_problems(tree, real, name, config.rules.file_tokens)
     problems += _rule_problems(tree, [real for real, name in files.items() if kind_of(name)], rules)
     fork = None if base is None else _fork_point(store, base)
     problems += _scope_problems(tree, rules, fork.commit if fork else "HEAD")
