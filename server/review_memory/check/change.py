@@ -56,7 +56,8 @@ def _attributed(tree: Tree, paths: Collection[str]) -> set[str]:
     inside = [path for path in paths if not re.search(r"^/|^\w:|(^|/)\.\.(/|$)|\0", path)]  # A patch may name any.
     if not inside:
         return set()
-    query, names = ("check-attr", "-z", "--stdin", *_ATTRIBUTES), "\0".join([*inside, ""]).encode()
+    query = ("check-attr", "-z", "--stdin", *_ATTRIBUTES)
+    names = "\0".join([*inside, ""]).encode()
     if isinstance(tree, CommitTree):
         with tempfile.TemporaryDirectory() as folder:  # Before 2.40, git reads a commit's attributes only by an index.
             index = {"GIT_INDEX_FILE": str(Path(folder) / "index")}
@@ -64,7 +65,7 @@ def _attributed(tree: Tree, paths: Collection[str]) -> set[str]:
             answer = tree.repo.run(*query, "--cached", stdin=names, env=index)
     else:
         answer = tree.repo.run(*query, stdin=names)
-    fields = answer.split("\0")
+    fields = answer.split("\0")  # Path, attribute and value, over and over.
     return {path for path, value in zip(fields[::3], fields[2::3], strict=False) if value in ("set", "true")}
 
 
@@ -157,10 +158,14 @@ class Change:
         self._seen: Counter[str] = Counter()
 
     def add(self, files: Sequence[FileDiff], commit: str | None = None) -> "Change":
-        scoped = [
-            (file, _in_scope(self.standard.rules, file), _in_scope(self.standard.unloaded, file)) for file in files
-        ]
-        wanted = {file.path for file, rules, unloaded in scoped if (rules or unloaded) and file.unread != "binary"}
+        scoped = []
+        wanted = set()
+        for file in files:
+            rules = _in_scope(self.standard.rules, file)
+            unloaded = _in_scope(self.standard.unloaded, file)
+            scoped.append((file, rules, unloaded))
+            if (rules or unloaded) and file.unread != "binary":
+                wanted.add(file.path)
         generated = generated_files(self.standard.tree, wanted)
         for file, rules, unloaded in scoped:
             reason = _why_skipped(file, bool(rules or unloaded), file.path in generated)
@@ -186,7 +191,7 @@ class Change:
         return Hunk(self._id(file.path, text), file.path, block.lines, text, rules, file.whole, commit)
 
     def _skipped(self, file: FileDiff, reason: str) -> Iterator[Coverage]:
-        starts = [next((line.number for line in block.lines if line.sign != " "), None) for block in file.blocks]
+        starts = [_first_changed(block) for block in file.blocks]
         for start in starts or [None]:
             yield Coverage(id=self._id(file.path), path=file.path, line=start, status="skipped", reason=reason)
 
@@ -194,6 +199,10 @@ class Change:
         name = "h" + digest(path, text)[:7]
         self._seen[name] += 1
         return name if self._seen[name] == 1 else f"{name}-{self._seen[name]}"
+
+
+def _first_changed(block: Block) -> int | None:
+    return next((line.number for line in block.lines if line.sign != " "), None)
 
 
 def _in_scope(rules: Sequence[_Scoped], file: FileDiff) -> tuple[_Scoped, ...]:

@@ -38,25 +38,32 @@ def locate_rules(tree: Tree, records: Iterable[Rule]) -> Iterator[RuleView]:
 
     @cache
     def everywhere() -> dict[str, str]:
-        return {rule_id: path for path in tree.holding("rule:") if kind_of(path) for rule_id in lines(path)}
+        paths: dict[str, str] = {}
+        for path in filter(kind_of, tree.holding("rule:")):
+            paths |= dict.fromkeys(lines(path), path)
+        return paths
 
     @cache
     def reach(path: str) -> Scope | None:
         return file_scope(path, tree.text(path))
 
     for record in records:
-        if path := record.target if record.id in lines(record.target) else everywhere().get(record.id):
-            line = lines(path)[record.id]
-            scope = line.scope or record.scope
-            if not line.scope and scope != "repository":
-                scope = _implied_scope(record, reach(path))
-            evidence = tuple(link.item for link in record.evidence)
-            yield RuleView(record.id, line.rule_text, scope, record.labels, path, line, record, evidence=evidence)
+        path = record.target if record.id in lines(record.target) else everywhere().get(record.id)
+        if not path:
+            continue
+        line = lines(path)[record.id]
+        scope = line.scope or record.scope
+        if not line.scope and scope != "repository":
+            scope = _implied_scope(record, reach(path))
+        evidence = tuple(link.item for link in record.evidence)
+        yield RuleView(record.id, line.rule_text, scope, record.labels, path, line, record, evidence=evidence)
 
 
 def _implied_scope(record: Rule, reach: Scope | None) -> Scope:
     """A rule that left its scope to its file follows that file, when its folder moves or its header changes."""
-    if reach is None or reach in ("repository", record.scope) or item_digest(record.rule_text) != record.digest:
+    if reach is None or reach in ("repository", record.scope):
+        return record.scope
+    if item_digest(record.rule_text) != record.digest:  # Its line stated a scope when it was approved.
         return record.scope
     try:
         return record.scope if explicit_globs(reach) == explicit_globs(record.scope) else reach

@@ -31,6 +31,8 @@ class Flag(Frozen):
 
 def flags(store: Store, rules: Sequence[RuleView]) -> dict[str, tuple[Flag, ...]]:
     """By rule id. A flag only informs: removing a rule takes a proposal and a person."""
+    if not rules:
+        return {}
     signs = _Signs(store, rules)
     return {rule.id: tuple(signs.of(rule)) for rule in rules}
 
@@ -58,13 +60,14 @@ def lost_globs(repo: Repository, rules: Sequence[RuleView], files: Files, base: 
 
 class _Signs:
     def __init__(self, store: Store, rules: Sequence[RuleView]) -> None:
-        present = present_files(store.repo) if rules else []
+        present = present_files(store.repo)
         self._files = Files(present)
-        self._lost = lost_globs(store.repo, [rule for rule in rules if self._files.match_any(rule.scope)], self._files)
+        in_use = [rule for rule in rules if self._files.match_any(rule.scope)]
+        self._lost = lost_globs(store.repo, in_use, self._files)
         self._gone = gone_names(store.repo, {rule.id: _needed_names(rule.rule_text) for rule in rules}, present)
         self._outcomes = Counter((entry.rule_id, entry.outcome) for entry in store.feedback.all())
         self._against = defaultdict(list)
-        for match in store.matches.all() if rules else []:
+        for match in store.matches.all():
             if match.contradicts:
                 self._against[match.rule_id].append(match)
 
@@ -75,7 +78,8 @@ class _Signs:
             yield Flag(kind="scope", reason=f"No file matches {', '.join(lost)} any more.")
         for name in self._gone.get(rule.id, ()):
             yield Flag(kind="citation", reason=f"`{name}` is gone from the repository.")
-        if newer := [match for match in self._against[rule.id] if match.said_at > rule.since]:
+        newer = [match for match in self._against[rule.id] if match.said_at > rule.since]
+        if newer:
             where = max(newer, key=lambda match: match.said_at)
             reason = f"Newer evidence says the opposite ({counted(len(newer), 'thread')}): {where.url or where.id}"
             yield Flag(kind="contradicted", reason=reason)
@@ -98,14 +102,18 @@ def gone_names(repo: Repository, cited: Mapping[str, Sequence[str]], files: Sequ
     doubtful = unused | set(filter(_may_be_path, names))
     landed = landings(repo) if doubtful else {}
     by_commit: defaultdict[str, list[str]] = defaultdict(list)
-    for rule_id, each in cited.items():
-        if doubtful.intersection(each):
-            by_commit[landed[rule_id].commit if rule_id in landed else "HEAD"].append(rule_id)
+    for rule_id, its_names in cited.items():
+        if doubtful.intersection(its_names):
+            commit = landed[rule_id].commit if rule_id in landed else "HEAD"
+            by_commit[commit].append(rule_id)
+
     gone: dict[str, list[str]] = {}
     for commit, rule_ids in by_commit.items():
-        asked = {name for rule_id in rule_ids for name in cited[rule_id]} & doubtful
-        were_here = _in_text(repo, asked & unused, commit) | _paths_at(repo, set(filter(_may_be_path, asked)), commit)
-        gone |= {rule_id: [name for name in cited[rule_id] if name in were_here] for rule_id in rule_ids}
+        asked = doubtful & {name for rule_id in rule_ids for name in cited[rule_id]}
+        were_here = _in_text(repo, asked & unused, commit)
+        were_here |= _paths_at(repo, set(filter(_may_be_path, asked)), commit)
+        for rule_id in rule_ids:
+            gone[rule_id] = [name for name in cited[rule_id] if name in were_here]
     return gone
 
 

@@ -44,8 +44,10 @@ def landings(repo: Repository) -> dict[str, Landing]:
         at = datetime.fromtimestamp(int(seconds), UTC)
         for change in changes:
             name = change.rpartition("/")[2].removesuffix(".json")
-            earlier = found.get(name) if change.startswith("M") else None
-            found[name] = earlier._replace(changed_at=at) if earlier else Landing(commit, at, at)
+            if change.startswith("M") and name in found:
+                found[name] = found[name]._replace(changed_at=at)
+            else:
+                found[name] = Landing(commit, at, at)
     return found
 
 
@@ -96,7 +98,8 @@ def impact(store: Store, rules: Sequence[RuleView] | None = None) -> list[RuleIm
     rules = active_rules(store) if rules is None else rules
     if not rules:
         return []
-    landed, (pulls, occasion_of) = landings(store.repo), _reviewed_pulls(store)
+    landed = landings(store.repo)
+    pulls, occasion_of = _reviewed_pulls(store)
     matched = defaultdict(set)
     for match in store.matches.all():
         if not match.contradicts:
@@ -118,7 +121,8 @@ def rate(complaints: int, pulls: int) -> Rate:
         return Rate(complaints=0, pull_requests=0, per_100=None, interval=None)
     centre = (complaints + _Z**2 / 2) / (pulls + _Z**2)
     spread = _Z * math.sqrt(complaints * (pulls - complaints) / pulls + _Z**2 / 4) / (pulls + _Z**2)
-    low, high = round(100 * max(0.0, centre - spread), 1), round(100 * (centre + spread), 1)
+    low = round(100 * max(0.0, centre - spread), 1)
+    high = round(100 * (centre + spread), 1)
     return Rate(
         complaints=complaints, pull_requests=pulls, per_100=round(100 * complaints / pulls, 1), interval=(low, high)
     )

@@ -79,7 +79,9 @@ def present_files(repo: Repository) -> list[str]:
 
 def scope_warnings(repo: Repository, scope: Scope) -> list[str]:
     """For the card. A scope may be meant for files to come, so it is not refused."""
-    missing = [] if scope == "repository" else Files(present_files(repo)).unmatched(scope)
+    if scope == "repository":
+        return []
+    missing = Files(present_files(repo)).unmatched(scope)
     return [f"No file matches {', '.join(missing)}, read from the repository's root."] if missing else []
 
 
@@ -87,11 +89,15 @@ def typed_globs(repo: Repository, globs: Sequence[str], folder: Path) -> list[st
     """Globs that a person typed in `folder`, spelled from the root."""
     if not globs:
         return []
-    folder, files = folder.resolve(), Files(present_files(repo))
+    folder = folder.resolve()
+    files = Files(present_files(repo))
     here = folder.relative_to(repo.root).as_posix() if folder.is_relative_to(repo.root) else "."
     listed = []
     for glob in map(with_slashes, globs):
-        listed += [glob] if files.match(glob) else split_globs(glob) or [glob]
+        if files.match(glob):  # A comma may be part of a name.
+            listed.append(glob)
+        else:
+            listed += split_globs(glob) or [glob]
     return [_from_root(glob, repo.root, here, files) for glob in listed]
 
 
@@ -111,7 +117,8 @@ def _from_root(glob: str, root: Path, here: str, files: Files) -> str:
         return glob
     local = _rooted(posixpath.normpath(f"{here}/{glob}"))
     is_relative = glob.partition("/")[0] in (".", "..")
-    return local if is_relative or ("/" in glob and files.match(local)) else glob
+    names_files_here = "/" in glob and files.match(local)
+    return local if is_relative or names_files_here else glob
 
 
 def _rooted(path: str) -> str:

@@ -45,6 +45,7 @@ _EXTENSIONS = {
     "typescript": "ts tsx mts cts",
     "yaml": "yaml yml",
 }
+_WILDCARDS = re.compile(r"[*?]|\{.*?\}|\[.*?\]")
 _ENDING = re.compile(r"[^/]\.(\w+|\{[\w,]+\})$")
 
 
@@ -57,10 +58,17 @@ def suits(scope: Scope, extensions: tuple[str, ...]) -> bool:
     """False only when every glob asks for some other kind of file."""
     if scope == "repository":
         return True
-    endings = (_ENDING.search(glob) for glob in scope)
-    return any(not ending or set(ending[1].strip("{}").lower().split(",")) & set(extensions) for ending in endings)
+    for glob in scope:
+        ending = _ENDING.search(glob)
+        if not ending:
+            return True
+        asked_for = ending[1].strip("{}").lower().split(",")
+        if set(asked_for) & set(extensions):
+            return True
+    return False
 
 
+# What the JSON output and the tool's schema show of a `RuleView`.
 class RecalledRule(Frozen):
     id: str
     rule_text: str
@@ -109,7 +117,9 @@ def applicable(
         query = Query(words)
     ranked = []
     for rule in active_rules(store):
-        if (label and label not in rule.labels) or (extensions and not suits(rule.scope, extensions)):
+        if label and label not in rule.labels:
+            continue
+        if extensions and not suits(rule.scope, extensions):
             continue
         shared = query.matches(scoped_item(rule.rule_text, rule.scope)) if query else 0
         if query and not shared:
@@ -141,21 +151,28 @@ def _place(root: Path, path: str) -> str | None:
     whole = (root / path.replace("\\", "/").replace("\0", "")).resolve()
     if not whole.is_relative_to(root):
         return None
-    return "" if whole == root else whole.relative_to(root).as_posix() + "/" * whole.is_dir()
+    if whole == root:
+        return ""
+    place = whole.relative_to(root).as_posix()
+    return f"{place}/" if whole.is_dir() else place
 
 
 def _reach(scope: Scope, places: Sequence[str | None]) -> int | None:
     """How narrowly the scope names one of the places: the literal length of its glob. None if it names none."""
     if scope == "repository":
         return 0
-    naming = [glob for glob in scope if not places or any(_names(glob, place) for place in places)]
-    return max((len(re.sub(r"[*?]|\{.*?\}|\[.*?\]", "", glob)) + 1 for glob in naming), default=None)
+    lengths = []
+    for glob in scope:
+        if not places or any(_names(glob, place) for place in places):
+            lengths.append(len(_WILDCARDS.sub("", glob)) + 1)
+    return max(lengths, default=None)
 
 
 def _names(glob: str, place: str | None) -> bool:
     if place is None:
         return False
-    return applies((glob,), place) if place and not place.endswith("/") else reaches_into(glob, place)
+    is_folder = not place or place.endswith("/")
+    return reaches_into(glob, place) if is_folder else applies((glob,), place)
 
 
 _LOG = "uses.log"  # One line a recall: the ids, separated by spaces.

@@ -24,7 +24,8 @@ _KEEPS_BEING_BROKEN = 3  # Occasions since its words last changed.
 
 
 def require_rule(store: Store, rule_id: str) -> RuleView:
-    if store.rules.get(rule_id) and (rule := find_rule(WorkingTree(store.repo), rule_id)):
+    rule = find_rule(WorkingTree(store.repo), rule_id) if store.rules.get(rule_id) else None
+    if rule:
         return rule
     raise ReviewMemoryError(
         f"No rule {rule_id!r} is active in this checkout. `review-memory rules` lists them; "
@@ -42,9 +43,11 @@ def persons_words(store: Store, text: str) -> str:
 def free_id(store: Store, *asked: str) -> str:
     """Asking twice gives one proposal, but a person may bring back what they once turned down."""
     name = digest(*asked)[:8]
-    while (earlier := store.proposals.get(name)) and earlier.status in ("rejected", "retired", "superseded"):
+    while True:
+        earlier = store.proposals.get(name)
+        if not earlier or earlier.status not in ("rejected", "retired", "superseded"):
+            return name
         name = digest(name)[:8]
-    return name
 
 
 def file_once(store: Store, proposal: Proposal) -> Proposal:
@@ -59,13 +62,17 @@ def file_once(store: Store, proposal: Proposal) -> Proposal:
 
 def retire(store: Store, rule_id: str, reason: str = "") -> Proposal:
     rule = require_rule(store, rule_id)
-    flagged = " ".join(flag.reason for flag in flags(store, [rule])[rule.id])
-    why = persons_words(store, reason) if reason.strip() else flagged or "Asked for directly."
+    if reason.strip():
+        why = persons_words(store, reason)
+    else:
+        flagged = flags(store, [rule])[rule.id]
+        why = " ".join(flag.reason for flag in flagged) or "Asked for directly."
     return file_once(store, _about(store, rule, "retire", free_id(store, "retire", rule.id), rationale=why))
 
 
 def reword(store: Store, rule_id: str, text: str) -> Proposal:
-    rule, words = require_rule(store, rule_id), persons_words(store, text)
+    rule = require_rule(store, rule_id)
+    words = persons_words(store, text)
     if words == rule.rule_text:
         raise ReviewMemoryError(f"Rule {rule_id} says exactly that already.")
     earlier = rule.record.reworded_by if rule.record else ()
@@ -79,9 +86,11 @@ def propose_rewordings(store: Store) -> list[Proposal]:
     for match in store.matches.all():
         if not match.contradicts:
             complaints[match.rule_id].append(match)
-    landed = landings(store.repo) if complaints else {}
+    if not complaints:
+        return []
+    landed = landings(store.repo)
     offered = []
-    for rule in active_rules(store) if complaints else []:
+    for rule in active_rules(store):
         since = landed[rule.id].changed_at if rule.id in landed else rule.since
         cited = _citations(store, [match for match in complaints[rule.id] if match.said_at > since])
         if len({citation.occasion for citation in cited}) >= _KEEPS_BEING_BROKEN:
@@ -91,28 +100,33 @@ def propose_rewordings(store: Store) -> list[Proposal]:
 
 def _citations(store: Store, matches: Sequence[Match]) -> list[Citation]:
     labelings = {labeling.id: labeling for labeling in store.labels.many(match.id for match in matches)}
-    cited = [
-        Citation(
+    cited = []
+    for match in matches:
+        labeling = labelings.get(match.id)
+        if not labeling or not labeling.has_lesson:
+            continue
+        item = store.items.readable(match.id)
+        if item is None:
+            continue
+        reviewers = (comment.author for comment in item.comments if comment.role == "reviewer")
+        citation = Citation(
             item=item.id,
             source_type=item.source_type,
             occasion=item.occasion,
             said_at=item.said_at,
-            quote=labelings[item.id].labels[0].evidence,
-            lesson=labelings[item.id].lesson,
+            quote=labeling.labels[0].evidence,
+            lesson=labeling.lesson,
             url=match.url,
-            author=next((comment.author for comment in item.comments if comment.role == "reviewer"), None),
+            author=next(reviewers, None),
             quotable=item.quotable,
         )
-        for match in matches
-        for item in store.items.many([match.id])
-        if match.id in labelings and labelings[match.id].has_lesson
-    ]
+        cited.append(citation)
     return sorted(cited, key=lambda citation: citation.said_at, reverse=True)
 
 
 def _rewording(store: Store, rule: RuleView, cited: Sequence[Citation]) -> Proposal:
     """The words on offer are the fullest lesson that reviewers have taught since, for a person to edit."""
-    lessons = [c.lesson for c in cited if c.quotable and one_line(c.lesson) != rule.rule_text]
+    lessons = [each.lesson for each in cited if each.quotable and one_line(each.lesson) != rule.rule_text]
     occasions = counted(len({citation.occasion for citation in cited}), "occasion")
     return _about(
         store,

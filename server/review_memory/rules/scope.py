@@ -12,6 +12,7 @@ from review_memory.core.records.proposal import Scope
 from review_memory.core.text import HIDDEN
 
 _WILD = re.compile(r"[*?\[{]")
+_UNSAFE = re.compile(r"[`\n\r\t]|^!|!$|^\w:|(^|/)\.\.(/|$)")  # It would break its line, negate, or lead outside.
 _MOST_GLOBS = 20
 _MOST_EXPANSIONS = 200
 _CACHED = 1 << 16
@@ -89,9 +90,9 @@ def check_scope(scope: str | Sequence[str]) -> Scope:
     if not cleaned or {"repository", "**", "**/*", "*", ".", "/"} & set(cleaned):
         return "repository"
     for glob in cleaned:
-        if not glob or HIDDEN.search(glob) or re.search(r"[`\n\r\t]|^!|!$|^\w:|(^|/)\.\.(/|$)", glob):
+        if not glob or HIDDEN.search(glob) or _UNSAFE.search(glob):
             raise ReviewMemoryError(f"{glob!a} is not a glob inside the repository. Write one like src/**/*.py.")
-        explicit_globs((glob,))
+        explicit_globs((glob,))  # It refuses a glob with too many alternatives.
     return cleaned
 
 
@@ -135,7 +136,8 @@ def _spellings(glob: str) -> list[str]:
         return [f"{anchored}/**"]
     itself = anchored if "/" in anchored or anchored == "**" else f"/{anchored}"
     last = anchored.rpartition("/")[2]
-    if re.fullmatch(r"\[.*\]", last) or not re.search(r"[*?\[]|.\.", last):
+    has_wildcard_or_extension = re.search(r"[*?\[]|.\.", last)
+    if re.fullmatch(r"\[.*\]", last) or not has_wildcard_or_extension:
         return [itself, f"{anchored}/**"]
     return [itself]
 

@@ -67,7 +67,10 @@ def _real_files(tree: Tree, paths: list[str], problems: list[Problem]) -> dict[s
     files: dict[str, str] = {}
     for path in paths:
         try:
-            if tree.content(real := tree.resolve(path)) is not None and (real == path or real not in files):
+            real = tree.resolve(path)
+            if tree.content(real) is None:
+                continue
+            if real == path or real not in files:
                 files[real] = path
         except ReviewMemoryError:
             problems.append(Problem(path=path, severity="warning", message="links to something outside the repository"))
@@ -76,7 +79,9 @@ def _real_files(tree: Tree, paths: list[str], problems: list[Problem]) -> dict[s
 
 def _records(tree: Tree, folder: str, kind: type[R], problems: list[Problem]) -> list[R]:
     sound = []
-    for name in (name for name in tree.names(folder) if name.endswith(".json")):
+    for name in tree.names(folder):
+        if not name.endswith(".json"):
+            continue
         try:
             record = tree.record(folder, kind, name.removesuffix(".json"))
             if not record or f"{record.key}.json" != name:
@@ -95,12 +100,15 @@ def _file_problems(tree: Tree, real: str, name: str, budget: int) -> Iterator[Pr
         if kind_of(name):  # A skill may ship pictures and other binary files.
             yield Problem(path=real, line=content.count(b"\n", 0, error.start) + 1, message="is not UTF-8 text")
         return
-    for number, line in enumerate(Document(text).lines, 1):
+    document = Document(text)
+    for number, line in enumerate(document.lines, 1):
         if hidden := HIDDEN.search(line):
             yield Problem(path=real, line=number, message=f"holds the hidden character U+{ord(hidden[0]):04X}")
-    yield from _conflict(real, Document(text))
-    yield from (Problem(path=real, message=problem) for problem in frontmatter_problems(name, text))
-    if kind_of(name) and (tokens := estimate_tokens(text)) > budget:
+    yield from _conflict(real, document)
+    for message in frontmatter_problems(name, text):
+        yield Problem(path=real, message=message)
+    tokens = estimate_tokens(text)
+    if kind_of(name) and tokens > budget:
         message = f"has {tokens:,} tokens, over the budget of {budget:,}. Shorten it, or raise rules.file_tokens"
         yield Problem(path=real, line=text.count("\n", 0, budget * 4) + 1, message=message)
 
@@ -108,23 +116,42 @@ def _file_problems(tree: Tree, real: str, name: str, budget: int) -> Iterator[Pr
 def _conflict(path: str, document: Document) -> Iterator[Problem]:
     """The first marker that a merge left. In a fence it may be an example, and `=======` may underline a title."""
     marks = {index: line for index, line in enumerate(document.lines) if _CONFLICT.fullmatch(line.strip())}
-    fenced: set[int] = set()
-    titled = set(marks)
-    if marks and path.endswith((".md", ".mdc")):
-        spans = [(token, range(*token.map)) for token in document.blocks if token.map]
-        fenced = {index for token, span in spans if token.type in ("fence", "code_block") for index in span}
-        titled = fenced | {span[-1] for token, span in spans if token.type == "heading_open"}
-    suspects = [index for index, line in marks.items() if line.strip() != "=======" or index not in titled]
-    if certain := [index for index in suspects if index not in fenced]:
-        yield Problem(path=path, line=certain[0] + 1, message="holds a merge conflict's marker. Resolve the conflict")
-    elif quoted := [index for index in suspects if not marks[index].startswith((" ", "\t"))]:
+    if not marks:
+        return
+    is_markdown = path.endswith((".md", ".mdc"))
+    fenced, underlines = _fences_and_underlines(document) if is_markdown else (set(), set())
+    quoted = []
+    for index, line in marks.items():
+        may_be_underline = not is_markdown or index in fenced or index in underlines
+        if line.strip() == "=======" and may_be_underline:
+            continue
+        if index not in fenced:
+            yield Problem(path=path, line=index + 1, message="holds a merge conflict's marker. Resolve the conflict")
+            return
+        if not line.startswith((" ", "\t")):
+            quoted.append(index)
+    if quoted:
         message = "holds a merge conflict's marker in a fence. Resolve the conflict, or indent it if it is an example"
         yield Problem(path=path, line=quoted[0] + 1, severity="warning", message=message)
 
 
+def _fences_and_underlines(document: Document) -> tuple[set[int], set[int]]:
+    """The lines of code blocks, and the last line of each heading, counted from 0."""
+    fenced: set[int] = set()
+    underlines: set[int] = set()
+    for token in document.blocks:
+        if token.map and token.type in ("fence", "code_block"):
+            fenced.update(range(*token.map))
+        elif token.map and token.type == "heading_open":
+            underlines.add(token.map[1] - 1)
+    return fenced, underlines
+
+
 def _scope_problems(tree: Tree, rules: dict[str, Rule], base: str) -> Iterator[Problem]:
     scoped = [rule for rule in locate_rules(tree, rules.values()) if rule.scope != "repository"]
-    lost = lost_globs(tree.repo, scoped, Files(present_files(tree.repo)), base) if scoped else {}
+    if not scoped:
+        return
+    lost = lost_globs(tree.repo, scoped, Files(present_files(tree.repo)), base)
     for rule in scoped:
         if globs := lost.get(rule.id):
             message = f"no file matches {', '.join(globs)} any more. Correct the scope of rule {rule.id}, or retire it"
@@ -144,7 +171,9 @@ def _rule_problems(tree: Tree, files: list[str], rules: dict[str, Rule]) -> Iter
             elif line.digest != rules[line.id].digest:
                 message = f"rule {line.id} was reworded by hand. The next delivery brings its record in step"
                 yield Problem(path=path, line=line.line, severity="warning", message=message)
-    for rule in (rule for rule in rules.values() if rule.id not in seen):
+    for rule in rules.values():
+        if rule.id in seen:
+            continue
         if rule.id in marked:
             path, number = marked[rule.id]
             message = (
@@ -165,7 +194,9 @@ def _fork_point(store: Store, base: str) -> CommitTree:
 def _unrecorded_changes(tree: Tree, base: CommitTree, harness: Harness, files: dict[str, str]) -> Iterator[Problem]:
     changed = tree.repo.run("diff", "-z", "--name-only", "--no-renames", base.commit, "--").split("\0")
     untracked = tree.repo.run("ls-files", "-z", "--others", "--exclude-standard").split("\0")
-    for path in sorted(path for path in {*changed, *untracked} if path in files or (path and harness.covers(path))):
+    for path in sorted({*changed, *untracked} - {""}):
+        if path not in files and not harness.covers(path):
+            continue
         if not path.startswith(_RECORD_FOLDERS):
             if _says(base, path) != _says(tree, path) and not is_recorded(tree, path):
                 yield Problem(path=path, severity="warning", message="was changed with no record of an approval")
@@ -179,12 +210,14 @@ def _dropped_quietly(tree: Tree, record: str) -> bool:
 
 def _says(tree: Tree, path: str) -> str | None:
     """A file that holds only rules, under the header they need, came with the first and goes with the last."""
-    if (link := tree.link(path)) is not None:
+    link = tree.link(path)
+    if link is not None:
         return link
     content = tree.content(path)
     if content is not None and kind_of(path):
         text = content.decode(errors="replace")
         rest = Document(without_rules(text))
-        if rule_lines(text) and not (rest.body if kind_of(path) in WITH_HEADER else rest.text).strip():
+        own_words = rest.body if kind_of(path) in WITH_HEADER else rest.text
+        if rule_lines(text) and not own_words.strip():
             return None
     return content_digest(path, content)
