@@ -17,7 +17,7 @@ from review_memory.core.store.store import DECLINED_PATH, RULES_PATH, Store
 from review_memory.core.text import digest, one_line
 from review_memory.core.tree import Changes, Overlay, Tree, WorkingTree
 from review_memory.deliver.citing import private_evidence, public_url, rationale
-from review_memory.rules.active import ActiveRule, find_rule, locate_rules
+from review_memory.rules.active import find_rule, locate_rules
 from review_memory.rules.files.choice import normal_path, read_target
 from review_memory.rules.files.frontmatter import file_scope, new_header
 from review_memory.rules.files.kinds import WITH_HEADER, kind_of
@@ -26,6 +26,7 @@ from review_memory.rules.files.rule_lines import RuleLine, item_digest, rule_lin
 from review_memory.rules.files.splice import insert_rule, remove_rule, reword_rule
 from review_memory.rules.files.wording import clean_rule_text
 from review_memory.rules.scope import check_scope, explicit_globs
+from review_memory.rules.view import RuleView
 
 BY_HAND = "a hand edit"
 
@@ -92,7 +93,7 @@ def _written(tree: Tree, proposal: Proposal, approval: Decided, kept: RuleLine |
     if old and tree.resolve(old.target) != real:
         changes |= _line_removed(tree, old.target, rule_id)
     stated: dict[str, object] = {"rule_text": wording, "scope": scope, "target": real if kind_of(real) else target}
-    review_by = proposal.review_by or (old and old.record.review_by)
+    review_by = proposal.review_by or (old and old.record and old.record.review_by)
     facts = stated | {"digest": item_digest(item), "review_by": review_by}
     record = _record(proposal, approval, old.record if old else None, facts)
     return changes | {tree.resolve(record_path(rule_id)): encode(record)} | _undeclined(tree, rule_id)
@@ -186,7 +187,7 @@ def _records_in_step(store: Store, tree: Tree, approval: Decided) -> Iterator[tu
     active = {rule.id: rule for rule in locate_rules(tree, records)}
     for record in records:
         if rule := active.get(record.id):
-            if (current := _as_written(rule)) != record:
+            if (current := _as_written(record, rule)) != record:
                 chore = Chore(action="update", id=record.id, text=current.rule_text)
                 yield chore, {tree.resolve(record_path(record.id)): encode(current)}
         elif _was_deleted(tree, record):
@@ -194,8 +195,8 @@ def _records_in_step(store: Store, tree: Tree, approval: Decided) -> Iterator[tu
             yield chore, retirement(tree, record, approval, BY_HAND)
 
 
-def _as_written(rule: ActiveRule) -> Rule:
-    record = rule.record.model_copy(update={"target": rule.target})
+def _as_written(stored: Rule, rule: RuleView) -> Rule:
+    record = stored.model_copy(update={"target": rule.target})
     untouched = rule.line.item in (record.rule_text, scoped_item(record.rule_text, record.scope))
     if untouched or rule.line.digest == record.digest:
         return record

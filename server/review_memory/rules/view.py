@@ -43,11 +43,3 @@ class RuleView(NamedTuple):
         """The first link to its evidence."""
         links = self.record.evidence if self.record else ()
         return next((link.url for link in links if link.url), None)
-
-    @property
-    def text(self) -> str:
-        return self.rule_text
-
-    @property
-    def source(self) -> str:
-        return self.target
