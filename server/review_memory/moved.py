@@ -291,6 +291,10 @@ NAMES = {
     "store.baseline": {"Entry": "guard.baseline:FileState"},
     "targets.tree": {"Entry": "core.tree:TreeItem"},
     "workflows.checking.request": {"Waiting": "check.request:OpenPacket"},
+    "workflows.decide": {
+        "RETARGET_HELP": "approve.dialogue:RETARGET_HELP",
+        "parse_retarget": "approve.dialogue:parse_retarget",
+    },
 }
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from review_memory.approve import consent
 from review_memory.approve.card import MOST_LINES
-from review_memory.approve.decide import Answer, TooLongForCard, answer, ask, parse_retarget
+from review_memory.approve.decide import Answer, TooLongForCard, answer, ask
+from review_memory.approve.dialogue import parse_retarget
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.proposal import Conflict, FileEdit
 from review_memory.rules.revision import retire

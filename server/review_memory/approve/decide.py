@@ -1,19 +1,16 @@
 """The only road from a proposal to a harness file: show a card, take the answer, deliver.
 
-Every channel calls `ask` and then `answer`, so they all share one set of checks.
+Every channel comes here through `dialogue`, so they all share one set of checks.
 """
 
-import re
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
-
 from review_memory.approve.card import Card, card_for
 from review_memory.approve.consent import Shown, open_request, redeem
-from review_memory.core.errors import ReviewMemoryError, first_problem
+from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.lifecycle import advance
 from review_memory.core.records.proposal import (
     Channel,
@@ -33,7 +30,7 @@ from review_memory.deliver.plan import Plan, learn_base, plan
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
 from review_memory.rules.files.choice import check_target
-from review_memory.rules.reach import split_globs, typed_globs
+from review_memory.rules.reach import typed_globs
 from review_memory.rules.revision import persons_words
 from review_memory.rules.scope import check_scope
 
@@ -258,20 +255,3 @@ def _conclude(store: Store, decided: Proposal) -> Outcome:
     ]
     delivered = store.proposals.require(name).status == "integrated"
     return Outcome("integrated" if delivered else "approved", " ".join([f"Accepted {name}.", *said]))
-
-
-RETARGET_HELP = (
-    "FILE, scope=GLOB,GLOB or scope=repository, delivery=pull-request|branch|patch|working-tree, review=DATE"
-)
-
-
-def parse_retarget(text: str) -> Answer:
-    """Read one typed line such as `docs/AGENTS.md scope=src/**,lib/** delivery=patch review=2027-06-01`."""
-    target, *rest = re.split(r"(?:^|\s+)(scope|delivery|review)\s*=\s*", text.strip())
-    typed = dict(zip(rest[::2], rest[1::2], strict=True))
-    globs = split_globs(typed.get("scope", ""))
-    fields = {"delivery": typed.get("delivery"), "review_by": typed.get("review"), "target": target or None}
-    try:
-        return Answer.model_validate({"decision": "retarget", "scope": tuple(globs) or None, **fields})
-    except ValidationError as error:
-        raise ReviewMemoryError(f"That is not understood ({first_problem(error)}).") from None

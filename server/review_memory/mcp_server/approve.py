@@ -17,10 +17,9 @@ from mcp_types import ElicitRequest, ElicitRequestFormParams, ElicitResult, Inpu
 from mcp_types.version import is_version_at_least
 from pydantic import Field
 
-from review_memory.approve import decide
 from review_memory.approve.consent import redeem
-from review_memory.approve.decide import Answer, Outcome, Question, TooLongForCard
-from review_memory.core.errors import ReviewMemoryError
+from review_memory.approve.decide import Outcome, TooLongForCard, require_open, terminal_command
+from review_memory.approve.dialogue import RETARGET_HELP, CardPrompt, DetailsPrompt, Turn, begin, reply
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
 from review_memory.mcp_server.session import Call, Session, Tally, heartbeat
@@ -56,25 +55,15 @@ class Approval(Frozen):
     command: str | None = Field(default=None, description="For the person to run in a terminal of their own.")
 
 
-class _Turn(Frozen):
-    """What is remembered between a form and its answer. The request inside it is what makes an answer count."""
-
-    request: str
-    proposal_id: str
-    asked: Literal["decision", "edit", "retarget"]
-    rule_text: str
-    placing: str
-
-
 @dataclass(frozen=True)
 class _Form:
-    turn: _Turn
+    turn: Turn
     message: str
     field: dict[str, Any]
 
     @property
     def schema(self) -> dict[str, Any]:
-        name = "decision" if self.turn.asked == "decision" else "text"
+        name = _field_name(self.turn)
         return {"type": "object", "properties": {name: self.field}, "required": [name]}
 
 
@@ -100,83 +89,76 @@ class Approving:
         return step
 
     async def _ask_during_call(self, call: Call, form: _Form, tally: Tally) -> "_Form | Approval":
-        reply = None
+        response = None
         async with heartbeat(call, tally):
             with anyio.move_on_after(ANSWER_SECONDS), suppress(MCPError):
-                reply = await call.session.elicit_form(form.message, form.schema, related_request_id=call.request_id)
-        return await self.session.run(call, lambda store: _next_step(store, form.turn, reply), tally)
+                response = await call.session.elicit_form(form.message, form.schema, related_request_id=call.request_id)
+        return await self.session.run(call, lambda store: _next_step(store, form.turn, response), tally)
 
 
 def _first_step(store: Store, proposal_id: str, call: Call) -> _Form | Approval:
     if call.request_state:  # The SDK seals it, so it is one that this server gave out.
-        turn = _Turn.model_validate_json(call.request_state)
+        turn = Turn.model_validate_json(call.request_state)
         if turn.proposal_id == proposal_id:
             return _next_step(store, turn, (call.input_responses or {}).get("card"))
-    decide.require_open(store, proposal_id)
+    require_open(store, proposal_id)
     offered = call.client_capabilities and call.client_capabilities.elicitation
     if not offered or (offered.form is None and offered.url is not None):
         return _needs_human(proposal_id, "This client cannot show a form.")
     if is_headless():
         return _needs_human(proposal_id, "Nobody is there to answer a form.")
     try:
-        return _card(decide.ask(store, proposal_id, "elicitation"))
+        return _card_form(begin(store, proposal_id, "elicitation"))
     except TooLongForCard:
         return _needs_human(proposal_id, "This change is too long for a card here.")
 
 
-def _next_step(store: Store, turn: _Turn, reply: object) -> _Form | Approval:
-    content = (reply.content or {}) if isinstance(reply, ElicitResult) and reply.action == "accept" else {}
-    said = str(content.get("decision" if turn.asked == "decision" else "text") or "").strip()
-    if not said or (turn.asked == "decision" and said not in decide.ALL_CHOICES):
+def _next_step(store: Store, turn: Turn, response: object) -> _Form | Approval:
+    step = reply(store, turn, _filled_in(turn, response))
+    if step is None:
         redeem(store, turn.request)
         return _needs_human(turn.proposal_id, "The card was dismissed or got no answer.")
-    if turn.asked == "decision" and said in ("edit", "retarget"):
-        return _follow_up(turn.model_copy(update={"asked": said}))
-    try:
-        given = _answer(turn, said)
-    except ReviewMemoryError as problem:
-        return _follow_up(turn, f"{problem}\n")
-    return _reported(turn, decide.answer(store, turn.request, given))
+    if isinstance(step, CardPrompt):
+        return _card_form(step)
+    if isinstance(step, DetailsPrompt):
+        return _details_form(step)
+    return _approval(turn.proposal_id, step)
 
 
-def _answer(turn: _Turn, said: str) -> Answer:
-    if turn.asked == "retarget":
-        return decide.parse_retarget(said)
-    return (
-        Answer(decision="edit", rule_text=said) if turn.asked == "edit" else Answer.model_validate({"decision": said})
-    )
+def _field_name(turn: Turn) -> str:
+    return "decision" if turn.asks_for == "decision" else "text"
 
 
-def _card(question: Question, preface: str = "") -> _Form:
-    turn = _Turn(
-        request=question.request,
-        proposal_id=question.proposal_id,
-        asked="decision",
-        rule_text=question.rule_text,
-        placing=question.placing,
-    )
+def _filled_in(turn: Turn, response: object) -> str:
+    if not isinstance(response, ElicitResult) or response.action != "accept" or not response.content:
+        return ""
+    return str(response.content.get(_field_name(turn)) or "").strip()
+
+
+def _card_form(prompt: CardPrompt) -> _Form:
+    question = prompt.question
+    lines = (question.legend, prompt.news, question.card)
     choice = {"type": "string", "title": "Decision", "enum": list(question.choices)}
-    lines = (question.legend, preface, question.card)
-    return _Form(turn, "\n".join(filter(None, lines)), choice)
+    return _Form(prompt.turn, "\n".join(filter(None, lines)), choice)
 
 
-def _follow_up(turn: _Turn, preface: str = "") -> _Form:
-    if turn.asked == "edit":
-        message, title = f"The rule now reads:\n{turn.rule_text}", "New words"
+def _details_form(prompt: DetailsPrompt) -> _Form:
+    turn = prompt.turn
+    if turn.asks_for == "edit":
+        title, message = "New words", f"The rule now reads:\n{turn.current['edit']}"
     else:
-        message, title = f"Now: {turn.placing}.\nType any of: {decide.RETARGET_HELP}", "New target"
-    return _Form(turn, f"{preface}{message}\nYou will see a second card.", {"type": "string", "title": title})
+        title, message = "New target", f"Now: {turn.placing}.\nType any of: {RETARGET_HELP}"
+    lines = (prompt.problem, message, "You will see a second card.")
+    return _Form(turn, "\n".join(filter(None, lines)), {"type": "string", "title": title})
 
 
-def _reported(turn: _Turn, outcome: Outcome) -> _Form | Approval:
-    if outcome.next:
-        return _card(outcome.next, outcome.message)
-    command = decide.terminal_command(turn.proposal_id) if outcome.outcome == "needs_human" else None
+def _approval(proposal_id: str, outcome: Outcome) -> Approval:
+    command = terminal_command(proposal_id) if outcome.outcome == "needs_human" else None
     fields = {"outcome": outcome.outcome, "message": outcome.message, "command": command}
-    return Approval.model_validate({"proposal_id": turn.proposal_id, **fields})
+    return Approval.model_validate({"proposal_id": proposal_id, **fields})
 
 
 def _needs_human(proposal_id: str, why: str) -> Approval:
-    command = decide.terminal_command(proposal_id)
+    command = terminal_command(proposal_id)
     message = f"{why} Nothing was decided. The person can run `{command}` in a terminal of their own."
     return Approval(outcome="needs_human", proposal_id=proposal_id, message=message, command=command)

@@ -9,19 +9,10 @@ from rich.panel import Panel
 
 from review_memory.approve.card import Card, Tone
 from review_memory.approve.consent import require_person
-from review_memory.approve.decide import (
-    RETARGET_HELP,
-    Answer,
-    Decision,
-    Question,
-    answer,
-    ask,
-    parse_retarget,
-    require_open,
-)
+from review_memory.approve.decide import Decision, Outcome, Question, require_open
+from review_memory.approve.dialogue import RETARGET_HELP, CardPrompt, DetailsPrompt, begin, reply
 from review_memory.approve.listing import count_proposals
 from review_memory.cli.output import console, open_store, plain, say
-from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.store.store import Store
 
 _STYLES: dict[Tone, str] = {
@@ -70,15 +61,25 @@ def command(ids: tuple[str, ...]) -> None:
 
 def review(store: Store, names: Sequence[str]) -> None:
     for number, name in enumerate(names, 1):
-        if not store.proposals.require(name).is_open:  # An earlier answer may have settled it.
-            continue
-        question: Question | None = ask(store, name, "terminal")
-        while question:
-            _show(question.layout, f"{number} of {len(names)}")
-            outcome = answer(store, question.request, _hear(question))
-            say(outcome.message, "green" if outcome.outcome == "integrated" else "yellow")
+        if store.proposals.require(name).is_open:  # An earlier answer may have settled it.
+            _decide(store, name, f"{number} of {len(names)}")
+
+
+def _decide(store: Store, name: str, position: str) -> None:
+    card = begin(store, name, "terminal")
+    while True:
+        _show(card.question.layout, position)
+        step = _hear(store, card)
+        if isinstance(step, CardPrompt):
+            say(step.news, "yellow")
             say()
-            question = ask(store, name, "terminal") if outcome.outcome == "expired" else outcome.next
+            card = step
+            continue
+        say(step.message, "green" if step.outcome == "integrated" else "yellow")
+        say()
+        if step.outcome != "expired":
+            return
+        card = begin(store, name, "terminal")
 
 
 def _show(card: Card, position: str) -> None:
@@ -92,33 +93,38 @@ def _show(card: Card, position: str) -> None:
     )
 
 
-def _hear(question: Question) -> Answer:
-    offered = [decision for decision in _KEYS if decision in question.choices]
-    words = {word: decision for decision in offered for word in (decision, _KEYS[decision][0])}
-    prompt = "  ".join([*(_KEYS[decision][1] for decision in offered), "[q]uit"])
+def _hear(store: Store, card: CardPrompt) -> CardPrompt | Outcome:
+    """Whatever is no answer leads back to the choices, under the same card."""
     while True:
-        word = _read_line(f"{prompt}: ").lower()
-        if word in ("q", "quit"):
-            raise _Quit
-        if (decision := words.get(word)) and (given := _details(question, decision)):
-            return given
+        step = reply(store, card.turn, _read_decision(card.question))
+        if isinstance(step, DetailsPrompt):
+            step = reply(store, step.turn, _read_details(card.question, step))
+        if isinstance(step, DetailsPrompt):
+            say(step.problem, "yellow")
+        elif step is not None:
+            return step
 
 
-def _details(question: Question, decision: Decision) -> Answer | None:
-    """None means that the person thought better of it."""
-    if decision == "edit":
+def _read_decision(question: Question) -> str:
+    """Empty when the word names none of this card's choices."""
+    offered = {decision: keys for decision, keys in _KEYS.items() if decision in question.choices}
+    labels = "  ".join(label for _, label in offered.values())
+    word = _read_line(f"{labels}  [q]uit: ").lower()
+    if word in ("q", "quit"):
+        raise _Quit
+    for decision, (key, _) in offered.items():
+        if word in (decision, key):
+            return decision
+    return ""
+
+
+def _read_details(question: Question, prompt: DetailsPrompt) -> str:
+    if prompt.turn.asks_for == "edit":
         say("Type the new words. The up arrow recalls the current ones; an empty line keeps them.", "dim")
-        text = _read_line("Rule: ", recall=question.rule_text)
-        return Answer(decision="edit", rule_text=text) if text else None
-    if decision == "retarget":
-        say(f"Now: {question.placing}.", "dim")
-        say(f"Type any of: {RETARGET_HELP}", "dim")
-        try:
-            return parse_retarget(line) if (line := _read_line("Target: ", recall=question.target)) else None
-        except ReviewMemoryError as problem:
-            say(str(problem), "yellow")
-            return None
-    return Answer(decision=decision)
+        return _read_line("Rule: ", recall=question.rule_text)
+    say(f"Now: {question.placing}.", "dim")
+    say(f"Type any of: {RETARGET_HELP}", "dim")
+    return _read_line("Target: ", recall=question.target)
 
 
 def _read_line(prompt: str, recall: str = "") -> str:
