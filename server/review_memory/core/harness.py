@@ -36,12 +36,16 @@ class Harness:
     def __init__(self, root: Path, config: _Settings | None = None, *, listed: Iterable[str] | None = None) -> None:
         """`listed` stands in for what the settings on disk list, to judge by an earlier state of them."""
         globs = _listed_globs(root) if listed is None else listed
-        self.listed = tuple(dict.fromkeys([*globs, *(config.guard.paths if config else ())]))
+        configured = config.guard.paths if config else ()
+        self.listed = tuple(dict.fromkeys([*globs, *configured]))
         asset = _asset()
         named = [*asset["folders"], *self.listed]
         self._guarded = _matcher([*asset["files"], *named])
         self._named = _matcher(named)
-        self._leading = _matcher([folder for glob in named for folder in _folders_above(glob)], end=r"\Z")
+        leading = []
+        for glob in named:
+            leading += _folders_above(glob)
+        self._leading = _matcher(leading, end=r"\Z")
         self._sealed = _matcher(asset["sealed"])
         self._exempt = _matcher(asset["exempt"])
 
@@ -74,7 +78,10 @@ def imported_files(root: Path, files: Iterable[str]) -> set[str]:
     found: set[Path] = set()
     level = {root / path for path in files if _IMPORTER.search(path)}
     for _ in range(_IMPORT_HOPS):
-        level = {file for importer in level for file in _imported_by(importer, root)} - found
+        imported: set[Path] = set()
+        for importer in level:
+            imported.update(_imported_by(importer, root))
+        level = imported - found
         found |= level
     real = {Path(os.path.realpath(file)) for file in found}
     return {file.relative_to(root).as_posix() for file in real if root in file.parents}
@@ -107,14 +114,22 @@ def _imported_by(importer: Path, root: Path) -> Iterator[Path]:
 
 def grep_pattern(*groups: str, globs: Iterable[str] = (), paths: Iterable[str] = ()) -> str:
     """Some of the asset's groups, and more globs and paths, as a `grep -E` pattern for a hook without Python."""
-    globs = [*(glob for group in groups for glob in _asset()[group]), *map(_bare, globs)]
-    pattern = "|".join([*map(_regex, globs), *map(re.escape, paths)])
+    alternatives: list[str] = []
+    for group in groups:
+        alternatives += map(_regex, _asset()[group])
+    alternatives += [_regex(_bare(glob)) for glob in globs]
+    alternatives += map(re.escape, paths)
+    pattern = "|".join(alternatives)
+    # grep knows no `(?:`, and warns of an escape that is not needed.
     return re.sub(r"\\([-#&~ ])", r"\1", pattern.replace("(?:", "("))
 
 
 def settings_paths() -> list[str]:
     """The files that can list more harness files."""
-    return [name for source in _asset()["lists"] for name in source["in"]]
+    paths = []
+    for source in _asset()["lists"]:
+        paths += source["in"]
+    return paths
 
 
 def _listed_globs(root: Path) -> Iterator[str]:
@@ -149,7 +164,8 @@ def _bare(glob: str) -> str:
 
 
 def _matcher(globs: Iterable[str], end: str = r"(?:/|\Z)") -> re.Pattern[str]:
-    return re.compile(f"(?:{'|'.join(_regex(_bare(glob)) for glob in globs)}){end}", re.IGNORECASE | re.DOTALL)
+    alternatives = "|".join(_regex(_bare(glob)) for glob in globs)
+    return re.compile(f"(?:{alternatives}){end}", re.IGNORECASE | re.DOTALL)
 
 
 def _regex(glob: str) -> str:
@@ -158,7 +174,8 @@ def _regex(glob: str) -> str:
 
 def _token_regex(token: str) -> str:
     if len(token) > 1 and token[0] == "{":
-        return f"(?:{'|'.join(map(_regex, token[1:-1].split(',')))})"
+        alternatives = "|".join(map(_regex, token[1:-1].split(",")))
+        return f"(?:{alternatives})"
     return _WILDCARDS.get(token) or re.escape(token)
 
 

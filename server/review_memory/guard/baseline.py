@@ -49,8 +49,12 @@ class FileState:
     signature: str | None  # While it stays the same, the file need not be read again.
 
     @property
+    def executable(self) -> bool:
+        return not self.link and bool(self.mode & stat.S_IXUSR)
+
+    @property
     def held(self) -> tuple[str, bool, bool]:
-        return self.sha, self.link, not self.link and bool(self.mode & stat.S_IXUSR)
+        return self.sha, self.link, self.executable
 
 
 @dataclass(frozen=True)
@@ -109,14 +113,15 @@ class Watch:
 
     @property
     def baselines(self) -> list[Baseline]:
-        return [each for each in (self.seen, *(call.baseline for call in self.calls.values())) if each]
+        running = [call.baseline for call in self.calls.values()]
+        return [self.seen, *running] if self.seen else running
 
 
 def _decode(saved: dict[str, Any]) -> Watch:
-    calls = {
-        name: Call(**call | {"started": float(call["started"]), "baseline": _decode_baseline(call["baseline"])})
-        for name, call in saved["calls"].items()
-    }
+    calls = {}
+    for name, call in saved["calls"].items():
+        decoded = {"started": float(call["started"]), "baseline": _decode_baseline(call["baseline"])}
+        calls[name] = Call(**(call | decoded))
     return Watch(_decode_baseline(saved["seen"]), calls, list(saved["ended"]), list(saved["unwatched"]))
 
 
@@ -124,9 +129,11 @@ def _decode_baseline(saved: dict[str, Any]) -> Baseline:
     return Baseline(
         restore=saved["restore"],
         settings=saved["settings"],
+        listed=tuple(saved["listed"]),
+        linked=tuple(saved["linked"]),
+        unseen=tuple(saved["unseen"]),
         files={path: FileState(**entry) for path, entry in saved["files"].items()},
         git=GitState(**saved["git"]),
-        **{name: tuple(saved[name]) for name in ("listed", "linked", "unseen")},
     )
 
 
@@ -134,12 +141,14 @@ class Baselines:
     """It is in the worktree's git folder, out of `git clean`'s reach."""
 
     def __init__(self, repo: Repository) -> None:
-        self._root, self._saved = repo.root, repo.common_dir / "review-memory" / "ledger" / "saved"
+        self._root = repo.root
+        self._saved = repo.common_dir / "review-memory" / "ledger" / "saved"
         self.store_lock = repo.common_dir / "review-memory" / "lock"  # Never taken by the guard.
         self.folder = repo.git_dir / "review-memory" / "guard"
         # A hook's script lets an edit pass by itself when the path matches nothing in this file.
         self.suspects = self.folder / "suspects"
-        self._file, self._blobs = self.folder / "baseline.json", self.folder / "blobs"
+        self._file = self.folder / "baseline.json"
+        self._blobs = self.folder / "blobs"
 
     @contextmanager
     def watch(self) -> Iterator[Watch]:
@@ -168,7 +177,9 @@ class Baselines:
 
     def save(self, baseline: Watch) -> None:
         write_atomically(self._file, json.dumps({"format": 1, **asdict(baseline)}).encode(), sync=False)
-        needed = {entry.sha for look in baseline.baselines for entry in look.files.values()}
+        needed: set[str] = set()
+        for look in baseline.baselines:
+            needed.update(entry.sha for entry in look.files.values())
         for blob in self._blobs.glob("*"):
             if blob.name not in needed:
                 blob.unlink()
@@ -181,13 +192,19 @@ class Baselines:
 
     def entries(self, paths: Iterable[str], known: dict[str, FileState]) -> dict[str, FileState]:
         """Keep a copy of what these paths hold now."""
-        return {path: entry for path in paths if (entry := self._entry(path, known.get(path)))}
+        entries = {}
+        for path in paths:
+            if entry := self._entry(path, known.get(path)):
+                entries[path] = entry
+        return entries
 
     def content(self, entry: FileState) -> Content | None:
         """None when the copy is lost or damaged."""
         blob = self._blobs / entry.sha
-        kept = Content(blob.read_bytes(), *entry.held[1:]) if blob.exists() else None
-        return kept if kept and kept.sha == entry.sha else None
+        if not blob.exists():
+            return None
+        kept = Content(blob.read_bytes(), link=entry.link, executable=entry.executable)
+        return kept if kept.sha == entry.sha else None
 
     def _entry(self, path: str, known: FileState | None) -> FileState | None:
         file = self._root / path
@@ -247,8 +264,12 @@ def write_approved(store: "Store", path: str, content: bytes | None, *, executab
 
 def _set_executable(file: Path, executable: bool) -> None:
     mode = stat.S_IMODE(file.stat().st_mode)
+    if executable:
+        mode |= (mode & 0o444) >> 2  # Whoever may read it may run it.
+    else:
+        mode &= ~0o111
     with suppress(OSError):  # Some file systems have no modes.
-        file.chmod(mode | (mode & 0o444) >> 2 if executable else mode & ~0o111)
+        file.chmod(mode)
 
 
 def _let_in(repo: Repository, watch: Watch, path: str, replaced: Content | None) -> None:
@@ -256,11 +277,13 @@ def _let_in(repo: Repository, watch: Watch, path: str, replaced: Content | None)
         return path in baseline.files or Harness(repo.root, listed=(*baseline.listed, *baseline.linked)).covers(path)
 
     entry = Baselines(repo).entries([path], {}).get(path)
+    replaced_sha = replaced.sha if replaced else None
     if watch.seen and watches(watch.seen):
         watch.seen = watch.seen.with_entry(path, entry)
     for call in watch.calls.values():
         if watches(call.baseline):
             known = call.baseline.files.get(path)
-            if (known and known.sha) != (replaced and replaced.sha):
+            known_sha = known.sha if known else None
+            if known_sha != replaced_sha:
                 call.mixed.append(path)
             call.baseline = call.baseline.with_entry(path, entry)

@@ -18,6 +18,7 @@ from review_memory.guard.worktrees import other_worktrees
 from review_memory.journal.events import record_event
 
 _OPENING = "[review-memory] This call was stopped and wrote nothing: files that steer agents need a person's yes."
+_NO_PROPOSAL = "no proposal was made, because {}. Read the file and send the call again"
 
 
 class EditRuling(Frozen):
@@ -46,7 +47,10 @@ def judge_edit(store: Store, tool: str, arguments: Mapping[str, Any], cwd: Path,
     proposals = [outcome for outcome in outcomes.values() if isinstance(outcome, Proposal)]
     ids = tuple(proposal.candidate_id for proposal in proposals)
     record_event(store, "blocked", tool=tool, paths=list(outcomes), proposals=ids, session=session)
-    lines = [f"- {shown(name)}: {how if isinstance(how, str) else standing(how)}." for name, how in outcomes.items()]
+    lines = []
+    for name, outcome in outcomes.items():
+        fate = standing(outcome) if isinstance(outcome, Proposal) else outcome
+        lines.append(f"- {shown(name)}: {fate}.")
     if others := sorted({shown(change.path) for change in changes if change not in guarded}):
         lines.append(f"Send the changes to {', '.join(others)} again, in a call of their own.")
     return EditRuling(blocked=True, message="\n".join([_OPENING, *lines, *how_to_ask(proposals)]), proposals=ids)
@@ -119,8 +123,10 @@ def _as_stored(folder: Path, parts: tuple[str, ...]) -> str:
     """Where case does not matter, `agents.md` is the existing `AGENTS.md`."""
     names = []
     for part in parts:
-        if os.path.lexists(folder / part) and part not in (stored := [entry.name for entry in folder.iterdir()]):
-            part = next((name for name in stored if name.lower() == part.lower()), part)
+        if os.path.lexists(folder / part):
+            stored = [entry.name for entry in folder.iterdir()]
+            if part not in stored:
+                part = next((name for name in stored if name.lower() == part.lower()), part)
         names.append(part)
         folder /= part
     return "/".join(names)
@@ -131,16 +137,20 @@ def _keep(paths: _Paths, tool: str, steps: list[FileEdit], *, visiting: bool) ->
     path = steps[0].path
     if paths.is_sealed(path):
         return "review-memory's own records are changed only through its commands"
-    if not (target := paths.inside(path)):
+    target = paths.inside(path)
+    if not target:
         return "it is a link to a file outside this repository, which the person can edit by hand"
     try:
         before = after = _read(paths.real(path))
         for step in steps:
-            moved = paths.real(step.source) != paths.real(path)
-            after = _applied(step, _read(paths.real(step.source)) if moved else after)
-    except (DoesNotApply, OSError, ValueError) as error:
-        cause = error if isinstance(error, DoesNotApply) else "the file or the new text cannot be read"
-        return f"no proposal was made, because {cause}. Read the file and send the call again"
+            source = paths.real(step.source)
+            if source != paths.real(path):  # The step moves another file here.
+                after = _read(source)
+            after = _applied(step, after)
+    except DoesNotApply as error:
+        return _NO_PROPOSAL.format(error)
+    except (OSError, ValueError):
+        return _NO_PROPOSAL.format("the file or the new text cannot be read")
     if before == after:
         return "the call would change nothing"
     rationale = f"An agent asked for this change with its {shown(tool)} tool."
@@ -148,9 +158,11 @@ def _keep(paths: _Paths, tool: str, steps: list[FileEdit], *, visiting: bool) ->
 
 
 def _read(file: Path) -> bytes | None:
-    if file.exists() and not file.is_file():
+    if not file.exists():
+        return None
+    if not file.is_file():
         raise DoesNotApply("it is not a file")
-    return file.read_bytes() if file.exists() else None
+    return file.read_bytes()
 
 
 def _applied(step: FileEdit, content: bytes | None) -> bytes | None:

@@ -27,19 +27,27 @@ def git_state(repo: Repository, harness: Harness, known: GitState | None) -> Git
     head, signature = _object(repo, "HEAD"), signature_of(repo.git_dir / "index")
     unchanged = known and signature and (known.head, known.index_signature) == (head, signature)
     staged = known.staged if known and unchanged else _staged(repo, harness)
-    markers = (name for marker, name in _UNDER_WAY.items() if (repo.git_dir / marker).exists())
     return GitState(
         head=head,
         stash=repo.ask("rev-list", "--walk-reflogs", "refs/stash", "--"),
-        under_way=next(markers, "a merge" if _CONFLICT in staged.values() else None),
+        under_way=_under_way(repo, staged),
         index_signature=signature,
         staged=staged,
     )
 
 
+def _under_way(repo: Repository, staged: dict[str, str]) -> str | None:
+    for marker, name in _UNDER_WAY.items():
+        if (repo.git_dir / marker).exists():
+            return name
+    return "a merge" if _CONFLICT in staged.values() else None
+
+
 def why_not_restore(before: GitState, after: GitState) -> str | None:
-    if under_way := after.under_way or before.under_way:
-        return f"{under_way} {'is' if after.under_way else 'was'} under way"
+    if after.under_way:
+        return f"{after.under_way} is under way"
+    if before.under_way:
+        return f"{before.under_way} was under way"
     if before.head != after.head:
         return "HEAD moved"
     return "the stash changed" if before.stash != after.stash else None
@@ -49,9 +57,10 @@ def why_git_did_it(
     repo: Repository, state: GitState, path: str, before: Content | None, after: Content | None
 ) -> str | None:
     """Some of git's commands change files and move nothing that `why_not_restore` would see."""
-    if any(_stash_gives(repo, path, blobs, before, after) for blobs in _stashes_changing(repo, state, path)):
-        return "it came from the stash"
-    if after is None and (repo.ask("ls-files", "-t", "--", f":(literal){path}") or "").startswith("S "):
+    for blobs in _stashes_changing(repo, state, path):
+        if _stash_gives(repo, path, blobs, before, after):
+            return "it came from the stash"
+    if after is None and _is_outside_sparse_checkout(repo, path):
         return "the sparse checkout leaves it out"
     if before is None and _object(repo, f"HEAD:{path}") and not differing_from_head(repo, [path]):
         return "git checked it out"
@@ -80,7 +89,12 @@ def _stashes_changing(repo: Repository, state: GitState, path: str) -> list[tupl
     options = ("--stdin", "--root", "-r", "--no-renames", "--no-commit-id")
     changes = repo.run("diff-tree", *options, "--", pathspec, stdin="".join(f"{line}\n" for line in lines).encode())
     blobs = [line.split()[2:4] for line in changes.split("\n") if line]
-    return [(old if old.strip("0") else None, new if new.strip("0") else None) for old, new in blobs]
+    return [(_blob_or_none(old), _blob_or_none(new)) for old, new in blobs]
+
+
+def _blob_or_none(name: str) -> str | None:
+    """Git names an absent file with zeros."""
+    return name if name.strip("0") else None
 
 
 def _stash_gives(
@@ -112,6 +126,11 @@ def _as_committed(repo: Repository, path: str, content: Content) -> str:
     return repo.run("hash-object", filters, "--stdin", stdin=content.data)
 
 
+def _is_outside_sparse_checkout(repo: Repository, path: str) -> bool:
+    tagged = repo.ask("ls-files", "-t", "--", f":(literal){path}") or ""
+    return tagged.startswith("S ")
+
+
 def _is_as_its_submodule_has_it(repo: Repository, path: str) -> bool:
     for folder in PurePosixPath(path).parents[:-1]:
         if (repo.root / folder / ".git").exists():
@@ -141,9 +160,9 @@ def _object(repo: Repository, name: str) -> str | None:
 
 def _staged(repo: Repository, harness: Harness) -> dict[str, str]:
     fields = (repo.ask("diff", "--cached", "--raw", "-z", "--no-renames", "--no-abbrev") or "").split("\0")
-    entries = ((path, status.split()) for status, path in zip(fields[::2], fields[1::2], strict=False))
-    return {
-        path: _CONFLICT if status[4] == "U" else status[3]
-        for path, status in entries
-        if harness.covers(path) and storable([path])
-    }
+    staged = {}
+    for change, path in zip(fields[::2], fields[1::2], strict=False):
+        if harness.covers(path) and storable([path]):
+            *_, blob, status = change.split()
+            staged[path] = _CONFLICT if status == "U" else blob
+    return staged

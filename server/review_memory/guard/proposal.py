@@ -83,7 +83,8 @@ def standing(proposal: Proposal) -> str:
 
 
 def how_to_ask(proposals: list[Proposal]) -> list[str]:
-    if not (waiting := [proposal.candidate_id for proposal in proposals if proposal.is_open]):
+    waiting = [proposal.candidate_id for proposal in proposals if proposal.is_open]
+    if not waiting:
         return []
     return [
         "Call the review-memory `approve` tool with the proposal's id: the person sees the diff, and their yes "
@@ -92,7 +93,9 @@ def how_to_ask(proposals: list[Proposal]) -> list[str]:
 
 
 def review_command(ids: list[str]) -> str:
-    return " ".join(["review-memory review", *(ids if len(ids) <= 3 else [])])
+    if len(ids) > 3:
+        return "review-memory review"
+    return " ".join(["review-memory review", *ids])
 
 
 def shown(path: str) -> str:
@@ -101,8 +104,14 @@ def shown(path: str) -> str:
 
 def _file_edit(before: bytes | None, after: bytes | None) -> FileEdit:
     try:
-        old, new = (None if content is None else content.decode() for content in (before, after))
-        return FileEdit(before=old, after=new)
+        return FileEdit(before=_as_text(before), after=_as_text(after))
     except UnicodeDecodeError:
-        old, new = (None if content is None else base64.b64encode(content).decode() for content in (before, after))
-        return FileEdit(before=old, after=new, binary=True)
+        return FileEdit(before=_as_base64(before), after=_as_base64(after), binary=True)
+
+
+def _as_text(content: bytes | None) -> str | None:
+    return None if content is None else content.decode()
+
+
+def _as_base64(content: bytes | None) -> str | None:
+    return None if content is None else base64.b64encode(content).decode()

@@ -23,6 +23,7 @@ from review_memory.journal.events import record_event
 
 _RATIONALE = "This changed while an agent's shell command ran, and the file was put back. Accept to keep the change."
 _LARGEST_PROPOSAL = 5_000_000
+_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,9 @@ class Difference:
 
     @property
     def verb(self) -> str:
-        return "created" if self.before is None else "deleted" if self.after is None else "changed"
+        if self.before is None:
+            return "created"
+        return "deleted" if self.after is None else "changed"
 
     def is_harmless(self) -> bool:
         # Most commands change nothing, and need no parser.
@@ -51,9 +54,9 @@ class Difference:
 
         if any(side and side.link for side in (self.before, self.after)):
             return False
-        if self.before and self.before.data == (self.after and self.after.data):
+        if self.before and self.after and self.before.data == self.after.data:
             return False  # Its mode changed.
-        before, after = (side.data if side else None for side in (self.before, self.after))
+        before, after = _data(self.before), _data(self.after)
         return only_reformats(self.path, before, after) or is_clients_own_write(self.path, before, after)
 
 
@@ -72,8 +75,8 @@ def restore(store: Store, difference: Difference) -> Finding:
     proposal = _propose(store, difference)
     kept = standing(proposal) if proposal else "the person can make this change by hand"
     if not proposal and difference.after:
-        kept += f"; {'the text of the link' if difference.after.link else 'the new content'} is in "
-        kept += _save(store, difference.after)
+        what = "the text of the link" if difference.after.link else "the new content"
+        kept += f"; {what} is in {_save(store, difference.after)}"
     if read_content(file) != difference.after:
         return leave(store, difference, "it is still being written")
     try:
@@ -93,11 +96,15 @@ def _propose(store: Store, difference: Difference) -> Proposal | None:
     sides = [side for side in (before, after) if side]
     if before == after or any(side.link or len(side.data) > _LARGEST_PROPOSAL for side in sides):
         return None
-    old, new = (side.data if side else None for side in (before, after))
+    was_executable = before is not None and before.executable
     executable = None
-    if after and after.executable != bool(before and before.executable):
+    if after and after.executable != was_executable:
         executable = after.executable
-    return propose_edit(store, path, old, new, _RATIONALE, executable=executable)
+    return propose_edit(store, path, _data(before), _data(after), _RATIONALE, executable=executable)
+
+
+def _data(content: Content | None) -> bytes | None:
+    return content.data if content else None
 
 
 def _put_back(file: Path, difference: Difference) -> None:
@@ -116,15 +123,13 @@ def _put_back(file: Path, difference: Difference) -> None:
 
 
 def _is_in_git(store: Store, content: Content) -> bool:
-    return store.repo.ask("cat-file", "-e", store.repo.run("hash-object", "--stdin", stdin=content.data)) is not None
+    blob = store.repo.run("hash-object", "--stdin", stdin=content.data)
+    return store.repo.ask("cat-file", "-e", blob) is not None
 
 
 def _save(store: Store, content: Content) -> str:
     file = Baselines(store.repo).keep(content)
     return file.relative_to(store.repo.root).as_posix() if file.is_relative_to(store.repo.root) else str(file)
-
-
-_LISTED = 10
 
 
 class Report(Frozen):
@@ -187,11 +192,14 @@ def _named(paths: list[str]) -> str:
 
 
 def _notice(findings: list[Finding]) -> str:
+    put_back = _named([each.path for each in findings if each.restored])
+    left = _named([each.path for each in findings if not each.restored])
+    ids = [each.proposal.candidate_id for each in findings if each.proposal and each.proposal.is_open]
     sentences = []
-    if put_back := _named([each.path for each in findings if each.restored]):
+    if put_back:
         sentences.append(f"Put back {put_back}, changed during the agent's shell command.")
-    if ids := [each.proposal.candidate_id for each in findings if each.proposal and each.proposal.is_open]:
+    if ids:
         sentences.append(f"To keep the change, run `{review_command(ids)}`.")
-    if left := _named([each.path for each in findings if not each.restored]):
+    if left:
         sentences.append(f"The agent's shell command changed, staged or committed {left}. Check it with git.")
     return " ".join(sentences)

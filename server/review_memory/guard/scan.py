@@ -45,9 +45,13 @@ def storable(paths: Iterable[str]) -> list[str]:
 
 def link_targets(root: Path, files: list[str], harness: Harness) -> list[str]:
     """The real paths, within the worktree, that `files` lead to by a link or an `@` import."""
-    names = (name for path in files if (root / path).is_symlink() for name in _covered_through(root, path, harness))
-    targets = (Path(os.path.realpath(root / name)) for name in names)
-    inside = {target.relative_to(root).as_posix() for target in targets if root in target.parents}
+    links = [path for path in files if (root / path).is_symlink()]
+    inside = set()
+    for link in links:
+        for name in _covered_through(root, link, harness):
+            target = Path(os.path.realpath(root / name))
+            if root in target.parents:
+                inside.add(target.relative_to(root).as_posix())
     inside |= {path for path in imported_files(root, files) if not harness.exempts(path)}
     return storable(path for path in inside if path.partition("/")[0] != ".git")
 
@@ -100,8 +104,12 @@ class _Walk:
     """One pass, a level at a time, so that git is asked once a level which new folders it ignores."""
 
     def __init__(self, repo: Repository, harness: Harness, known: dict[str, Any], ignored: set[str] | None) -> None:
-        self._repo, self._harness, self._known, self._was_ignored = repo, harness, known, ignored
-        self._prefix, self._started = f"{repo.root}/", time.time_ns()
+        self._repo = repo
+        self._harness = harness
+        self._known = known
+        self._was_ignored = ignored  # None when git must be asked about every folder again.
+        self._prefix = f"{repo.root}/"
+        self._started = time.time_ns()
         self.folders: dict[str, Any] = {}  # A folder with its slash: [time, folders, harness files and git's files].
         self.ignored: set[str] = set()
         self.rules = {"": _stamp(repo.common_dir / "info" / "exclude")}
@@ -109,10 +117,14 @@ class _Walk:
         self.unseen: list[str] = []
         level = [""]
         while level:
-            level = self._worth_entering([below for folder in level for below in self._visit(folder)])
+            below = []
+            for folder in level:
+                below += self._visit(folder)
+            level = self._worth_entering(below)
 
     def _visit(self, folder: str) -> list[str]:
-        _, below, names = self.folders[folder] = self._listing(folder)
+        self.folders[folder] = self._listing(folder)
+        _, below, names = self.folders[folder]
         if ".git" in names and folder and not self._harness.leads_to_named(folder[:-1]):
             self.unseen.append(folder)
             return []
@@ -130,17 +142,17 @@ class _Walk:
     def _listing(self, folder: str) -> list[Any]:
         try:
             changed = os.stat(self._prefix + folder).st_mtime_ns  # noqa: PTH116 - a Path for each folder doubles the time
-            if (known := self._known.get(folder)) and known[0] == changed:
+            known = self._known.get(folder)
+            if known and known[0] == changed:
                 return list(known)
             entries = list(os.scandir(self._prefix + folder))
         except OSError:
             return [None, [], []]
         below = [entry.name for entry in entries if entry.name != ".git" and entry.is_dir(follow_symlinks=False)]
-        return [
-            changed if self._started - changed > SETTLING_NS else None,
-            [name for name in below if not self._harness.exempts(folder + name)],
-            [entry.name for entry in entries if self._matters(folder, entry)],
-        ]
+        below = [name for name in below if not self._harness.exempts(folder + name)]
+        names = [entry.name for entry in entries if self._matters(folder, entry)]
+        has_settled = self._started - changed > SETTLING_NS
+        return [changed if has_settled else None, below, names]
 
     def _matters(self, folder: str, entry: os.DirEntry[str]) -> bool:
         if entry.name in _GIT_NAMES:
@@ -154,7 +166,8 @@ class _Walk:
         if self._was_ignored is not None:
             self.ignored |= self._was_ignored.intersection(folders)
             new = [folder for folder in folders if folder not in self._known and folder not in self._was_ignored]
-        self.ignored |= {f"{folder}/" for folder in _ignored(self._repo, [folder[:-1] for folder in new])}
+        ignored = _ignored(self._repo, [folder[:-1] for folder in new])
+        self.ignored |= {f"{folder}/" for folder in ignored}
         skipped = {folder for folder in self.ignored.intersection(folders) if not self._leads_on(folder)}
         self.unseen += skipped
         return [folder for folder in folders if folder not in skipped]

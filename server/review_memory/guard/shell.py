@@ -10,7 +10,17 @@ from pathlib import Path
 
 from review_memory.core.harness import Harness, is_prose
 from review_memory.core.store.store import Store
-from review_memory.guard.baseline import Baseline, Baselines, Call, GitState, Watch, read_content, signature_of
+from review_memory.guard.baseline import (
+    Baseline,
+    Baselines,
+    Call,
+    Content,
+    FileState,
+    GitState,
+    Watch,
+    read_content,
+    signature_of,
+)
 from review_memory.guard.git_state import committed, git_state, newly_staged, why_git_did_it, why_not_restore
 from review_memory.guard.proposal import tolerate_broken_config
 from review_memory.guard.restore import Difference, Finding, Report, leave, not_compared, report, restore
@@ -43,8 +53,9 @@ def abandon_commands(store: Store, *, call: str | None = None, session: str | No
     """Close a call, or all of a session's, that never ran or whose end was missed. Nothing is put back."""
     findings = []
     with Baselines(store.repo).watch() as watch:
-        for name in [name for name, each in watch.calls.items() if name == call or each.session == session]:
-            findings += _finish(store, watch, name, _UNWATCHED)
+        for name, each in list(watch.calls.items()):
+            if name == call or each.session == session:
+                findings += _finish(store, watch, name, _UNWATCHED)
         unwatched, watch.unwatched = watch.unwatched, []
     left = [finding.path for finding in findings]
     return report(store, [], sorted({*unwatched, *left}))
@@ -88,8 +99,9 @@ def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> 
     try:
         after = read_content(file)
     except OSError:
-        return None if entry and not entry.mode else Finding(path, "it can no longer be read")
-    if (entry and entry.held) == (after and (after.sha, after.link, after.executable)):
+        was_unreadable = entry is not None and not entry.mode
+        return None if was_unreadable else Finding(path, "it can no longer be read")
+    if _is_unchanged(entry, after):
         return None
     before = Baselines(store.repo).content(entry) if entry else None
     if entry and not before:
@@ -98,11 +110,17 @@ def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> 
     if difference.is_harmless():
         return None
     reason = reason or why_git_did_it(store.repo, baseline.git, path, before, after)
-    if not entry:
-        reason = reason or _why_not_remove(store.repo.root, baseline, path)
+    if not reason and not entry:
+        reason = _why_not_remove(store.repo.root, baseline, path)
     if not reason and _is_imported_data(store.repo.root, baseline, path):
         reason = "instructions import it, but other tools write it too"
     return leave(store, difference, reason) if reason else restore(store, difference)
+
+
+def _is_unchanged(entry: FileState | None, content: Content | None) -> bool:
+    if entry is None or content is None:
+        return entry is None and content is None
+    return entry.held == (content.sha, content.link, content.executable)
 
 
 def _is_imported_data(root: Path, baseline: Baseline, path: str) -> bool:

@@ -29,18 +29,24 @@ class FileEdit:
 def changes_of(arguments: Mapping[str, Any]) -> list[FileEdit]:
     """Paths are found even in a call that is otherwise malformed."""
     changes = [FileEdit(path, path, partial(_written, arguments)) for path in _texts(arguments, _PATH_KEYS)]
-    return changes + [change for patch in _texts(arguments, _PATCH_KEYS) for change in _patch_changes(patch)]
+    for patch in _texts(arguments, _PATCH_KEYS):
+        changes += _patch_changes(patch)
+    return changes
 
 
 def _texts(arguments: Mapping[str, Any], keys: tuple[str, ...]) -> list[str]:
-    return list(dict.fromkeys(value for key in keys if isinstance(value := arguments.get(key), str)))
+    values = [arguments.get(key) for key in keys]
+    texts = [value for value in values if isinstance(value, str)]
+    return list(dict.fromkeys(texts))
 
 
 def _written(arguments: Mapping[str, Any], text: str | None) -> str | None:
     if content := _texts(arguments, ("content",)):
         return content[0]
     edits = arguments.get("edits")
-    for edit in edits if isinstance(edits, list) else [arguments]:
+    if not isinstance(edits, list):
+        return _edited(arguments, text)
+    for edit in edits:
         text = _edited(edit if isinstance(edit, dict) else {}, text)
     return text
 
@@ -53,7 +59,8 @@ def _edited(edit: Mapping[str, Any], text: str | None) -> str:
         return news[0]
     if text is None:
         raise DoesNotApply("the file does not exist")
-    old, new = (_with_newlines_of(text, part) for part in (olds[0], news[0]))
+    old = _with_newlines_of(text, olds[0])
+    new = _with_newlines_of(text, news[0])
     if not old or old not in text:
         raise DoesNotApply("the old string is not in the file, character for character")
     if text.count(old) > 1 and True not in (edit.get("replaceAll"), edit.get("replace_all")):
@@ -62,18 +69,23 @@ def _edited(edit: Mapping[str, Any], text: str | None) -> str:
 
 
 def _with_newlines_of(text: str, part: str) -> str:
-    return re.sub(r"\r?\n", "\r\n", part) if text.count("\r\n") * 2 > text.count("\n") else part
+    is_mostly_crlf = text.count("\r\n") * 2 > text.count("\n")
+    return re.sub(r"\r?\n", "\r\n", part) if is_mostly_crlf else part
 
 
 def _patch_changes(patch: str) -> Iterator[FileEdit]:
     sections = _HEADER.split(patch.replace("\r\n", "\n"))[1:]
     for action, path, section in zip(sections[::3], sections[1::3], sections[2::3], strict=True):
-        lines = _MOVE.sub("", _END.split(section)[0]).strip("\n").split("\n")
-        target = move[1] if (move := _MOVE.search(section)) else path
+        body = _END.split(section)[0]
+        lines = _MOVE.sub("", body).strip("\n").split("\n")
+        move = _MOVE.search(section)
+        target = move[1] if move else path
         if action == "Delete" or target != path:
             yield FileEdit(path, path, lambda _: None)
-        if action != "Delete":
-            yield FileEdit(target, path, partial(_added if action == "Add" else _patched, lines))
+        if action == "Add":
+            yield FileEdit(target, path, partial(_added, lines))
+        elif action == "Update":
+            yield FileEdit(target, path, partial(_patched, lines))
 
 
 def _added(lines: list[str], _: str | None) -> str:
@@ -84,7 +96,8 @@ def _patched(patch: list[str], text: str | None) -> str:
     if text is None:
         raise DoesNotApply("the file to update does not exist")
     mark = "\ufeff" if text.startswith("\ufeff") else ""
-    lines, position = re.findall(r"[^\n]*\n|[^\n]+", text.removeprefix(mark)), 0
+    lines = re.findall(r"[^\n]*\n|[^\n]+", text.removeprefix(mark))
+    position = 0
     newline = _with_newlines_of(text, "\n")
     for anchor, hunk in _hunks(patch):
         if anchor:
@@ -95,7 +108,9 @@ def _patched(patch: list[str], text: str | None) -> str:
 
 def _hunks(patch: list[str]) -> list[tuple[str, list[str]]]:
     hunks: list[tuple[str, list[str]]] = [("", [])]
-    for line in patch if any(patch) else []:
+    if not any(patch):
+        return hunks
+    for line in patch:
         if line.startswith("@@"):
             hunks.append((line[2:].strip(), []))
         else:
@@ -116,7 +131,9 @@ def _apply_hunk(lines: list[str], hunk: list[str], position: int, newline: str) 
             del lines[position]
         elif line[0] == "+":
             lines.insert(position, line[1:] + newline)
-        position += line[0] in " +"
+            position += 1
+        elif line[0] == " ":
+            position += 1
     return position
 
 

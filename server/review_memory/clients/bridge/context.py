@@ -40,27 +40,35 @@ def scoped_rules(store: Store, *, session: str, paths: list[str]) -> Touched:
     unseen = [rule for rule in applicable(store) if rule.scope != "repository" and rule.id not in shown]
     due = record_use(store, _about(store, unseen, paths))
     shown.update(rule.id for rule in due.rules)
-    folders = {common_folder((glob,)) for rule in unseen if rule.id not in shown for glob in rule.scope}
+    folders: set[str] = set()
+    for rule in unseen:
+        if rule.id not in shown:
+            folders.update(common_folder((glob,)) for glob in rule.scope)
     return Touched(text=_listed(due, "this path"), folders=sorted(folders))
 
 
 def compacting(store: Store, *, session: str, paths: list[str]) -> str | None:
     """The rules for the files worked on move to the system prompt, where no summary can lose them."""
-    worked_on = list(dict.fromkeys([*(_conversations[session].worked_on or ()), *paths]))
+    earlier = _conversations[session].worked_on or []
+    worked_on = list(dict.fromkeys([*earlier, *paths]))
     _conversations[session] = _Conversation(worked_on=worked_on[-_CARRIED_PATHS:])
     return _carried(store, session)
 
 
 def _carried(store: Store, session: str) -> str | None:
     """OpenCode itself keeps the general rules of the root AGENTS.md."""
-    if (paths := _conversations[session].worked_on) is None:
+    paths = _conversations[session].worked_on
+    if paths is None:
         return None
     rules = [rule for rule in applicable(store) if (rule.scope, rule.target) != ("repository", "AGENTS.md")]
     return _listed(_about(store, rules, paths), "the work so far")
 
 
 def _about(store: Store, rules: Sequence[RuleView], paths: list[str]) -> Recalled:
-    about = [rule for rule in rules if rule.scope == "repository" or any(applies(rule.scope, path) for path in paths)]
+    about = []
+    for rule in rules:
+        if rule.scope == "repository" or any(applies(rule.scope, path) for path in paths):
+            about.append(rule)
     return within_budget(about, store.config.rules.recall_tokens)
 
 

@@ -55,10 +55,12 @@ def _exchange(server: "subprocess.Popen[bytes]", message: dict[str, object]) -> 
     assert server.stdin and server.stdout
     server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
     server.stdin.flush()
-    while "id" in message:
-        if (reply := json.loads(server.stdout.readline())).get("id") == message["id"]:
+    if "id" not in message:  # A notification gets no reply.
+        return None
+    while True:
+        reply = json.loads(server.stdout.readline())
+        if reply.get("id") == message["id"]:
             return reply["result"]
-    return None
 
 
 def opencode_version(program: str, root: Path) -> tuple[int, ...]:
@@ -131,9 +133,11 @@ def _stop(server: "subprocess.Popen[bytes]") -> None:
 
 def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
-    while not (met := condition()) and time.monotonic() < deadline:
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
         time.sleep(0.1)
-    return met
+    return True
 
 
 def _environment(root: Path, extra: dict[str, str]) -> dict[str, str]:
