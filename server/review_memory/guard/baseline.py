@@ -143,7 +143,7 @@ class Baselines:
     def __init__(self, repo: Repository) -> None:
         self._root = repo.root
         self._saved = repo.common_dir / "review-memory" / "ledger" / "saved"
-        self.store_lock = repo.common_dir / "review-memory" / "lock"  # Never taken by the guard.
+        self.store_lock = repo.common_dir / "review-memory" / "lock"  # Only for programs that read it.
         self.folder = repo.git_dir / "review-memory" / "guard"
         # A hook's script lets an edit pass by itself when the path matches nothing in this file.
         self.suspects = self.folder / "suspects"

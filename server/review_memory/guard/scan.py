@@ -14,7 +14,7 @@ from typing import Any
 
 from review_memory.core.git import GitError, Repository
 from review_memory.core.harness import Harness, imported_files
-from review_memory.core.store.files import write_atomically
+from review_memory.core.store.files import file_signature, write_atomically
 from review_memory.guard.baseline import SETTLING_NS, Baselines
 
 _GIT_NAMES = (".git", ".gitignore")
@@ -180,7 +180,6 @@ class _Walk:
 
 def _stamp(file: Path) -> str:
     try:
-        found = file.stat()
+        return file_signature(file.stat())
     except OSError:
         return ""
-    return f"{found.st_mtime_ns}:{found.st_size}"

@@ -103,7 +103,10 @@ def _patched(patch: list[str], text: str | None) -> str:
         if anchor:
             position = _find(lines, [anchor], range(position, len(lines))) + 1
         position = _apply_hunk(lines, hunk, position, newline)
-    return mark + "".join(line if line.endswith("\n") else line + newline for line in lines)
+    ended = [mark]
+    for line in lines:
+        ended.append(line if line.endswith("\n") else line + newline)
+    return "".join(ended)
 
 
 def _hunks(patch: list[str]) -> list[tuple[str, list[str]]]:

@@ -20,6 +20,7 @@ from review_memory.collect.transcripts.conversation import (
 )
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.git import Repository
+from review_memory.core.store.files import file_signature
 from review_memory.core.text import digest
 
 Format = Literal["claude", "codex", "export", "database"]
@@ -64,7 +65,7 @@ def is_transcript(path: Path) -> bool:
 def list_file(path: Path, kind: Format | None) -> Listed:
     read = {"claude": claude.read_log, "codex": codex.read_log}.get(kind or "", _read_export)
     stat = path.stat()
-    return Listed(digest(str(path))[:16], f"{stat.st_mtime_ns}:{stat.st_size}", stat.st_mtime, partial(read, path))
+    return Listed(digest(str(path))[:16], file_signature(stat), stat.st_mtime, partial(read, path))
 
 
 def log_folders(client: str) -> list[Path]:

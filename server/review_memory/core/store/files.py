@@ -72,6 +72,11 @@ def sync_folder(folder: Path | str) -> None:
         os.close(descriptor)
 
 
+def file_signature(stat: os.stat_result) -> str:
+    """While it stays the same, the file need not be read again. Caches hold it, so its form must not change."""
+    return f"{stat.st_mtime_ns}:{stat.st_size}"
+
+
 def make_ignored_folder(folder: Path) -> Path:
     """Create a folder that keeps itself out of `git status`."""
     if not (folder / ".gitignore").exists():
