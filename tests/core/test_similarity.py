@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from review_memory.core.similarity import KnownRules, Pair, guess, related_pairs, warned_against
+from review_memory.core.similarity import KnownRules, guess, warned_against
 
 SAME = [
     ("Use `pathlib` instead of `os.path`.", "Prefer pathlib over os.path for file paths."),
@@ -75,14 +75,14 @@ def test_known_rules_give_back_what_the_caller_attached():
     assert known.near("Sort the imports.") == []
 
 
-def test_pairs_are_found_among_many_rules_with_few_comparisons(monkeypatch):
-    texts = [f"Call helper{number} before table{number}." for number in range(400)]
-    texts += ["Never call helper399 before table399.", "Call helper7 before table7 in handlers."]
+def test_a_like_rule_is_found_among_many_with_few_comparisons(monkeypatch):
+    known = KnownRules((f"Call helper{number} before table{number}.", number) for number in range(400))
     compared = []
     monkeypatch.setattr("review_memory.core.similarity.guess", lambda *two: compared.append(two) or guess(*two))
-    pairs = list(related_pairs((text, number) for number, text in enumerate(texts)))
-    assert pairs == [Pair(399, 400, "opposite", certain=True), Pair(7, 401, "same", certain=False)]
-    assert len(compared) < 10 * len(texts)
+    opposite = known.near("Never call helper399 before table399.")[0]
+    same = known.near("Call helper7 before table7 in handlers.")[0]
+    assert [(opposite.rule, opposite.relation), (same.rule, same.relation)] == [(399, "opposite"), (7, "same")]
+    assert len(compared) < 20
 
 
 def test_the_banned_name_is_told_from_the_wanted_one():

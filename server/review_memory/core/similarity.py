@@ -7,7 +7,7 @@ A guess may be shown to a model or a person. It must never suppress, replace or 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Generic, TypeVar
@@ -49,14 +49,6 @@ class Likeness(Generic[T]):
     rule: T
     relation: Relation  # A guess.
     closeness: float  # From 0 to 1, whichever way the two point.
-
-
-@dataclass(frozen=True)
-class Pair(Generic[T]):
-    earlier: T
-    later: T
-    relation: Relation
-    certain: bool  # The same words or their plain negation. Any other pair is only worth a look.
 
 
 def guess(text: str, other: str) -> Relation:
@@ -127,17 +119,6 @@ class KnownRules(Generic[T]):
                 self._by_stem[stem].append(number)
 
 
-def related_pairs(rules: Iterable[tuple[str, T]]) -> Iterator[Pair[T]]:
-    """The rules that seem to repeat or contradict an earlier one, in time that grows only with their number."""
-    known: KnownRules[tuple[str, T]] = KnownRules()
-    for text, rule in rules:
-        for likeness in known.near(text):
-            if likeness.relation != "unrelated":
-                earlier_text, earlier = likeness.rule
-                yield Pair(earlier, rule, likeness.relation, certain=compare(text, earlier_text) != "unrelated")
-        known.add(text, (text, rule))
-
-
 def _overlap(first: frozenset[str], second: frozenset[str]) -> float:
     return len(first & second) / math.sqrt(len(first) * len(second)) if first and second else 0.0
 
@@ -199,5 +180,7 @@ def _sides(clause: str) -> tuple[str, str, str]:
         asked, banned = clause[: found.start()] + found[1], clause[found.end() :]
     else:
         return clause, "", ""
-    setting = _SETTING.search(banned.strip()) if whole_stems(asked) else None
-    return (asked, banned.strip()[: setting.start()], setting[0]) if setting else (asked, banned, "")
+    setting = _SETTING.search(banned.strip())
+    if setting and whole_stems(asked):
+        return asked, banned.strip()[: setting.start()], setting[0]
+    return asked, banned, ""
