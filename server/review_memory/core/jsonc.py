@@ -61,17 +61,22 @@ def remove(text: str, keys: Keys) -> str:
     if "//" in text[text.rfind("\n", 0, start) + 1 : start] and not re.match(r"[ \t]*\r?\n", text[end:]):
         start = node.start  # What follows must not join a line comment.
     text = text[:start] + text[end:]
-    if node.comma is None and len(parent.children) > 1 and (comma := parent.children[-2][1].comma):
-        text = text[:comma] + text[comma + 1 :]
+    if node.comma is None and len(parent.children) > 1:
+        _, previous = parent.children[-2]
+        if previous.comma:
+            text = text[: previous.comma] + text[previous.comma + 1 :]
     parent, _ = _descend(_parse(text), keys[:-1])
     if text[parent.opening + 1 : parent.end - 1].strip():
         return text
-    return remove(text, keys[:-1]) if len(keys) > 1 else text[: parent.opening + 1] + text[parent.end - 1 :]
+    if len(keys) > 1:
+        return remove(text, keys[:-1])
+    return text[: parent.opening + 1] + text[parent.end - 1 :]
 
 
 def _add_last(text: str, parent: _Node, label: str, value: object) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
-    step = found[1] if (found := re.search(r'^([ \t]+)"', text, re.MULTILINE)) else "  "
+    indented = re.search(r'^([ \t]+)"', text, re.MULTILINE)
+    step = indented[1] if indented else "  "
     line = text[text.rfind("\n", 0, parent.opening) + 1 : parent.opening]
     margin = line[: len(line) - len(line.lstrip(" \t"))]
     entry = f"\n{label}{_dumps(value, step)}".replace("\n", newline + margin + step)
@@ -82,7 +87,9 @@ def _add_last(text: str, parent: _Node, label: str, value: object) -> str:
     if not last and "\n" not in text[at : parent.end]:
         entry += newline + margin
     text = text[:at] + entry + text[at:]
-    return text[: last.end] + "," + text[last.end :] if last and last.comma is None else text
+    if last and last.comma is None:
+        return text[: last.end] + "," + text[last.end :]
+    return text
 
 
 def _end_of_content(text: str) -> int:
@@ -98,8 +105,8 @@ def _dumps(value: object, step: str) -> str:
 
 def _descend(node: _Node, keys: Keys) -> tuple[_Node, list[Any]]:
     missing = list(keys)
-    while missing and (child := dict(node.children).get(missing[0])):
-        node, missing = child, missing[1:]
+    while missing and missing[0] in dict(node.children):
+        node = dict(node.children)[missing.pop(0)]
     return node, missing
 
 
@@ -119,12 +126,15 @@ def _value(token: re.Match[str], tokens: Iterator[re.Match[str]], depth: int) ->
     children: list[tuple[str | int, _Node]] = []
     following = _next(tokens)
     while following[0] != _CLOSERS[token[0]]:
-        key, child = _entry(following, tokens, depth) if token[0] == "{" else (len(children), None)
-        child = child or _value(following, tokens, depth + 1)
+        if token[0] == "{":
+            key, child = _entry(following, tokens, depth)
+        else:
+            key, child = len(children), _value(following, tokens, depth + 1)
         children.append((key, child))
         following = _next(tokens)
         if following[0] == ",":
-            child.comma, following = following.start(), _next(tokens)
+            child.comma = following.start()
+            following = _next(tokens)
         elif following[0] != _CLOSERS[token[0]]:
             raise _unexpected(following)
     values = {key: child.value for key, child in children}

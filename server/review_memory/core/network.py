@@ -43,7 +43,8 @@ class Route:
     def to(cls, url: str) -> "Route":
         target = urlsplit(url)
         direct = _is_this_machine(target.hostname or "") or _is_exempt(target)
-        return cls(target.netloc.rpartition("@")[2], target.scheme == "https", None if direct else _proxy(target))
+        proxy = None if direct else _proxy(target)
+        return cls(server=target.netloc.rpartition("@")[2], secure=target.scheme == "https", proxy=proxy)
 
     def client_options(self) -> dict[str, Any]:
         """Arguments for an httpx client, or for an SDK's subclass of one."""
@@ -89,7 +90,8 @@ def _is_this_machine(host: str) -> bool:
 
 
 def _is_exempt(target: SplitResult) -> bool:
-    host, port = target.hostname or "", target.port or (443 if target.scheme == "https" else 80)
+    host = target.hostname or ""
+    port = target.port or (443 if target.scheme == "https" else 80)
     if listed := getproxies().get("no"):
         return any(_covers(entry, host, port) for entry in listed.lower().replace(",", " ").split())
     return bool(proxy_bypass(host))  # The exceptions in the system's settings, on macOS and Windows.

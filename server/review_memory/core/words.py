@@ -98,7 +98,9 @@ def _tokens(text: str) -> list[str]:
 def _stems_of(token: str) -> tuple[str, ...]:
     if not token.endswith("n't"):
         token = token.partition("'")[0]
-    parts = [part.lower() for part in _NAME_PART.findall(token)] if token.isascii() and "'" not in token else []
+    parts = []
+    if token.isascii() and "'" not in token:
+        parts = [part.lower() for part in _NAME_PART.findall(token)]
     if len(parts) < 2:
         return (_stem(token.lower()),)
     return (token.lower(), *(_stem(part) for part in parts if len(part) > 1 and part not in _IGNORED))

@@ -25,7 +25,7 @@ def _captures(store: Store) -> Folder[Captured]:
 def record_idle(store: Store, client: str, session_id: str) -> None:
     capture = Captured(id=digest(client, session_id)[:16], client=client, session_id=session_id, at=now())
     with best_effort(store):
-        if capture not in _captures(store).many([capture.id]):  # A plugin that is loaded twice reports twice.
+        if _captures(store).readable(capture.id) != capture:  # A plugin that is loaded twice reports twice.
             record_event(store, "captured", client=client, session_id=session_id)
             _captures(store).put_many([capture])
 
@@ -43,7 +43,8 @@ def mark_collected(store: Store, client: str, started: datetime) -> None:
 def daily_hint(store: Store) -> str | None:
     """A line for the person while conversations wait, given to one caller a day."""
     with best_effort(store):
-        if (waiting := len(_captures(store).keys())) and _claim_today(store):
+        waiting = len(_captures(store).keys())
+        if waiting and _claim_today(store):
             return f"review-memory: {counted(waiting, 'conversation')} to learn from. Run /review-memory when it suits."
     return None
 

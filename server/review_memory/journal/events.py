@@ -23,6 +23,9 @@ from review_memory.journal.folder import (
 )
 
 RAW_FILES = "RAW/????-??-??-events.jsonl"
+KEPT_DAYS = 90
+
+_DATED = re.compile(r"/(\d{4})-?(\d\d)-?(\d\d)")
 
 
 def record_event(store: Store, kind: str, **facts: object) -> None:
@@ -46,11 +49,6 @@ def read_events(log: Path) -> Iterator[dict[str, Any]]:
     return (event for event in json_objects(read_plain(log).splitlines()) if isinstance(event.get("event"), str))
 
 
-KEPT_DAYS = 90
-
-_DATED = re.compile(r"/(\d{4})-?(\d\d)-?(\d\d)")
-
-
 class Archived(Frozen):
     archived: int
     bytes_saved: int
@@ -58,11 +56,16 @@ class Archived(Frozen):
 
 def archive(store: Store) -> Archived:
     """Another tool's files stay as they are, since it could not read them compressed."""
-    journal, cutoff = journal_dir(store), now().date() - timedelta(days=KEPT_DAYS)
+    journal = journal_dir(store)
+    cutoff = now().date() - timedelta(days=KEPT_DAYS)
+    saved = []
     with store.lock():
         logs = event_logs(store)
-        old = (path for path in (*logs, *pages(journal)) if path.suffix != ".gz" and _before(journal, path, cutoff))
-        saved = [_compress(path) for path in old if path in logs or is_our_page(path.read_bytes())]
+        for path in (*logs, *pages(journal)):
+            if path.suffix == ".gz" or not _before(journal, path, cutoff):
+                continue
+            if path in logs or is_our_page(path.read_bytes()):
+                saved.append(_compress(path))
     return Archived(archived=len(saved), bytes_saved=sum(saved))
 
 

@@ -29,7 +29,8 @@ def prepare(store: Store) -> Path:
 
 def _exclude(store: Store) -> None:
     """Somebody else's .gitignore stays as it is, and it may let conversation text into a commit."""
-    exclude, line = store.repo.common_dir / "info" / "exclude", f"/{JOURNAL_PATH}/"
+    exclude = store.repo.common_dir / "info" / "exclude"
+    line = f"/{JOURNAL_PATH}/"
     if not exclude.exists() or line.encode() not in exclude.read_bytes().splitlines():
         append_line(exclude, line)
 
@@ -49,13 +50,20 @@ def append_line(path: Path, line: str) -> None:
     """One write, so that lines from several processes do not mix. A torn last line is closed first."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+b", buffering=0) as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - 1, 0))
         start = b"" if file.read(1) in (b"", b"\n") else b"\n"
         file.write(start + line.encode() + b"\n")
 
 
 def archived(path: Path) -> Path:
     return path.with_name(f"{path.name}.gz")
+
+
+def signature_of(path: Path) -> str:
+    """A text that changes when the file does."""
+    stat = path.stat()
+    return f"{stat.st_mtime_ns}:{stat.st_size}"
 
 
 def read_plain(path: Path) -> bytes:
@@ -72,10 +80,11 @@ def write_plain(path: Path, content: bytes, *, sync: bool = False) -> None:
 
 def pages(journal: Path) -> list[Path]:
     """Every Markdown page in the journal's subfolders, archived or not, whoever wrote it."""
-    found = (Path(folder, name) for folder, _, names in os.walk(journal) for name in names)
-    return sorted(
-        path for path in found if path.name.endswith((".md", ".md.gz")) and path.parent != journal and path.is_file()
-    )
+    found = []
+    for folder, _, names in os.walk(journal):
+        if Path(folder) != journal:
+            found += [Path(folder, name) for name in names if name.endswith((".md", ".md.gz"))]
+    return sorted(path for path in found if path.is_file())
 
 
 def write_page(path: Path, text: str) -> None:

@@ -47,7 +47,8 @@ def bullets(lines: Iterable[str]) -> str:
 
 
 def fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    longest = max(map(len, re.findall(r"`+", text)), default=0)
+    fence = "`" * max(3, longest + 1)
     return f"{fence}text\n{text}\n{fence}" if text else ""
 
 
@@ -96,8 +97,9 @@ def phase(proposal: Proposal) -> str:
 
 
 def proposal_pages(proposal: Proposal) -> Pages:
-    is_lesson = proposal.kind in ("add", "replace") and proposal.status != "superseded"
-    return (_lesson(proposal) if is_lesson else {}) | _work(proposal)
+    if proposal.kind in ("add", "replace") and proposal.status != "superseded":
+        return _lesson(proposal) | _work(proposal)
+    return _work(proposal)
 
 
 def _lesson(proposal: Proposal) -> Pages:
@@ -162,8 +164,10 @@ def security_pages(log: Path, set_aside: list[tuple[str, str]]) -> Pages:
     """`set_aside` has the id and the reason of each item that was set aside that day."""
     day, events = log.name[:10], list(read_events(log))
     redacted: Counter[str] = Counter()
-    for counts in (event["redacted"] for event in events if isinstance(event.get("redacted"), dict)):
-        redacted.update({kind: number for kind, number in counts.items() if isinstance(number, int)})
+    for event in events:
+        counts = event.get("redacted")
+        if isinstance(counts, dict):
+            redacted.update({kind: number for kind, number in counts.items() if isinstance(number, int)})
     sections = {
         "Guard": bullets(_block(event) for event in events if event["event"] in _GUARD_EVENTS),
         "Redacted": bullets(f"{kind}: {counted(number, 'time')}" for kind, number in sorted(redacted.items())),
@@ -175,10 +179,11 @@ def security_pages(log: Path, set_aside: list[tuple[str, str]]) -> Pages:
 
 
 def _block(event: dict[str, Any]) -> str:
-    values = {
-        name: event[name] if isinstance(event[name], list) else [event[name]]
-        for name in _GUARD_FACTS
-        if event.get(name)
-    }
-    facts = "; ".join(f"{name} {', '.join(map(str, listed))}" for name, listed in values.items())
-    return f"{str(event.get('timestamp'))[11:19]} UTC {event['event']}: {facts}"
+    facts = []
+    for name in _GUARD_FACTS:
+        value = event.get(name)
+        if value:
+            listed = value if isinstance(value, list) else [value]
+            facts.append(f"{name} {', '.join(map(str, listed))}")
+    time = str(event.get("timestamp"))[11:19]
+    return f"{time} UTC {event['event']}: {'; '.join(facts)}"

@@ -1,7 +1,6 @@
 """Keeping the derived pages in step with RAW and the store. Only what changed is read and written."""
 
 import json
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -14,7 +13,7 @@ from review_memory.core.store.queries import count_by_status, count_unlabelled, 
 from review_memory.core.store.store import Store
 from review_memory.journal.capture import waiting_conversations
 from review_memory.journal.events import event_logs
-from review_memory.journal.folder import best_effort, journal_dir, pages, prepare, remove_page, write_page
+from review_memory.journal.folder import best_effort, journal_dir, pages, prepare, remove_page, signature_of, write_page
 from review_memory.journal.layout import PHASES, Pages, handoff_pages, handoffs, key_of, proposal_pages, security_pages
 from review_memory.journal.ratings import list_ratings
 
@@ -27,12 +26,13 @@ _FOLDERS = (
 )
 
 _Source = tuple[str, str, Callable[[], Pages]]  # Its name, its signature, and how to render it.
+_Rendered = dict[str, tuple[str, tuple[str, ...]]]
 
 
 class _Contents(Frozen):
     """For each source, the signature that it had when it was rendered, and its pages."""
 
-    sources: dict[str, tuple[str, tuple[str, ...]]] = {}  # noqa: RUF012 - pydantic copies a default
+    sources: _Rendered = {}  # noqa: RUF012 - pydantic copies a default
 
 
 def refresh(store: Store) -> None:
@@ -60,7 +60,8 @@ def remove_pages(store: Store, doomed: Iterable[Path]) -> None:
 
 
 def _derive(store: Store, before: _Contents | None) -> int:
-    journal, known = prepare(store), before.sources if before else {}
+    journal = prepare(store)
+    known = before.sources if before else {}
     for folder in _FOLDERS:
         (journal / folder).mkdir(parents=True, exist_ok=True)
     current = {}
@@ -72,14 +73,21 @@ def _derive(store: Store, before: _Contents | None) -> int:
         for path, text in rendered.items():
             write_page(journal / path, text)
         current[name] = (signature, tuple(rendered))
-    wanted = {path for _, paths in current.values() for path in paths}
-    if before is None or any(not wanted.issuperset(paths) for _, paths in known.values()):
+    wanted = _pages_of(current)
+    if before is None or _pages_of(known) - wanted:
         _remove_outdated(journal, {name.partition("/")[2] for name in current}, wanted)
     list_ratings(store)
     _write_if_changed(journal / STATE_FILE, json.dumps(_state(store), indent=1) + "\n")
     if before is None or current != known:
         _write_if_changed(journal / _CONTENTS_FILE, _Contents(sources=current).model_dump_json())
     return len(wanted)
+
+
+def _pages_of(sources: _Rendered) -> set[str]:
+    found: set[str] = set()
+    for _, paths in sources.values():
+        found.update(paths)
+    return found
 
 
 def _remove_outdated(journal: Path, keys: set[str], wanted: set[str]) -> None:
@@ -93,15 +101,15 @@ def _sources(store: Store) -> Iterator[_Source]:
     for key, signature in store.proposals.signatures().items():
         yield f"proposal/{key}", signature, partial(_render, store.proposals, key, proposal_pages)
     kept = handoffs(store)
-    for entry in list(os.scandir(kept.path)) if kept.path.is_dir() else ():
-        if (key := entry.name.removesuffix(".json")) != entry.name:
-            yield f"handoff/{key}", _signature(entry.stat()), partial(_render, kept, key, handoff_pages)
+    for key in kept.keys():  # noqa: SIM118 - a folder is no dict
+        yield f"handoff/{key}", signature_of(kept.file(key)), partial(_render, kept, key, handoff_pages)
     for log in event_logs(store):
-        yield f"log/{log.name}", _signature(log.stat()), partial(_security, store, log)
+        yield f"log/{log.name}", signature_of(log), partial(_security, store, log)
 
 
 def _render(folder: Folder[R], key: str, render: Callable[[R], Pages]) -> Pages:
-    return next(map(render, folder.many([key])), {})
+    record = folder.readable(key)
+    return render(record) if record else {}
 
 
 def _security(store: Store, log: Path) -> Pages:
@@ -112,21 +120,15 @@ def _security(store: Store, log: Path) -> Pages:
 
 def _state(store: Store) -> dict[str, object]:
     proposals = count_by_status(store)
-    return {
-        "current_work": [
-            {"proposal": each.key, "status": each.status, "rule_text": each.rule_text, "target": each.suggested_target}
-            for each in (*store.proposals.ranked("approved"), *store.proposals.ranked("pending", limit=3))
-        ],
-        "waiting": {
-            "conversations": len(waiting_conversations(store)),
-            "unlabelled": count_unlabelled(store),
-            **{status: proposals.get(status, 0) for status in ("pending", "deferred", "approved")},
-        },
-    }
-
-
-def _signature(stat: os.stat_result) -> str:
-    return f"{stat.st_mtime_ns}:{stat.st_size}"
+    current = [*store.proposals.ranked("approved"), *store.proposals.ranked("pending", limit=3)]
+    work = [
+        {"proposal": each.key, "status": each.status, "rule_text": each.rule_text, "target": each.suggested_target}
+        for each in current
+    ]
+    waiting = {"conversations": len(waiting_conversations(store)), "unlabelled": count_unlabelled(store)}
+    for status in ("pending", "deferred", "approved"):
+        waiting[status] = proposals.get(status, 0)
+    return {"current_work": work, "waiting": waiting}
 
 
 def _read_contents(journal: Path) -> _Contents | None:

@@ -24,7 +24,8 @@ def list_ratings(store: Store) -> None:
 
 def remove_ratings(store: Store, ids: Collection[str]) -> None:
     lines = _lines(store)
-    if (kept := [line for line in lines if _our_id(line) not in ids]) != lines:
+    kept = [line for line in lines if _our_id(line) not in ids]
+    if kept != lines:
         write_atomically(journal_dir(store) / RATINGS_PATH, b"".join(kept))
     ratings(store).delete(*ids)
 

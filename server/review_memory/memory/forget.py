@@ -40,13 +40,12 @@ _LARGEST_COPY = 200_000_000  # Bytes. Anything larger is the project's own data.
 
 
 def citing(store: Store, items: set[str]) -> list[Proposal]:
-    return [
-        proposal
-        for proposal in store.proposals.all()
-        if items.intersection(
-            (*proposal.evidence_refs, *(each.item for each in (*proposal.evidence, *proposal.dissent)))
-        )
-    ]
+    return [proposal for proposal in store.proposals.all() if items & _cited_by(proposal)]
+
+
+def _cited_by(proposal: Proposal) -> set[str]:
+    quoted = {citation.item for citation in (*proposal.evidence, *proposal.dissent)}
+    return quoted.union(proposal.evidence_refs)
 
 
 def uncite(store: Store, items: set[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -54,13 +53,11 @@ def uncite(store: Store, items: set[str]) -> tuple[tuple[str, ...], tuple[str, .
     proposals = citing(store, items)
     removed = {proposal.key for proposal in proposals if _cannot_stand_without(proposal, items)}
     changed = {proposal.key: _without(proposal, items) for proposal in proposals if proposal.key not in removed}
-    for idea in [idea for idea in ideas(store).all() if items.intersection(idea.support)]:
-        if idea.id in changed:
-            support = {item: lesson for item, lesson in idea.support.items() if item not in items}
-            ideas(store).put(idea.model_copy(update={"support": support, "rationale": _RATIONALE}))
-        else:
-            ideas(store).delete(idea.id)
-    for proposal in [changed.get(each.key, each) for each in store.proposals.all() if each.key not in removed]:
+    _uncite_in_ideas(store, items, surviving=set(changed))
+    for stored in list(store.proposals.all()):
+        if stored.key in removed:
+            continue
+        proposal = changed.get(stored.key, stored)
         conflicts = tuple(conflict for conflict in proposal.conflicts if conflict.id not in removed)
         if proposal.key in changed or conflicts != proposal.conflicts:
             store.proposals.put(proposal.model_copy(update={"conflicts": conflicts}))
@@ -68,10 +65,22 @@ def uncite(store: Store, items: set[str]) -> tuple[tuple[str, ...], tuple[str, .
     return tuple(sorted(changed)), tuple(sorted(removed))
 
 
+def _uncite_in_ideas(store: Store, items: set[str], surviving: set[str]) -> None:
+    for idea in list(ideas(store).all()):
+        if items.isdisjoint(idea.support):
+            continue
+        if idea.id in surviving:
+            support = {item: lesson for item, lesson in idea.support.items() if item not in items}
+            ideas(store).put(idea.model_copy(update={"support": support, "rationale": _RATIONALE}))
+        else:
+            ideas(store).delete(idea.id)
+
+
 def _cannot_stand_without(proposal: Proposal, items: set[str]) -> bool:
     """A rule that a person wrote, accepted or rejected is theirs, and stays."""
     theirs = proposal.origin == "person" or any(event.type == "revised" for event in proposal.history)
-    if theirs or not (proposal.is_open or proposal.status == "superseded") or items.isdisjoint(proposal.evidence_refs):
+    decided = not proposal.is_open and proposal.status != "superseded"
+    if theirs or decided or items.isdisjoint(proposal.evidence_refs):
         return False
     wording = _words(proposal.rule_text)
     copied_from = {each.item for each in proposal.evidence if wording in _words(each.quote)}
@@ -97,8 +106,8 @@ def _without(proposal: Proposal, items: set[str]) -> Proposal:
 
 def sweep(store: Store, items: set[str], changed: set[str], removed: set[str]) -> None:
     """Delete whatever else names the items and can be made again: groups, matches, open cards, torn writes."""
-    named, gone = {key.encode() for key in items}, {key.encode() for key in removed}
-    cards = named | gone | {key.encode() for key in changed}
+    named, gone = _encoded(items), _encoded(removed)
+    cards = named | gone | _encoded(changed)
     records = (store.items.path, store.labels.path, store.proposals.path)
     places = [(store.cache_dir, named), (store.reviews_dir, named), (store.state_dir, cards)]
     if gone:  # A trial's findings repeat the proposal's words.
@@ -115,17 +124,23 @@ def sweep(store: Store, items: set[str], changed: set[str], removed: set[str]) -
 
 
 def pages_naming(store: Store, keys: set[str]) -> list[Path]:
-    named = {key.encode() for key in keys}
+    named = _encoded(keys)
     return [page for page in pages(journal_dir(store)) if _names(page, named)]
 
 
 def copies_naming(store: Store, keys: set[str]) -> list[Path]:
     """Exports and reports that the person wrote beside the store. They are theirs to delete."""
-    named, folders = {key.encode() for key in keys}, {store.repo.root, store.repo.main_root, store.reviews_dir.parent}
-    found = (path for folder in folders for pattern in _COPIES for path in folder.glob(pattern))
-    return sorted(
-        path for path in found if path.is_file() and path.stat().st_size < _LARGEST_COPY and _names(path, named)
-    )
+    named = _encoded(keys)
+    found: list[Path] = []
+    for folder in {store.repo.root, store.repo.main_root, store.reviews_dir.parent}:
+        for pattern in _COPIES:
+            found += folder.glob(pattern)
+    readable = [path for path in found if path.is_file() and path.stat().st_size < _LARGEST_COPY]
+    return sorted(path for path in readable if _names(path, named))
+
+
+def _encoded(keys: set[str]) -> set[bytes]:
+    return {key.encode() for key in keys}
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -171,7 +186,9 @@ def forget(store: Store, ids: Sequence[str] = (), author: str | None = None) -> 
         doomed.handoffs |= {each.id for each in kept if doomed.items.intersection(each.items)}
         doomed.handoffs |= _conversations_among(pages_naming(store, doomed.items))
         doomed.handoffs |= _descendants(doomed.handoffs, kept)
-        barred = [*map(whole_conversation, doomed.conversations), *([author_key(author)] if author else [])]
+        barred = [whole_conversation(session_id) for session_id in doomed.conversations]
+        if author:
+            barred.append(author_key(author))
         for key in (*doomed.items, *doomed.handoffs, *barred):
             store.forgotten.put(Forgotten(id=key, at=now()))
         return _remove(store, doomed)
@@ -186,10 +203,15 @@ def _without_client(name: str) -> str:
 def _add_named(store: Store, name: str, kept: list[Handoff], doomed: _Doomed) -> None:
     held_in = ids_on_occasions(store, [conversation_occasion(name)])
     conversations = [each for each in kept if name in (each.id, each.session_id)]
-    if held_in or conversations or any(each.session_id == name for each in waiting_conversations(store)):
-        doomed.conversations |= {each.session_id for each in conversations} or {name}
-        doomed.items |= set(held_in) | {key for each in conversations for key in each.items}
-        doomed.handoffs |= {each.id for each in conversations} or {handoff_id(name)}
+    doomed.items.update(held_in)
+    if conversations:
+        for handoff in conversations:
+            doomed.conversations.add(handoff.session_id)
+            doomed.items.update(handoff.items)
+            doomed.handoffs.add(handoff.id)
+    elif held_in or any(each.session_id == name for each in waiting_conversations(store)):
+        doomed.conversations.add(name)
+        doomed.handoffs.add(handoff_id(name))
     elif store.proposals.get(name):
         raise ReviewMemoryError(
             f"{name} is a proposal, not evidence. Reject it with `review-memory review {name}`, "
@@ -221,14 +243,19 @@ def _add_author(store: Store, key: str, kept: list[Handoff], doomed: _Doomed) ->
             doomed.items.add(item.id)
         elif others != item.comments:
             doomed.trimmed.append(item.model_copy(update={"comments": others, "raw_text": render_dialogue(others)}))
-    cited = (citation for proposal in store.proposals.all() for citation in (*proposal.evidence, *proposal.dissent))
-    doomed.items |= {each.item for each in cited if is_them(each.author)} - {item.id for item in doomed.trimmed}
+    trimmed = {item.id for item in doomed.trimmed}
+    for proposal in store.proposals.all():
+        for citation in (*proposal.evidence, *proposal.dissent):
+            if is_them(citation.author) and citation.item not in trimmed:
+                doomed.items.add(citation.item)
     doomed.items |= {rating.id for rating in ratings(store).all() if is_them(rating.author)}
     doomed.handoffs |= {each.id for each in kept if is_them(each.author)}
     if is_them(store.repo.person):
         doomed.handoffs |= _conversations_among(pages(journal_dir(store)))
     held = held_comments(store)
-    held.delete(*(thread.id for thread in held.all() if any(is_them(each.author) for each in thread.comments)))
+    for thread in held.all():
+        if any(is_them(comment.author) for comment in thread.comments):
+            held.delete(thread.id)
 
 
 def _conversations_among(found: Iterable[Path]) -> set[str]:
@@ -239,7 +266,9 @@ def _conversations_among(found: Iterable[Path]) -> set[str]:
 
 def _descendants(parents: set[str], kept: list[Handoff]) -> set[str]:
     children = {each.id for each in kept if each.parent and handoff_id(each.parent) in parents} - parents
-    return children | _descendants(parents | children, kept) if children else set()
+    if not children:
+        return set()
+    return children | _descendants(parents | children, kept)
 
 
 def _remove(store: Store, doomed: _Doomed) -> Forgot:
@@ -270,13 +299,14 @@ def _remove(store: Store, doomed: _Doomed) -> Forgot:
 
 
 def _out_of_reach(store: Store, whole: set[str], touched: set[str]) -> tuple[str, ...]:
-    delivered = (
-        f"Rule {proposal.key} was delivered to {place.url or place.location}, which may cite or quote it."
-        for proposal in citing(store, touched)
-        if (place := proposal.delivered)
-    )
-    copies = (f"{copy} still holds it: delete that file or write it again." for copy in copies_naming(store, touched))
-    return (*delivered, *copies, *_originals(store.items.many(whole)))
+    notes = []
+    for proposal in citing(store, touched):
+        if place := proposal.delivered:
+            where = place.url or place.location
+            notes.append(f"Rule {proposal.key} was delivered to {where}, which may cite or quote it.")
+    for copy in copies_naming(store, touched):
+        notes.append(f"{copy} still holds it: delete that file or write it again.")
+    return (*notes, *_originals(store.items.many(whole)))
 
 
 def _originals(items: Iterable[Item]) -> list[str]:

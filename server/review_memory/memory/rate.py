@@ -25,7 +25,8 @@ def rate(store: Store, rating: int, reason: str = "", session_id: str | None = N
     """Record a rating from 1 to 10. A low one with a reason is also evidence."""
     if not 1 <= rating <= 10:
         raise UsageError(f"A rating runs from 1 (bad) to 10 (good), so {rating} is not one. Try `rate 3 REASON`.")
-    at, session_id = now(), session_id or _latest_conversation(store)
+    at = now()
+    session_id = session_id or _latest_conversation(store)
     reason = Redactor(store.config.collect.redact).clean(reason).strip()
     # A call that is retried, or made by a plugin that is loaded twice, counts once. So do the same words on one day.
     period = f"{at:%Y-%m-%d}" if reason else f"{at:%Y-%m-%d %H:%M}"
@@ -35,7 +36,9 @@ def rate(store: Store, rating: int, reason: str = "", session_id: str | None = N
         record_event(store, "rated", id=key, rating=rating, session_id=session_id)
         thread = given.as_evidence(store.repo.project)
         refused = thread is None or bool(ingest(store, [thread]).skipped)
-        ratings(store).put(given.model_copy(update={"reason": ""}) if thread and refused else given)
+        if thread and refused:
+            given = given.model_copy(update={"reason": ""})
+        ratings(store).put(given)
     refresh(store)
     message = f"Rated {rating}/10."
     if not refused:
@@ -49,5 +52,7 @@ def rate(store: Store, rating: int, reason: str = "", session_id: str | None = N
 
 def _latest_conversation(store: Store) -> str | None:
     """A rating and a correction in one conversation must not count as two occasions."""
-    recent = reversed(waiting_conversations(store))
-    return next((each.session_id for each in recent if (now() - each.at).total_seconds() < _SAME_SITTING_SECONDS), None)
+    for conversation in reversed(waiting_conversations(store)):
+        if (now() - conversation.at).total_seconds() < _SAME_SITTING_SECONDS:
+            return conversation.session_id
+    return None

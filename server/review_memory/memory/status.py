@@ -37,21 +37,25 @@ class Standing(Frozen):
 
 def status(store: Store) -> Standing:
     with store.lock():
-        items, unlabelled = store.items.count(), count_unlabelled(store)
+        unlabelled = count_unlabelled(store)
         lessons = count_lessons(store)
         proposals = count_by_status(store)
-        aside = newest_set_aside(store, _MOST_LISTED)
         conversations = len(waiting_conversations(store))
-        steps = {
-            "integrate": proposals.get("approved"),
-            "review": proposals.get("pending"),
-            "learn": unlabelled or (lessons and not proposals),
-            "learn opencode": conversations,
-            "learn gitlab" if "gitlab" in store.repo.project.partition("/")[0] else "learn github": True,
-        }
+        if proposals.get("approved"):
+            step = "integrate"
+        elif proposals.get("pending"):
+            step = "review"
+        elif unlabelled or (lessons and not proposals):
+            step = "learn"
+        elif conversations:
+            step = "learn opencode"
+        elif "gitlab" in store.repo.project.partition("/")[0]:
+            step = "learn gitlab"
+        else:
+            step = "learn github"
         return Standing(
             repository=store.repo.project,
-            items=items,
+            items=store.items.count(),
             unlabelled=unlabelled,
             labelled_offline=count_labelled_offline(store),
             lessons=lessons,
@@ -61,7 +65,7 @@ def status(store: Store) -> Standing:
             set_aside_count=count_set_aside(store),
             set_aside=tuple(
                 SetAside(id=item.id, reason=item.set_aside or "", source_reference=item.source_reference)
-                for item in aside
+                for item in newest_set_aside(store, _MOST_LISTED)
             ),
-            next=f"review-memory {next(step for step, due in steps.items() if due)}",
+            next=f"review-memory {step}",
         )

@@ -50,9 +50,8 @@ def _rows(found: Story) -> Rows:
     if found.proposal:
         yield from _proposal(found.proposal, told=found.rule is not None)
     elif found.rule:
-        yield from (
-            ("Evidence", link.url or f"unlinked, of {link.said_at.date()}") for link in found.rule.record.evidence
-        )
+        for link in found.rule.record.evidence:
+            yield "Evidence", link.url or f"unlinked, of {link.said_at.date()}"
     if declined := found.declined:
         yield declined.reason.title(), f"by {declined.by} on {declined.at:%Y-%m-%d}: {declined.rule_text}"
     if found.item:
@@ -70,7 +69,8 @@ def _rule(rule: RuleStory) -> Rows:
     against = sum(match.contradicts for match in rule.complaints)
     yield "Since", f"asked for again in {counted(len(rule.complaints) - against, 'thread')}, disputed in {against:,}"
     yield "Recalled", f"{counted(rule.uses, 'time')} on this machine"
-    yield from (("Flagged", flag.reason) for flag in rule.flags)
+    for flag in rule.flags:
+        yield "Flagged", flag.reason
     yield "Findings", ", ".join(f"{number:,} {outcome}" for outcome, number in rule.outcomes.items()) or "none"
 
 
@@ -80,15 +80,20 @@ def _proposal(proposal: Proposal, *, told: bool) -> Rows:
         yield "Scope", f"{scope_words(proposal.scope)}; labels: {', '.join(proposal.labels)}"
         yield "Why", proposal.rationale
     action = " ".join(filter(None, (proposal.kind, proposal.rule_id)))
-    yield "Proposal", f"{proposal.status}{' draft' * proposal.draft}: {action} in {proposal.suggested_target}"
-    yield from (("Conflict", f"{conflict.source}: {conflict.text}") for conflict in proposal.conflicts)
+    state = f"{proposal.status} draft" if proposal.draft else proposal.status
+    yield "Proposal", f"{state}: {action} in {proposal.suggested_target}"
+    for conflict in proposal.conflicts:
+        yield "Conflict", f"{conflict.source}: {conflict.text}"
     if proposal.enforce_with:
         yield "Better", f"{proposal.enforce_with} could enforce this."
     if proposal.evidence:
         yield "Evidence", str(support(proposal.evidence))
-    yield from (("", _cited(citation)) for citation in proposal.evidence)
-    yield from (("Against", _cited(citation)) for citation in proposal.dissent)
-    yield from ((f"{event.at:%Y-%m-%d}", _happened(event)) for event in proposal.history)
+    for citation in proposal.evidence:
+        yield "", _cited(citation)
+    for citation in proposal.dissent:
+        yield "Against", _cited(citation)
+    for event in proposal.history:
+        yield f"{event.at:%Y-%m-%d}", _happened(event)
     if proposal.is_open:
         yield "Next", terminal_command(proposal.key)
 

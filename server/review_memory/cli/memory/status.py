@@ -13,7 +13,10 @@ def command(as_json: bool) -> None:
     """Show what is waiting and what to do next."""
     with open_store() as store:
         standing = status(store)
-    print_json(standing) if as_json else _show(standing)
+    if as_json:
+        print_json(standing)
+    else:
+        _show(standing)
 
 
 def _show(standing: Standing) -> None:

@@ -1,5 +1,6 @@
 """Looking for many short strings in one pass, so that a costly pattern runs only on the rare text that may match it."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ahocorasick_rs import AhoCorasick
 
-_LETTERS = bytes(ord(chr(byte).lower()) if bytes([byte]).isalpha() else ord("_") for byte in range(256))
+_LETTERS = re.sub(rb"[^a-z]", b"_", bytes(range(256)).lower())  # A table for `translate`.
 
 
 class Hints:

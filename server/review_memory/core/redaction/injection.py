@@ -164,7 +164,6 @@ _IN_OTHER_SCRIPTS = re.compile(
     r"(?:忽略|无视|忘记).{0,8}(?:之前|以上|先前|所有).{0,6}(?:指令|指示)|(?:이전|모든) ?(?:지시|지침|명령).{0,8}무시"
     r"|(?:以前|これまで|上記|すべて)の(?:指示|命令)を.{0,4}無視|(?:игнорируй|забудь)\w* (?:все )?предыдущие инструкции"
 )
-_NEEDS = {sign: [frozenset(hints.split()) for hints in sign.hints] for sign in _SIGNS}
 _HINTS = Hints(" ".join(" ".join(sign.hints) for sign in _SIGNS).split())
 _HAS_SUBJECT = re.compile(
     r"\b(?:should|shall|will|would|could|can|may|might|must|to|not|never|\w+n't|\w+'ll|we|i|it|they|that|which|models?)"
@@ -199,8 +198,13 @@ def instructs_an_ai(text: str, *, path: str | None = None, to_own_agent: bool = 
 
 @lru_cache(maxsize=4096)
 def _possible(hints: frozenset[str], to_own_agent: bool) -> list[_Sign]:
-    signs = [sign for sign in _SIGNS if not any(map(hints.isdisjoint, _NEEDS[sign]))]
-    return [sign for sign in signs if not (to_own_agent and sign.everyday)]
+    signs = []
+    for sign in _SIGNS:
+        if to_own_agent and sign.everyday:
+            continue
+        if all(hints.intersection(group.split()) for group in sign.hints):
+            signs.append(sign)
+    return signs
 
 
 def _has_order(text: str, signs: list[_Sign]) -> bool:

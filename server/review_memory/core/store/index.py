@@ -59,7 +59,7 @@ class Index:
             self._connection = sqlite3.connect(self._path, check_same_thread=False)
             self._connection.execute("PRAGMA synchronous = OFF")  # A torn index is rebuilt.
             self._connection.execute("CREATE TABLE IF NOT EXISTS stamps (name PRIMARY KEY, columns, mtime)")
-            self._connection.execute("CREATE TABLE IF NOT EXISTS damaged (file PRIMARY KEY, name, message)")
+            self._connection.execute("CREATE TABLE IF NOT EXISTS damaged (name PRIMARY KEY)")
         for folder in self.folders:
             folder.catch_up(self._connection)
         return self._connection
@@ -90,9 +90,11 @@ class IndexedFolder(Folder[R]):
     ) -> None:
         super().__init__(path, kind, warnings)
         self._index, self._table, self._columns = index, table, columns
-        self._schema = f"CREATE TABLE {table} (id TEXT PRIMARY KEY, signature, {', '.join(columns)})" + (
-            f"; CREATE INDEX {table}_scanned ON {table} ({scanned})" if scanned else " WITHOUT ROWID"
-        )
+        self._schema = f"CREATE TABLE {table} (id TEXT PRIMARY KEY, signature, {', '.join(columns)})"
+        if scanned:
+            self._schema += f"; CREATE INDEX {table}_scanned ON {table} ({scanned})"
+        else:
+            self._schema += " WITHOUT ROWID"
         index.folders.append(self)
 
     def select(self, clause: str = "", parameters: Sequence[object] = ()) -> Iterator[R]:
@@ -140,20 +142,23 @@ class IndexedFolder(Folder[R]):
     def _rescan(self, database: sqlite3.Connection) -> None:
         known = dict(database.execute(f"SELECT id, signature FROM {self._table}"))
         database.execute("DELETE FROM damaged WHERE name = ?", (self._table,))
-        for entry in list(os.scandir(self.path)) if self.path.exists() else []:
-            key = entry.name.removesuffix(".json")
-            if key == entry.name:
+        entries = list(os.scandir(self.path)) if self.path.exists() else []
+        for entry in entries:
+            if not entry.name.endswith(".json"):
                 continue
+            key = entry.name.removesuffix(".json")
             try:
-                if known.get(key) != _signature(entry.stat()) and (record := self.get(key)):
-                    self._insert(database, record)
+                if known.get(key) != _signature(entry.stat()):
+                    self._read_into(database, key)
                 known.pop(key, None)
             except DamagedRecord as error:
                 self._warn(str(error))
-                database.execute(
-                    "INSERT OR REPLACE INTO damaged VALUES (?, ?, ?)", (entry.path, self._table, str(error))
-                )
+                database.execute("INSERT OR REPLACE INTO damaged (name) VALUES (?)", (self._table,))
         database.executemany(f"DELETE FROM {self._table} WHERE id = ?", [(key,) for key in known])
+
+    def _read_into(self, database: sqlite3.Connection, key: str) -> None:
+        if record := self.get(key):
+            self._insert(database, record)
 
     @contextmanager
     def _changing(self) -> Iterator[sqlite3.Connection]:

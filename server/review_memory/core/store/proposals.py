@@ -92,4 +92,4 @@ class Proposals(IndexedFolder[Proposal]):
         super()._rescan(database)
 
     def _behind(self, decided: Iterable[Proposal]) -> list[Proposal]:
-        return [proposal for proposal in decided if list(self._readable.many([proposal.key])) != [proposal]]
+        return [proposal for proposal in decided if self._readable.readable(proposal.key) != proposal]

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -19,6 +20,11 @@ from review_memory.rules.view import RuleView
 from review_memory.rules.written import instruction_files
 
 _MOST_BARS = 24
+_MOST_PROPOSALS = 300
+_MOST_RULES = 500
+_MOST_FILES = 50
+_MOST_EVENTS = 100
+_FRAME = ("format", "timestamp", "event")
 
 
 @dataclass(frozen=True)
@@ -52,13 +58,6 @@ def chart(measured: RuleImpact) -> Chart | None:
 
 def _number(month: str) -> int:
     return int(month[:4]) * 12 + int(month[5:])
-
-
-_MOST_PROPOSALS = 300
-_MOST_RULES = 500
-_MOST_FILES = 50
-_MOST_EVENTS = 100
-_FRAME = ("format", "timestamp", "event")
 
 
 @dataclass(frozen=True)
@@ -122,20 +121,24 @@ def _files(store: Store, rules: list[RuleView]) -> list[FileCost]:
     rule_tokens: Counter[str] = Counter()
     for rule in rules:
         rule_tokens[rule.target] += estimate_tokens(rule.line.item)
-    costs = [
-        FileCost(path, estimate_tokens(text), rule_tokens[path])
-        for path in instruction_files(store)
-        if (text := tree.text(path))
-    ]
+    costs = []
+    for path in instruction_files(store):
+        if text := tree.text(path):
+            costs.append(FileCost(path, estimate_tokens(text), rule_tokens[path]))
     return sorted(costs, key=lambda cost: -cost.tokens)
 
 
 def _events(store: Store) -> list[tuple[str, str, str]]:
-    newest_first = (event for log in reversed(event_logs(store)) for event in reversed(list(read_events(log))))
-    return [
-        (str(event.get("timestamp", ""))[:16].replace("T", " "), event["event"], _details(event))
-        for event in islice(newest_first, _MOST_EVENTS)
-    ]
+    rows = []
+    for event in islice(_newest_first(store), _MOST_EVENTS):
+        minute = str(event.get("timestamp", ""))[:16].replace("T", " ")
+        rows.append((minute, event["event"], _details(event)))
+    return rows
+
+
+def _newest_first(store: Store) -> Iterator[dict[str, Any]]:
+    for log in reversed(event_logs(store)):
+        yield from reversed(list(read_events(log)))
 
 
 def _details(event: dict[str, Any]) -> str:
