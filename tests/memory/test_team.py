@@ -55,6 +55,20 @@ def test_a_teammate_gets_the_proposals_with_nothing_left_to_label(clone, proposa
     assert (again.unchanged, again.notes) == (2, ())
 
 
+def test_a_thread_that_is_redacted_further_keeps_its_label(store, teammate, tmp_path, monkeypatch):
+    secret = "Maple" + "Otter4417"
+    with monkeypatch.context() as earlier:
+        earlier.setattr("review_memory.core.redaction.redactor.sensitive_spans", lambda text: ())
+        take(store, comment(1, f'Never commit ds.setPassword("{secret}") to the repository.'))
+        (item,) = store.items.all()
+        store.labels.put(records.labeling(item).model_copy(update={"lesson": f"Keep {secret} out of code."}))
+        file = export(store, tmp_path / "team.jsonl").file
+    collect(teammate, [file])
+    assert secret not in teammate.items.get(item.id).raw_text
+    assert LabelStage(teammate).remaining("agent") == 0
+    assert teammate.labels.get(item.id).lesson == "Keep [redacted:credential] out of code."
+
+
 @pytest.fixture
 def two_topics(store):
     for number, lesson in enumerate(["Keep money in integer cents."] * 2 + ["Close every socket after a test."] * 2):

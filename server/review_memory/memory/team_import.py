@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from review_memory.collect.ingest import Collected
-from review_memory.collect.readers.team import Distilled, Judgment, is_item_id
+from review_memory.collect.readers.team import AsExported, Distilled, Judgment, is_item_id
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.labeling import OFFLINE_ENGINE, PERSON, LabelEvidence, Labeling
 from review_memory.core.records.proposal import Proposal
 from review_memory.core.redaction.injection import instructs_an_ai
-from review_memory.core.redaction.redactor import Redactor
+from review_memory.core.redaction.redactor import Redactor, could_give, occurrences, secrets_at
 from review_memory.core.store.queries import pull_thread_revisions
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest, one_line
@@ -34,6 +34,7 @@ _CANDIDATE_ID = re.compile(r"[0-9a-f]{8}")
 def import_judgments(store: Store, judgments: Sequence[Judgment]) -> Collected:
     importer = _Importer(store)
     with store.lock():
+        importer.note_redactions([each for each in judgments if isinstance(each, AsExported)])
         labels = importer.labels([each for each in judgments if isinstance(each, Labeling)])
         offered = [each for each in judgments if isinstance(each, Proposal)]
         proposals = importer.proposals(offered)
@@ -66,11 +67,23 @@ class _Importer:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._redactor = Redactor(store.config.collect.redact)
+        self._redacted_revisions: dict[tuple[str, str], str] = {}
+        self._secrets: set[str] = set()  # A lesson may repeat one without the name that gave it away.
         self.skipped: Counter[str] = Counter()
+
+    def note_redactions(self, exported: Sequence[AsExported]) -> None:
+        """A thread that differs from the exported one only by what was redacted here keeps its label."""
+        texts = {each.id: each.text for each in exported}
+        for item in self._store.items.many(texts):
+            text = texts[item.id]
+            if text != item.raw_text and could_give(text, item.raw_text):
+                as_exported = item.model_copy(update={"raw_text": text})
+                self._redacted_revisions[item.id, as_exported.revision] = item.revision
+                self._secrets |= secrets_at(text, self._redactor.missed(text))
 
     def labels(self, offered: Sequence[Labeling]) -> int:
         revisions = pull_thread_revisions(self._store)
-        current = {each.id: each for each in offered if revisions.get(each.id) == each.revision}
+        current = {each.id: each for each in offered if revisions.get(each.id) == self._revision(each)}
         for ours in self._store.labels.many(list(current)):
             if ours.engine == PERSON or (
                 ours.revision == revisions[ours.id] and (not ours.draft or current[ours.id].draft)
@@ -95,10 +108,13 @@ class _Importer:
         changes = desk.write()
         return changes["proposed"] + changes["updated"]
 
+    def _revision(self, offered: Labeling) -> str:
+        return self._redacted_revisions.get((offered.id, offered.revision), offered.revision)
+
     def _labeling(self, offered: Labeling) -> Labeling:
         return Labeling(
             id=offered.id,
-            revision=offered.revision,
+            revision=self._revision(offered),
             labels=tuple(
                 LabelEvidence(label=each.label, evidence=self._text(each.evidence)) for each in offered.labels
             ),
@@ -144,7 +160,8 @@ class _Importer:
         return sound
 
     def _text(self, text: str) -> str:
-        return one_line(self._redactor.clean(text))
+        text = self._redactor.clean(text)
+        return one_line(self._redactor.without(text, list(occurrences(text, self._secrets))))
 
 
 def _is_news(desk: Reconciler, offered: Proposal) -> bool:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from review_memory.collect.readers.decoding import Unreadable
-from review_memory.core.records.item import FROM_PULLS, Found, Skip, Thread
+from review_memory.core.records.item import FROM_PULLS, Found, Skip, Thread, render_dialogue
 from review_memory.core.records.labeling import Labeling
 from review_memory.core.records.proposal import Proposal
 from review_memory.core.records.record import FORMAT, Frozen
@@ -18,7 +18,14 @@ class Distilled(Frozen):
     checked: tuple[str, ...] = ()  # The items that it compared with an active rule.
 
 
-Judgment = Labeling | Proposal | Distilled
+class AsExported(Frozen):
+    """The words that the file's labels were given for. This clone may redact more of them."""
+
+    id: str
+    text: str
+
+
+Judgment = Labeling | Proposal | Distilled | AsExported
 
 
 _TAG = "review_memory"
@@ -40,7 +47,10 @@ def read(record: Payload, _: Place) -> Iterator[Found | Judgment]:
     if record[_TAG] > FORMAT:
         raise Unreadable(f"has format {record[_TAG]}, and this release reads {FORMAT}. Upgrade review-memory.")
     if "thread" in record:
-        yield _thread(Thread.model_validate(record["thread"]))
+        thread = _thread(Thread.model_validate(record["thread"]))
+        yield thread
+        if isinstance(thread, Thread):
+            yield AsExported(id=thread.id, text=render_dialogue(thread.comments))
     elif "labeling" in record:
         yield Labeling.model_validate(record["labeling"])
     elif "proposal" in record:

@@ -70,7 +70,7 @@ class Redactor:
 
     def clean_again(self, text: str, before: str) -> str:
         """Clean a text that once gave `before`. If it is still that text, only the team's patterns can be news."""
-        if _could_give(visible(text), before):
+        if could_give(visible(text), before):
             return self._replace(before, list(self._custom(before)))
         return self.clean(text)
 
@@ -117,7 +117,7 @@ def _scanned(text: str) -> Iterator[Span]:
         yield from (Span(*found.span(), "credential") for found in re.finditer(re.escape(secret), text))
 
 
-def _could_give(text: str, cleaned: str) -> bool:
+def could_give(text: str, cleaned: str) -> bool:
     """Whether the two differ only where `cleaned` has a marker."""
     first, *kept = _MARKER.split(cleaned)
     if not kept:
