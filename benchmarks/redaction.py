@@ -29,6 +29,9 @@ def draw(kind, chance):
         "pw": chance.choice(["{W}{n}!", "{w}{n}", "{W}#{n}{v}", "{n}{W}{v}", "{W}-{v}-{n}"]).format(
             w=words[0], W=words[0].title(), v=words[1], n=chance.randrange(10, 2030)
         ),
+        "leet": (words[0].title() + words[1].title()).translate(str.maketrans("aeio", "4310")),
+        "punctuated": f"{words[0][:2]};{words[1].title()},{chance.randrange(10, 2030)}{words[2]}",
+        "groups": " ".join(word[:4] for word in words),
         "word": words[0] + words[1],
         "phrase": " ".join(words),
     }[kind]

@@ -58,11 +58,14 @@ _SIGN = r"(?:[:?!=]?==?(?![>~])|=>|:-(?=\S)|:(?!:)|：|<-|\|\||\?\?|\?:| or )"
 _BARE = r"[!#-&(-+\--:<-_a-~\xc0-\u024f]"  # Latin script, but for spaces, quotes, commas and semicolons.
 _JUDGED = 100  # A longer value is judged by its start.
 _REST = re.compile(rf"{_BARE}{{0,8000}}")
-_VALUE = (
-    r"(?:(?:[bru@LN]|[\w.:]{1,24}\()?(?P<quote>\\?[\"'`])(?P=quote){0,2}(?P<quoted>[^\n]{1,2000}?)(?P=quote)"
-    rf"|[\"'`]?(?P<bare>{_BARE}{{3,{_JUDGED}}}))"
-)
-_ASSIGNED = re.compile(rf"{_CLOSE}{_GAP}(?P<sign>{_SIGN})(?:\*\*)?{_GAP}{_VALUE}")
+_QUOTED = r"(?:[bru@LN]|[\w.:]{1,24}\()?(?P<quote>\\?[\"'`])(?P=quote){0,2}+(?P<quoted>(?!, )[^\n]{1,2000}?)(?P=quote)"
+_SETTING = r"[A-Za-z_][\w.-]{0,40}(?: [A-Z][A-Za-z]{1,20}){0,2}(?:=(?!=|\s|$)|:)"
+_INNER_SEPARATOR = rf"[,;](?=[,;]{{0,3}}{_BARE})(?!{_SETTING})"  # One that starts no further setting.
+_IN_GROUPS = r"[a-z]{4}(?: [a-z]{4}){3}(?=\n|$)"  # As a mail provider shows an application's password.
+_NEXT_IN_A_LIST = r"[A-Za-z_]{1,40}[=:][^=\s]|(?<=,)[a-z_]{1,40}\d\b"
+_VALUE = rf"(?:{_QUOTED}|[\"'`]?(?P<bare>(?!{_NEXT_IN_A_LIST}){_BARE}{{3,{_JUDGED}}}))"
+_WHOLE_VALUE = rf"(?:{_QUOTED}|[\"'`]?(?P<bare>{_IN_GROUPS}|(?:{_BARE}|{_INNER_SEPARATOR}){{3,{_JUDGED}}}))"
+_ASSIGNED = re.compile(rf"{_CLOSE}{_GAP}(?P<sign>{_SIGN})(?:\*\*)?{_GAP}{_WHOLE_VALUE}")
 _DECLARED = re.compile(rf"{_TYPE}{_GAP}(?P<sign>=){_GAP}{_VALUE}")
 _LISTED = re.compile(
     rf"(?:{_CLOSE},?(?:{_NEXT_LINE}|{_GAP})[\"']?value[\"']? ?[:=]{_GAP}"
@@ -73,8 +76,8 @@ _PASSED = re.compile(rf"(?:{_CLOSE},{_GAP}|[({{]|[ \t]{{1,40}}|{_CLOSE}\)\.\w{{1
 _BELOW = re.compile(rf"{_CLOSE} ?(?P<sign>[:=])(?: ?[|>(\\]-?)?{_NEXT_LINE}(?:```\w*\n)?{_VALUE}(?=[,;]?(?:\n|$))")
 _TOLD = re.compile(
     rf"{_CLOSE}(?: [\w'-]{{1,20}}){{0,5}}?"
-    r"(?: (?:is|was|to|be|ist|est|es|é|[=|—–→-]|[-=]>)(?: now| still| just)?:? |: |[은는:] ?|[是为は])"
-    rf"(?P<sign>)\**{_VALUE}"
+    r"(?: (?:is|was|to|be|ist|est|es|é|[=|—–→-]|[-=]>)(?: now| still| just)?:? |: |[은는:](?!//) ?|[是为は])"
+    rf"(?P<sign>)\**{_WHOLE_VALUE}"
 )
 _TOLD_FIRST = re.compile(r"[`\"']?([^\s`\"']{6,})[`\"']? (?:as|is|for) (?:the|my|our|your|a) (?:\w+ ){0,2}$")
 _LONG_WORD = re.compile(r"(?<![^\s\"'`(=:>])[\w+/-]{20,}={0,2}(?![\w(/+-]|\.\w)")
@@ -192,7 +195,7 @@ def _is_set_to(found: re.Match[str], value: str, name: str, before: str, kind: _
     quoted = found["quote"] not in (None, "`")
     if not certain:
         if found.re is _TOLD:
-            return kind == "password" and quoted and " " not in value and len(value) >= 6
+            return kind == "password" and quoted and value.count(" ") not in (1, 2) and len(value) >= 6
         sets = name.isupper() or re.search(r"(?i)^--|(?:set|with)_?pass", name)
         in_dockerfile = before.endswith("ENV ") and not is_code(value)
         return kind == "password" and bool(sets) and (quoted or in_dockerfile) and "," not in found[0]

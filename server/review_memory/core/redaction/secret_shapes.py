@@ -98,6 +98,7 @@ _SHAPES = (
         _is_odd,
     ),
     _Shape("_sqlplus_ _expdp_ _impdp_", r"(?:sqlplus|expdp|impdp) (?:-\w )?\w{1,40}/([^\s@]{4,200})", is_literal),
+    _Shape("_snmp", rf"\bsnmp[a-z]{{3,8}}{_SAME_COMMAND} -[cAX] {_ARGUMENT}", _is_odd),
     _Shape("_net_user_", rf"net user \S{{1,60}} (?!/){_ARGUMENT}", _is_odd),
     _Shape(
         "jwt hmac fernet crypt cipher _aes _sign_ _vault_ client_",
@@ -130,6 +131,7 @@ _SHAPES = (
 # These have no word to go by, so their hint is looked for as it is.
 _SIGNED = (
     _Shape("://", r"://[^\s/:@]{0,100}:([^\s/]{3,300})@(?=[\w\[$<{])", _is_given),
+    _Shape("://", r"://[\w.-]{1,100}:(?!\d{1,5}[/?#])([^\s\"'`]{3,100})@(?=[\w.-]{1,80}(?:[:/\s]|$))", is_chosen),
     _Shape("://", r"://([\w-]{16,200}):?@", is_generated),
     _Shape("@tcp(", r"\w:([^\s:]{3,200})@tcp\(", _is_given),
     _Shape("$", r"(\$(?:2[aby]|argon2i?d?|[56]|apr1)\$[\w./$=,+]{24,})"),

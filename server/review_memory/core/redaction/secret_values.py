@@ -18,7 +18,7 @@ _ABOUT_SECRETS = re.compile(
 )
 _TERM = re.compile(
     r"(?i)(?:(?:base|sha|sha3|md|utf|aes|rsa|hs|rs|es|ed|x|argon|pbkdf|oauth|ipv|u?int|float|bip|rfc|iso|pkcs|tls|http"
-    r"|blake|chacha|secp|crc|latin|win|python|cve|v|[uif])[#_-]?\d+[a-z]{0,2}\d?(?:[_./-]\w+)*"
+    r"|blake|chacha|secp|crc|latin|win|python|cve|v|[uif])[#_-]?\d+[a-z]{0,2}\d?(?-i:[A-Z][a-z]+)*(?:[_./-]\w+)*"
     r"|\d+[+-]?(?:[a-z]{1,3}|(?:bit|byte|char|day|min|sec)s?|-[a-z-]+)|[a-z]+-\d|2fa\S*)$"
 )
 _WORDS = frozenset(
@@ -31,6 +31,10 @@ _LAST_LATIN = "\u024f"
 _RUN = re.compile(r"[A-Za-z\d]{12,}")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _UUID = re.compile(r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{24}")
+_NUMBER_IN_A_NAME = re.compile(
+    r"(?<!\d)(?:8|16|32|64|128|256|384|512|25519)(?!\d)|(?<![a-z])(?i:v\d+|s3|ec2|k8s|e2e|i18n|p2p|x509|[23]d)"
+    r"|(?<=[a-z])V\d+|(?<=[a-z])\d(?=[A-Z][a-z]{2}|$)|(?<=[A-Z])\d(?=[A-Z]{2})|(?i:chacha|salsa|poly|sha|rfc|iso|pkcs)\d+"
+)
 _GROUPS = re.compile(r"[A-Z\d]{4,6}(?:-[A-Z\d]{4,6}){3,}$")
 
 
@@ -65,6 +69,17 @@ def is_chosen(value: str) -> bool:
     if _CODE.match(value) or _VARIABLE.match(value) or _ABOUT_SECRETS.match(value):
         return False
     return is_mixed(value) or bool(re.search(r"[A-Za-z][!@#$%^&]+[A-Za-z]", value))
+
+
+def is_unmistakable(value: str, *, quoted: bool) -> bool:
+    """A password that needs no name beside it: both cases, with digits or signs where a program's names have none."""
+    if value.islower() or value.isupper() or not is_mixed(value) or not is_chosen(value):
+        return False
+    if re.search(r"[A-Za-z\d][!#$%&*]", value):
+        return True
+    numbers = re.findall(r"\d+", _NUMBER_IN_A_NAME.sub("", value))
+    ends_in_number = quoted and value[0].isupper() and value[-2:].isdigit()  # In prose, that is a product's version.
+    return len(numbers) > 1 or (bool(numbers) and ends_in_number)
 
 
 def is_literal(value: str) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from review_memory.core.redaction.hints import Hints
+from review_memory.core.redaction.secret_lines import LINE_HINTS, unnamed_secrets
 from review_memory.core.redaction.secret_names import NAME_HINTS, named_secrets
 from review_memory.core.redaction.secret_shapes import SHAPE_HINTS, shaped_secrets
 
@@ -18,7 +19,7 @@ class Span(NamedTuple):
     kind: str
 
 
-_HINTS = Hints((*NAME_HINTS, *SHAPE_HINTS))
+_HINTS = Hints((*NAME_HINTS, *SHAPE_HINTS, *LINE_HINTS))
 _EMAIL = re.compile(r"(?<![\w.%])\w[\w.+%-]{0,63}@(?:[^\W_][\w-]{0,62}\.){1,8}([A-Za-z]{2,24})(?![A-Za-z0-9_(])")
 _RESERVED = re.compile(r"(?i)@example\.(?:com|org|net)$")  # Documentation's own domains, which are nobody's.
 _LABELLED = ("git@", "this@", "super@", "return@", "break@", "continue@")
@@ -59,6 +60,7 @@ def _credentials(text: str) -> Iterator[tuple[int, int]]:
     hints = _HINTS.among(text)
     yield from shaped_secrets(text, hints)
     yield from named_secrets(text, hints)
+    yield from unnamed_secrets(text, hints)
 
 
 def _has_address(text: str) -> bool:
