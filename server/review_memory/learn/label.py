@@ -21,6 +21,7 @@ from review_memory.learn.relabel import restore_corrections
 
 _OPENING = 750
 _REPLY = 240
+_FIRST_COMMENTS = 2
 _LAST_REPLIES = 2
 _TYPED = 2400  # A person's own words are rare and are the whole evidence.
 _CODE = 140
@@ -39,40 +40,60 @@ def excerpt(item: Item) -> str:
     comments = item.comments
     if not comments:
         return shorten(item.raw_text, _OPENING)
-    kept = sorted({*range(len(comments))[:2], *range(len(comments))[-_LAST_REPLIES:]})
-    said = render_dialogue(_trimmed(comments[number], reply=number > 0) for number in kept).split("\n")
-    if len(kept) < len(comments):
-        said.insert(2, "…")
-    return "\n".join(filter(None, [_place(item, terse=len(said[0]) < _TERSE), *said]))
+    shown = []
+    for number, comment in enumerate(comments):
+        if number < _FIRST_COMMENTS or number >= len(comments) - _LAST_REPLIES:
+            shown.append(_trimmed(comment, reply=number > 0))
+    said = render_dialogue(shown).split("\n")
+    if len(shown) < len(comments):
+        said.insert(_FIRST_COMMENTS, "…")
+    place = _place(item, terse=len(said[0]) < _TERSE)
+    return "\n".join(filter(None, [place, *said]))
 
 
-def without_speaker(quote: str) -> str:
+def _without_speaker(quote: str) -> str:
     return _SPEAKER.sub("", one_line(quote)) or quote
 
 
-def words_of(text: str, *speakers: str) -> list[str]:
+def _words_of(text: str, *speakers: str) -> list[str]:
     """The lines of an excerpt that these speakers wrote."""
     return [line for line in text.split("\n") if _SPEAKER.match(line) and line.startswith(speakers)]
 
 
 def _place(item: Item, *, terse: bool) -> str:
+    """The end of the file's path and, for a terse remark, the line that it is about."""
     path = "/".join(one_line(item.path or "").split("/")[-3:])
-    last = item.hunk.rstrip().rpartition("\n")[2]
-    code = shorten(one_line(last[1:]), 80) if terse and not last.startswith("@@") else ""
-    return f"[{': '.join(filter(None, [shorten(path, 80), code]))}]" if path or code else ""
+    last_line = item.hunk.rstrip().rpartition("\n")[2]
+    code = ""
+    if terse and not last_line.startswith("@@"):
+        code = one_line(last_line[1:])
+    parts = [shorten(part, 80) for part in (path, code) if part]
+    return f"[{': '.join(parts)}]" if parts else ""
 
 
 def _trimmed(comment: Comment, *, reply: bool) -> Comment:
-    limit = _TYPED if comment.role == "person" else _REPLY if reply and comment.role != "agent" else _OPENING
+    if comment.role == "person":
+        limit = _TYPED
+    elif reply and comment.role != "agent":
+        limit = _REPLY
+    else:
+        limit = _OPENING
     return comment.model_copy(update={"text": _cut(_condense(comment.text, reply=reply), limit)})
 
 
 def _condense(text: str, *, reply: bool) -> str:
     text = _FENCE.sub(_code, text)
     # A reply quotes what is already shown, but an opening remark quotes a guideline or the words it objects to.
-    text = _QUOTED.sub("" if reply else lambda quoted: shorten(quoted[0], _CODE) + "\n", text).strip() or text
-    text = _LINK.sub(r"\1", _IMAGE.sub("(image)", text))
-    return one_line(_COMMIT.sub(r"\1", _URL.sub(_address, text)))
+    unquoted = _QUOTED.sub("" if reply else _shortened_quote, text)
+    text = unquoted.strip() or text
+    text = _IMAGE.sub("(image)", text)
+    text = _LINK.sub(r"\1", text)
+    text = _URL.sub(_address, text)
+    return one_line(_COMMIT.sub(r"\1", text))
+
+
+def _shortened_quote(quoted: re.Match[str]) -> str:
+    return shorten(quoted[0], _CODE) + "\n"
 
 
 def _code(fence: re.Match[str]) -> str:
@@ -92,8 +113,9 @@ def _cut(text: str, limit: int) -> str:
     """Keep both ends: a long remark often closes with what it asks for."""
     if len(text) <= limit:
         return text
-    head, tail = text[: limit * 2 // 3], text[-(limit // 3) :]
-    return f"{re.sub(r' [^ ]{0,20}$', '', head)} … {re.sub(r'^[^ ]{0,20} ', '', tail)}"
+    head = re.sub(r" [^ ]{0,20}$", "", text[: limit * 2 // 3])  # Without the word that was cut through.
+    tail = re.sub(r"^[^ ]{0,20} ", "", text[-(limit // 3) :])
+    return f"{head} … {tail}"
 
 
 _TEXT = {"type": "string"}
@@ -151,21 +173,24 @@ class LabelStage:
     def save(self, verdicts: Sequence[Verdict]) -> Mapping[str, int]:
         labelings = [_labeling(verdict) for verdict in verdicts if self._still_wanted(verdict)]
         self.store.labels.put_many(labelings)
-        return Counter("lessons" if labeling.has_lesson else "noise" for labeling in labelings)
+        lessons = sum(labeling.has_lesson for labeling in labelings)
+        return +Counter(lessons=lessons, noise=len(labelings) - lessons)  # Without the zeros.
 
     def judge_offline(self, task: Task) -> Sequence[Json]:
         from review_memory.learn.offline_labels import judge
 
-        return [entry | {"item": task.id} for item in self._item(task) for entry in judge(item, task.shown["text"])]
+        item = self.store.items.readable(task.id)
+        if not item:
+            return []
+        return [entry | {"item": task.id} for entry in judge(item, task.shown["text"])]
 
     def _still_wanted(self, verdict: Verdict) -> bool:
         """While a packet was out, its item may have been forgotten, corrected, set aside or replied to."""
         task = verdict.task
-        current = any(item.revision == task.facts["revision"] and not item.set_aside for item in self._item(task))
-        return current and not self.store.corrections.file(task.id).exists()
-
-    def _item(self, task: Task) -> Iterator[Item]:
-        return self.store.items.many([task.id])
+        item = self.store.items.readable(task.id)
+        if not item or item.set_aside or item.revision != task.facts["revision"]:
+            return False
+        return not self.store.corrections.file(task.id).exists()
 
 
 def _lasting(entry: Json) -> list[Json]:
@@ -175,12 +200,14 @@ def _lasting(entry: Json) -> list[Json]:
 def _labeling(verdict: Verdict) -> Labeling:
     task = verdict.task
     judged = {"id": task.id, "revision": task.facts["revision"], "engine": verdict.engine, "labeled_at": now()}
-    if not verdict.entries or not (labels := _lasting(entry := verdict.entries[0])):
+    labels = _lasting(verdict.entries[0]) if verdict.entries else []
+    if not labels:
         return Labeling(**judged, labels=(NOISE,))
+    entry = verdict.entries[0]
     quotes = {label["label"]: label["evidence"] for label in labels}
     return Labeling(
         **judged,
-        labels=tuple(LabelEvidence(label=name, evidence=without_speaker(quote)) for name, quote in quotes.items()),
+        labels=tuple(LabelEvidence(label=name, evidence=_without_speaker(quote)) for name, quote in quotes.items()),
         confidence=entry["confidence"],
         lesson=one_line(entry["lesson"]),
         policy=entry.get("policy", False) and _may_set_policy(task.shown["text"], list(quotes.values())),
@@ -190,6 +217,11 @@ def _labeling(verdict: Verdict) -> Labeling:
 
 def _may_set_policy(text: str, quotes: Sequence[str]) -> bool:
     """Whatever the model says, the words of a change's author, an agent or a bot are not the team's decision."""
-    deciders = words_of(text, "reviewer", "maintainer", "person")
-    others = "\n".join(words_of(text, "PR author", "agent", "bot"))
-    return any(quote_occurs(q, line) or not quote_occurs(q, others) for q in quotes for line in deciders)
+    deciders = _words_of(text, "reviewer", "maintainer", "person")
+    others = "\n".join(_words_of(text, "PR author", "agent", "bot"))
+    if not deciders:
+        return False
+    for quote in quotes:
+        if any(quote_occurs(quote, line) for line in deciders) or not quote_occurs(quote, others):
+            return True
+    return False

@@ -37,16 +37,25 @@ def sentences(comment: str) -> Iterator[tuple[str, str]]:
     for said in map(one_line, _BREAK.split(prose)):
         opening = _OPENING.match(said)
         rest = said[opening.end() :] if opening else said
-        # What ends in a colon, or holds a link, leans on something that a rule would not have.
-        if re.search(r"\w", rest) and not rest.endswith(":") and "://" not in rest and rest.count("`") % 2 == 0:
-            asked = opening and _POLITE_QUESTION.search(opening[0])
-            yield said, _as_sentence(rest.rstrip("?") if asked else rest)
+        if not _is_complete(rest):
+            continue
+        if opening and _POLITE_QUESTION.search(opening[0]):
+            rest = rest.rstrip("?")
+        yield said, _as_sentence(rest)
+
+
+def _is_complete(text: str) -> bool:
+    """What ends in a colon, or holds a link, leans on something that a rule would not have."""
+    if text.endswith(":") or "://" in text:
+        return False
+    return bool(re.search(r"\w", text)) and text.count("`") % 2 == 0
 
 
 def _as_sentence(text: str) -> str:
     text = _CLOSING.sub("", text).rstrip(" ,;") or text
     first = text.split()[0]
-    text = text[0].upper() + text[1:] if first.replace("'", "").isalpha() and first.islower() else text
+    if first.replace("'", "").isalpha() and first.islower():
+        text = text[0].upper() + text[1:]
     return text if text[-1] in ".?!。" else f"{text}."
 
 
@@ -118,7 +127,9 @@ def judge(item: Item, text: str) -> list[Json]:
     """No entry means noise. `text` is what a labeller is shown, where the evidence must occur."""
     if _is_disputed(item):
         return []
-    found = [each for comment in _requests(item) for each in _candidates(item, comment, text)]
+    found: list[tuple[float, str, str]] = []
+    for comment in _requests(item):
+        found += _candidates(item, comment, text)
     if not found:
         return []
     confidence, lesson, evidence = max(found, key=lambda candidate: candidate[0])
@@ -162,14 +173,16 @@ def _requests(item: Item) -> list[Comment]:
 
 
 def _is_disputed(item: Item) -> bool:
-    return any(
-        (_TAKEN_BACK.search if reply.role == "reviewer" else _REFUSED.match)(reply.text)
-        for reply in item.comments[1:]
-        if reply.role in ("reviewer", "author")
-    )
+    for reply in item.comments[1:]:
+        if reply.role == "reviewer" and _TAKEN_BACK.search(reply.text):
+            return True
+        if reply.role == "author" and _REFUSED.match(reply.text):
+            return True
+    return False
 
 
 def _candidates(item: Item, comment: Comment, text: str) -> Iterator[tuple[float, str, str]]:
+    """Each possible lesson, between its confidence and its evidence."""
     if item.source_type == "note" and comment.role == "person":  # Pasting it said that it matters.
         note = one_line(comment.text)
         opening = " ".join(note.split()[:12])
@@ -182,7 +195,9 @@ def _candidates(item: Item, comment: Comment, text: str) -> Iterator[tuple[float
 
 
 def _confidence(sentence: str, said: str, *, typed: bool) -> float:
-    if not (1 if typed else _SHORTEST) <= len(words(sentence)) <= _LONGEST:
+    length = len(words(sentence))
+    shortest = 1 if typed else _SHORTEST
+    if not shortest <= length <= _LONGEST:
         return 0
     if _is_other_script(sentence):
         return _LEAST
@@ -190,7 +205,7 @@ def _confidence(sentence: str, said: str, *, typed: bool) -> float:
         return 0
     asks = sum(points for points, cue in _REQUESTS if cue.search(sentence))
     hints = sum(points for points, cue in _HINTS if cue.search(sentence))
-    terse = len(words(sentence)) <= _SHORTEST
+    terse = length <= _SHORTEST
     if not asks and (typed or terse or not _SUGGESTS.search(said)):
         return 0
     return round(min(max(_BASE + asks + hints, _LEAST), _MOST), 2)

@@ -48,10 +48,12 @@ def restore_corrections(store: Store) -> None:
     """Apply the ledger again: `git clean` removes labels, and a new reply must not undo a person's word."""
     behind = []
     for correction in store.corrections.all():
-        for item in store.items.many([correction.id]):
-            current = correction.model_copy(update={"revision": item.revision})
-            if list(store.labels.many([item.id])) != [current]:
-                behind.append(current)
+        item = store.items.readable(correction.id)
+        if not item:
+            continue
+        current = correction.model_copy(update={"revision": item.revision})
+        if store.labels.readable(item.id) != current:
+            behind.append(current)
     store.labels.put_many(behind)
 
 
@@ -64,9 +66,11 @@ def _require(store: Store, item_id: str) -> Item:
 
 
 def _lasting(item: Item, earlier: Labeling, labels: Sequence[Label], lesson: str | None) -> dict[str, object]:
-    if not (lesson := lesson or earlier.lesson):
+    lesson = lesson or earlier.lesson
+    if not lesson:
         raise UsageError(f'Item {item.id} has no lesson yet. Say what it teaches with --lesson "One sentence."')
-    opening = shorten(one_line(item.comments[0].text if item.comments else item.raw_text), 200)
+    first_words = item.comments[0].text if item.comments else item.raw_text
+    opening = shorten(one_line(first_words), 200)
     quote = next((label.evidence for label in earlier.labels if label.evidence), opening)
     return {
         "labels": tuple(LabelEvidence(label=name, evidence=quote) for name in dict.fromkeys(labels)),
