@@ -64,10 +64,10 @@ def _stamps(store: Store) -> tuple[str, str]:
     """Of what groups are made from, and of what people have settled. Writing by rename moves a folder's time."""
     folders = (store.items.path, store.labels.path, store.forgotten.path)
     counts = store.items.count(), store.labels.count()
-    known = from_files(store)
-    active = [each for each in known if each.standing == "active"]
+    rules = from_files(store)
+    active = [rule for rule in rules if rule.standing == "active"]
     facts = [_METHOD, *map(_changed_at, folders), counts, store.config.label, store.repo.project, active]
-    return digest(repr(facts)), digest(repr([known, _changed_at(store.proposals.decided.path)]))
+    return digest(repr(facts)), digest(repr([rules, _changed_at(store.proposals.decided.path)]))
 
 
 def _changed_at(folder: Path) -> int:

@@ -6,6 +6,7 @@ again only for those whose neighbour was merged, and retire for good whatever ha
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def vectorise(lessons: Sequence[str], discussions: Sequence[str]) -> Matrix:
 def averaging(groups: Sequence[Sequence[int]], size: int) -> Matrix:
     """The matrix that turns `size` rows into the mean of each group."""
     lengths = np.array([len(group) for group in groups], dtype=np.int64)
-    members = np.array([member for group in groups for member in group], dtype=np.int64)
+    members = np.fromiter(chain.from_iterable(groups), dtype=np.int64)
     starts = np.concatenate(([0], np.cumsum(lengths)))
     return sparse.csr_array((np.repeat(1 / lengths, lengths), members, starts), (len(groups), size), np.float32)
 
@@ -66,7 +67,7 @@ def cluster(rows: Matrix, occasions: Sequence[str], threshold: float) -> list[li
     features, signs = features[:, shared], signs[shared].astype(np.float32)
 
     members = {number: [number] for number in range(rows.shape[0])}
-    nearest: dict[int, tuple[float, int]] = {}
+    nearest: dict[int, tuple[float, int]] = {}  # A cluster's similarity to its nearest neighbour, and which that is.
     finished = []
     while members:
         nearest |= _find_nearest(features, signs, members, stale=members.keys() - nearest.keys())
@@ -75,7 +76,9 @@ def cluster(rows: Matrix, occasions: Sequence[str], threshold: float) -> list[li
         for kept, merged in _pairs(nearest, gone):
             members[kept] += members.pop(merged)
             gone |= {kept, merged}
-        nearest = {name: found for name, found in nearest.items() if name not in gone and found[1] not in gone}
+        for name, (_, neighbour) in list(nearest.items()):
+            if name in gone or neighbour in gone:
+                del nearest[name]
     return sorted(sorted(group) for group in finished)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from review_memory.core.errors import ReviewMemoryError
-from review_memory.core.records.labeling import OFFLINE_ENGINE
+from review_memory.core.records.labeling import OFFLINE_ENGINE, Label
 from review_memory.core.store.store import Store
 from review_memory.core.text import one_line, shorten
 from review_memory.engines.stage import Form, Json, Refusal, Task, Verdict
@@ -12,7 +12,7 @@ from review_memory.journal.pages import refresh
 from review_memory.learn.backlog import GroupQueue
 from review_memory.learn.ideas import Considered, Group, Idea, considered
 from review_memory.learn.lessons import Lessons, shortfall
-from review_memory.learn.merge_answers import Filing
+from review_memory.learn.merge_answers import AnswerMerger
 from review_memory.learn.reconcile import Reconciler
 from review_memory.rules.files.choice import check_target, suggest_target
 from review_memory.rules.files.wording import clean_rule_text
@@ -66,48 +66,43 @@ class DistillStage:
         group = Group.model_validate(task.facts)
         nearby = {rule["id"] for rule in task.shown["nearby_rules"]}
         for entry in entries:
-            if stray := [ref for ref in entry["evidence_refs"] if ref not in group.stands_for]:
-                raise Refusal(f"{shorten(stray[0], 40)!r} in evidence_refs is not an item of this group.")
-            if stray := [name for name in _named(entry, "same_as", "conflicts_with") if name not in nearby]:
-                raise Refusal(f"{shorten(stray[0], 40)!r} is not among this group's nearby_rules.")
-            if set(_named(entry, "same_as")) & set(_named(entry, "conflicts_with")):
-                raise Refusal("A rule cannot be both same_as and conflicts_with one rule. Choose one.")
+            _check_references(entry, group, nearby)
             if not entry["rationale"].strip():
                 raise Refusal("The rationale is empty. Say in a sentence why the rule matters.")
             self._check_wording(entry)
         self._check_support(group, entries)
 
     def save(self, verdicts: Sequence[Verdict]) -> Mapping[str, int]:
-        desk = Reconciler(self.store)
-        filing = Filing(desk)
-        groups = [Group.model_validate(verdict.task.facts) for verdict in verdicts]
-        for verdict, group in zip(verdicts, groups, strict=True):
+        reconciler = Reconciler(self.store)
+        merger = AnswerMerger(reconciler)
+        seen_by_model = []
+        for verdict in verdicts:
+            group = Group.model_validate(verdict.task.facts)
             draft = verdict.engine == OFFLINE_ENGINE
-            ideas = [self._idea(entry, group, desk.lessons, draft=draft) for entry in verdict.entries]
-            filing.file(
-                group, [(i, e.get("same_as")) for i, e in zip(ideas, verdict.entries, strict=True)], draft=draft
-            )
-        counts = desk.write()
-        considered(self.store).put_many(
-            Considered(
-                id=verdict.task.id,
-                lessons={each.id: each.key for each in desk.lessons.current(group.lessons)},
-                checked=group.doubtful,
-            )
-            for verdict, group in zip(verdicts, groups, strict=True)
-            if verdict.engine != OFFLINE_ENGINE
-        )
-        for engine in {OFFLINE_ENGINE, *(verdict.engine for verdict in verdicts)}:
-            GroupQueue(self.store, engine).remove({verdict.task.id for verdict in verdicts})
+            rules = []
+            for entry in verdict.entries:
+                idea = self._idea(entry, group, reconciler.lessons, draft=draft)
+                rules.append((idea, entry.get("same_as")))
+            merger.merge(group, rules, draft=draft)
+            if not draft:
+                keys = {lesson.id: lesson.key for lesson in reconciler.lessons.current(group.lessons)}
+                seen_by_model.append(Considered(id=verdict.task.id, lessons=keys, checked=group.doubtful))
+        counts = reconciler.write()
+        considered(self.store).put_many(seen_by_model)
+        answered = {verdict.task.id for verdict in verdicts}
+        engines = {verdict.engine for verdict in verdicts}
+        for engine in engines | {OFFLINE_ENGINE}:
+            GroupQueue(self.store, engine).remove(answered)
         refresh(self.store)
         counts["declined"] = sum(not verdict.entries for verdict in verdicts)
-        return +counts
+        return +counts  # Without the zeros.
 
     def judge_offline(self, task: Task) -> Sequence[Json]:
         from review_memory.learn.offline_drafts import judge
 
         group = Group.model_validate(task.facts)
-        return [entry | {"group": task.id} for entry in judge(group, Lessons(self.store).current(group.lessons))]
+        lessons = Lessons(self.store).current(group.lessons)
+        return [entry | {"group": task.id} for entry in judge(group, lessons)]
 
     def _check_wording(self, entry: Json) -> None:
         try:
@@ -121,27 +116,32 @@ class DistillStage:
     def _check_support(self, group: Group, entries: Sequence[Json]) -> None:
         """One thin rule beside a sound one is kept quiet until it has more evidence, which spares a second call."""
         lessons = Lessons(self.store)
-        problems = [
-            None
-            if _named(entry, "same_as", "conflicts_with")
-            else shortfall(lessons.current(group.cited(entry["evidence_refs"])))
-            for entry in entries
-        ]
+        problems = []
+        for entry in entries:
+            if _named(entry, "same_as") or _named(entry, "conflicts_with"):
+                return
+            problems.append(shortfall(lessons.current(group.cited(entry["evidence_refs"]))))
         if problems and all(problems) and not shortfall(lessons.current(group.lessons)):
             raise Refusal(f"{problems[0]} Cite more items, or list the group in `none`.")
 
     def _idea(self, entry: Json, group: Group, lessons: Lessons, *, draft: bool) -> Idea:
         supporting = lessons.current(group.cited(entry["evidence_refs"]))
-        text, scope = clean_rule_text(entry["rule_text"]), check_scope(entry["scope"])
-        labels = tuple(sorted({label for lesson in supporting for label in lesson.labels}))
-        chosen = entry.get("suggested_target")
+        text = clean_rule_text(entry["rule_text"])
+        scope = check_scope(entry["scope"])
+        if entry.get("suggested_target"):
+            target = check_target(self.store, entry["suggested_target"])
+        else:
+            labels: set[Label] = set()
+            for lesson in supporting:
+                labels.update(lesson.labels)
+            target = suggest_target(self.store, scope, tuple(sorted(labels)), text)
         return Idea(
             id="",
             rule_text=text,
             scope=scope,
             confidence=entry["confidence"],
             rationale=one_line(entry["rationale"]),
-            target=check_target(self.store, chosen) if chosen else suggest_target(self.store, scope, labels, text),
+            target=target,
             repository=group.repository,
             cohesion=group.cohesion(entry["evidence_refs"]),
             draft=draft,
@@ -151,7 +151,19 @@ class DistillStage:
         )
 
 
-def _named(entry: Json, *fields: str) -> list[str]:
-    """The ids in fields that hold one or a list."""
-    values = [entry.get(field) or [] for field in fields]
-    return [name for value in values for name in ([value] if isinstance(value, str) else value)]
+def _check_references(entry: Json, group: Group, nearby: Container[str]) -> None:
+    for ref in entry["evidence_refs"]:
+        if ref not in group.stands_for:
+            raise Refusal(f"{shorten(ref, 40)!r} in evidence_refs is not an item of this group.")
+    same, opposite = _named(entry, "same_as"), _named(entry, "conflicts_with")
+    for name in same + opposite:
+        if name not in nearby:
+            raise Refusal(f"{shorten(name, 40)!r} is not among this group's nearby_rules.")
+    if set(same) & set(opposite):
+        raise Refusal("A rule cannot be both same_as and conflicts_with one rule. Choose one.")
+
+
+def _named(entry: Json, field: str) -> list[str]:
+    """The ids in a field that holds one or a list."""
+    value = entry.get(field) or []
+    return [value] if isinstance(value, str) else list(value)

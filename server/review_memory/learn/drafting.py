@@ -33,10 +33,12 @@ def joined(proposal: Proposal, idea: Idea | None, lessons: Sequence[Lesson], kep
         unedited = all(event.type == "decided" for event in proposal.history)
         wording = _wording(idea, lessons)
         improves = proposal.draft and unedited and not idea.draft
-        proposal = proposal.model_copy(update=wording if improves else {"rank": wording["rank"]})
-    return with_evidence(
-        proposal, list({each.item: each for each in [*kept, *_citations(lessons, proposal.rule_text)]}.values())
-    )
+        changes = wording if improves else {"rank": wording["rank"]}
+        proposal = proposal.model_copy(update=changes)
+    by_item = {citation.item: citation for citation in kept}
+    for citation in _citations(lessons, proposal.rule_text):
+        by_item[citation.item] = citation
+    return with_evidence(proposal, list(by_item.values()))
 
 
 def with_evidence(proposal: Proposal, citations: Sequence[Citation]) -> Proposal:
@@ -71,8 +73,11 @@ def _citations(lessons: Sequence[Lesson], rule_text: str) -> list[Citation]:
 
 def _labels(lessons: Sequence[Lesson]) -> tuple[Label, ...]:
     """Those that a third of the evidence has, the commonest first."""
-    counts = Counter(label for lesson in lessons for label in lesson.labels).most_common()
-    return tuple(label for label, count in counts if 3 * count >= len(lessons) or count == counts[0][1])
+    counts: Counter[Label] = Counter()
+    for lesson in lessons:
+        counts.update(lesson.labels)
+    highest = max(counts.values(), default=0)
+    return tuple(label for label, count in counts.most_common() if 3 * count >= len(lessons) or count == highest)
 
 
 def _rationale(idea: Idea, lessons: Sequence[Lesson]) -> str:

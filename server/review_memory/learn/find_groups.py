@@ -20,9 +20,15 @@ _MOST_SHOWN = 16
 _MOST_NEARBY = 4
 _GROUP_BYTES = 12_000
 
+# How like an active rule a lesson must be. Between the two, words alone are wrong more often than right.
+_WORTH_ASKING = 0.13
+_COUNTS_UNTIL_ASKED = 0.4
 
-def question(
-    topic: Topic, knowledge: Knowledge, seen: Container[tuple[str, str]], suspected: Mapping[str, RuleView]
+_MOST_DRAFTS = 200  # Below these, unread groups are mostly coincidences of wording.
+
+
+def _question(
+    topic: Topic, existing: Knowledge, seen: Container[tuple[str, str]], suspected: Mapping[str, RuleView]
 ) -> Queued:
     lessons = topic.lessons
     places = _places_to_show(lessons, seen)
@@ -34,21 +40,22 @@ def question(
             stands_for[shown[closest].id].append(lesson.id)
     keys = {lesson.id: lesson.key for lesson in lessons}
     doubtful = {lesson.id: suspected[lesson.id] for lesson in lessons if lesson.id in suspected}
+    pairs = []
+    for first, second in combinations(range(len(shown)), 2):
+        if shown[first].occasion != shown[second].occasion:
+            value = round(float(likeness[places[first], second]), 3)
+            pairs.append((shown[first].id, shown[second].id, value))
     return Queued(
         id="g" + digest(*sorted(name + key for name, key in keys.items()))[:9],
         shown={
             "items": _items(shown),
-            "nearby_rules": _nearby(lessons, knowledge, list(dict.fromkeys(doubtful.values()))),
+            "nearby_rules": _nearby(lessons, existing, list(dict.fromkeys(doubtful.values()))),
         },
         group=Group(
             repository=lessons[0].repository,
             lessons=keys,
             stands_for={name: tuple(others) for name, others in stands_for.items()},
-            likeness=tuple(
-                (shown[first].id, shown[second].id, round(float(likeness[places[first], second]), 3))
-                for first, second in combinations(range(len(shown)), 2)
-                if shown[first].occasion != shown[second].occasion
-            ),
+            likeness=tuple(pairs),
             opposed=tuple(lesson.id for lesson in topic.opposed),
             doubtful=tuple(doubtful),
         ),
@@ -81,25 +88,20 @@ def _item(lesson: Lesson, occasion: int) -> Json:
     return item | {name: value for name, value in marks.items() if value}
 
 
-def _nearby(lessons: Sequence[Lesson], knowledge: Knowledge, suspected: Sequence[RuleView]) -> list[Json]:
-    sharing = [known for known, _ in knowledge.sharing(lesson.id for lesson in lessons)]
-    near = knowledge.near([lesson.text for lesson in lessons[:3]], lessons[0].repository)
+def _nearby(lessons: Sequence[Lesson], existing: Knowledge, suspected: Sequence[RuleView]) -> list[Json]:
+    items = [lesson.id for lesson in lessons]
+    sharing = [rule for rule, _ in existing.sharing(items)]
+    near = existing.near([lesson.text for lesson in lessons[:3]], lessons[0].repository)
+    best_first = list(dict.fromkeys([*suspected[:3], *near[:1], *sharing[:2], *near]))
     return [
-        {"id": known.id, "text": shorten(known.rule_text, 240), "status": known.standing}
-        for known in list(dict.fromkeys([*suspected[:3], *near[:1], *sharing[:2], *near]))[:_MOST_NEARBY]
+        {"id": rule.id, "text": shorten(rule.rule_text, 240), "status": rule.standing}
+        for rule in best_first[:_MOST_NEARBY]
     ]
-
-
-# How like an active rule a lesson must be. Between the two, words alone are wrong more often than right.
-_WORTH_ASKING = 0.13
-_COUNTS_UNTIL_ASKED = 0.4
-
-_MOST_DRAFTS = 200  # Below these, unread groups are mostly coincidences of wording.
 
 
 class GroupFinder:
     def __init__(self, store: Store) -> None:
-        self._store, self._desk = store, Reconciler(store)
+        self._store, self._reconciler = store, Reconciler(store)
         self._seen, self._checked = considered_lessons(store)
         self._suspected: dict[str, RuleView] = {}  # The rule that an item may repeat, for the distiller to say.
 
@@ -110,62 +112,68 @@ class GroupFinder:
         due = [topic for topic in topics if self._is_due(topic, offline=offline)]
         due.sort(key=lambda topic: -weight(topic.lessons, topic.cohesion()))
         if offline:
-            due[_MOST_DRAFTS:] = [topic for topic in due[_MOST_DRAFTS:] if any(each.decision for each in topic.lessons)]
-        return [question(topic, self._desk.knowledge, self._seen, self._suspected) for topic in due]
+            due = due[:_MOST_DRAFTS] + [topic for topic in due[_MOST_DRAFTS:] if topic.has_decision]
+        return [_question(topic, self._reconciler.knowledge, self._seen, self._suspected) for topic in due]
 
     def _all_topics(self) -> list[Topic]:
-        desk = self._desk
+        reconciler = self._reconciler
         by_repository = defaultdict(list)
-        for lesson in desk.lessons.all():
+        for lesson in reconciler.lessons.all():
             by_repository[lesson.repository].append(lesson)
-        desk.matches.begin_again(desk.lessons, desk.knowledge)
-        return [topic for lessons in by_repository.values() for topic in self._topics(lessons)]
+        reconciler.matches.begin_again(reconciler.lessons, reconciler.knowledge)
+        topics = []
+        for lessons in by_repository.values():
+            topics += self._topics(lessons)
+        return topics
 
     def _topics(self, lessons: Sequence[Lesson]) -> list[Topic]:
         """Group what is neither an active rule's own evidence nor plainly that rule again.
 
         A looser repeat is still grouped, for the distiller to say whether it is that rule, its opposite or another.
         """
-        desk = self._desk
-        rules = [known for known in desk.knowledge.by_id.values() if desk.counts_for(known, lessons[0].repository)]
-        settled = {item for rule in rules for item in rule.evidence}
+        reconciler = self._reconciler
+        repository = lessons[0].repository
+        rules = [rule for rule in reconciler.knowledge.by_id.values() if reconciler.counts_for(rule, repository)]
+        settled: set[str] = set()
+        for rule in rules:
+            settled.update(rule.evidence)
         pool = Pool(lessons, rules)
         for lesson, rule, likeness in pool.closest_rules(_WORTH_ASKING):
-            if lesson.id not in settled and self._count(lesson, rule, likeness):
+            if lesson.id not in settled and self._count_repeat(lesson, rule, likeness):
                 settled.add(lesson.id)
         rest = [lesson for lesson in lessons if lesson.id not in settled]
         return list(pool.topics(rest, alone=lambda lesson: lesson.decision or lesson.id in self._suspected))
 
-    def _count(self, lesson: Lesson, rule: RuleView, likeness: float) -> bool:
+    def _count_repeat(self, lesson: Lesson, rule: RuleView, likeness: float) -> bool:
         """Returns whether the lesson is that rule in so many words.
 
         A close likeness is counted for `impact` until a model has looked, but keeps nothing from being proposed.
         """
         relation = compare(lesson.text, rule.rule_text)
         if relation != "unrelated":
-            self._desk.matches.add(lesson, rule, contradicts=relation == "opposite")
+            self._reconciler.matches.add(lesson, rule, contradicts=relation == "opposite")
         elif not self._was_judged(lesson, rule):
             guessed = guess(lesson.text, rule.rule_text)
             close = guessed != "unrelated" or likeness >= _COUNTS_UNTIL_ASKED
             if close:
-                self._desk.matches.add(lesson, rule, contradicts=guessed == "opposite")
+                self._reconciler.matches.add(lesson, rule, contradicts=guessed == "opposite")
             if not lesson.draft and (close or self._is_new(lesson)):
                 self._suspected[lesson.id] = rule
         return relation == "same"
 
     def _was_judged(self, lesson: Lesson, rule: RuleView) -> bool:
         """Whether a model has filed it under this rule, or has been asked and did not."""
-        idea = self._desk.ideas.get(rule.id)
+        idea = self._reconciler.ideas.get(rule.id)
         filed = idea is not None and not idea.draft and idea.support.get(lesson.id) == lesson.key
         return filed or (lesson.id, lesson.key) in self._checked
 
     def _update_proposals(self, topics: Sequence[Topic]) -> None:
-        desk = self._desk
+        reconciler = self._reconciler
         for topic in topics:
             opposed = tuple(each.id for each in topic.opposed)
             for lesson in topic.lessons:
-                desk.opposed[lesson.id] = opposed
-        desk.update_all()
+                reconciler.opposed[lesson.id] = opposed
+        reconciler.update_all()
 
     def _is_due(self, topic: Topic, *, offline: bool) -> bool:
         if not offline and any(lesson.id in self._suspected for lesson in topic.lessons):

@@ -12,7 +12,7 @@ from review_memory.learn.lessons import Lesson
 from review_memory.rules.view import RuleView
 
 # Quality is level from 0.16 to 0.22. Loose groups are the safer error, as the distiller can split one.
-GROUP_THRESHOLD = 0.19
+_GROUP_THRESHOLD = 0.19
 # A reviewer's raw sentence is full of chance words, so two of them must be this much more alike.
 _DRAFT_STRICTNESS = 1.25
 
@@ -23,9 +23,14 @@ class Topic:
     rows: Matrix
     opposed: list[Lesson]  # What seems to ask for the opposite, among its own lessons or beside them.
 
+    @property
+    def has_decision(self) -> bool:
+        return any(lesson.decision for lesson in self.lessons)
+
     def cohesion(self) -> float:
         """The mean likeness of two of its lessons."""
-        if (count := len(self.lessons)) == 1:
+        count = len(self.lessons)
+        if count == 1:
             return 1
         totals = np.bincount(self.rows.indices, self.rows.data)
         return float(totals @ totals - self.rows.data @ self.rows.data) / (count * (count - 1))
@@ -37,9 +42,16 @@ class Pool:
     def __init__(self, lessons: Sequence[Lesson], rules: Sequence[RuleView]) -> None:
         self._lessons, self._rules = lessons, rules
         self._row_of = {lesson.id: number for number, lesson in enumerate(lessons)}
-        texts = [each.text for each in lessons] + [rule.rule_text for rule in rules]
-        rows = vectorise(texts, [each.discussion for each in lessons] + [""] * len(rules))
-        scale = [_DRAFT_STRICTNESS**-0.5 if each.draft else 1 for each in lessons] + [1] * len(rules)
+        texts, discussions, scale = [], [], []
+        for lesson in lessons:
+            texts.append(lesson.text)
+            discussions.append(lesson.discussion)
+            scale.append(_DRAFT_STRICTNESS**-0.5 if lesson.draft else 1)
+        for rule in rules:  # Their rows follow the lessons'.
+            texts.append(rule.rule_text)
+            discussions.append("")
+            scale.append(1)
+        rows = vectorise(texts, discussions)
         self._rows = rows.multiply(np.array(scale, np.float32)[:, None]).tocsr()
 
     def closest_rules(self, least: float) -> Iterator[tuple[Lesson, RuleView, float]]:
@@ -47,14 +59,15 @@ class Pool:
         if not self._rules:
             return
         count = len(self._lessons)
-        members = [
-            [count + number, *(self._row_of[item] for item in rule.evidence if item in self._row_of)]
-            for number, rule in enumerate(self._rules)
-        ]
+        members = []
+        for own_row, rule in enumerate(self._rules, start=count):
+            evidence_rows = [self._row_of[item] for item in rule.evidence if item in self._row_of]
+            members.append([own_row, *evidence_rows])
         profiles = averaging(members, self._rows.shape[0]) @ self._rows
         lengths = np.sqrt(profiles.power(2).sum(axis=1)).clip(1e-9)
         scores = self._rows[:count] @ profiles.multiply(1 / lengths[:, None]).T
-        best, closest = scores.max(axis=1).toarray().ravel(), np.ravel(scores.argmax(axis=1))
+        best = scores.max(axis=1).toarray().ravel()
+        closest = np.ravel(scores.argmax(axis=1))
         for number in np.flatnonzero(best >= least).tolist():
             yield self._lessons[number], self._rules[int(closest[number])], float(best[number])
 
@@ -65,13 +78,16 @@ class Pool:
         """
         if not lessons:
             return
-        for numbers in cluster(self._rows_of(lessons), [lesson.occasion for lesson in lessons], GROUP_THRESHOLD):
-            if len(numbers) > 1 or alone(lessons[numbers[0]]):
-                agreeing, opposed = _sides(self._typical_first([lessons[number] for number in numbers]))
-                doubtful = [each for each in agreeing[1:] if guess(agreeing[0].text, each.text) == "opposite"]
-                yield Topic(agreeing, self._rows_of(agreeing), opposed + doubtful)
-                if opposed:
-                    yield Topic(opposed, self._rows_of(opposed), agreeing)
+        occasions = [lesson.occasion for lesson in lessons]
+        for numbers in cluster(self._rows_of(lessons), occasions, _GROUP_THRESHOLD):
+            members = [lessons[number] for number in numbers]
+            if len(members) == 1 and not alone(members[0]):
+                continue
+            agreeing, opposed = _sides(self._typical_first(members))
+            doubtful = [each for each in agreeing[1:] if guess(agreeing[0].text, each.text) == "opposite"]
+            yield Topic(agreeing, self._rows_of(agreeing), opposed + doubtful)
+            if opposed:
+                yield Topic(opposed, self._rows_of(opposed), agreeing)
 
     def _typical_first(self, lessons: list[Lesson]) -> list[Lesson]:
         rows = self._rows_of(lessons)
@@ -84,5 +100,11 @@ class Pool:
 
 
 def _sides(lessons: list[Lesson]) -> tuple[list[Lesson], list[Lesson]]:
-    against = {lesson.id for lesson in lessons if compare(lessons[0].text, lesson.text) == "opposite"}
-    return [each for each in lessons if each.id not in against], [each for each in lessons if each.id in against]
+    """Those that go with the first, and those that plainly negate it."""
+    agreeing, opposed = [], []
+    for lesson in lessons:
+        if compare(lessons[0].text, lesson.text) == "opposite":
+            opposed.append(lesson)
+        else:
+            agreeing.append(lesson)
+    return agreeing, opposed

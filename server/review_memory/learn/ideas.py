@@ -11,7 +11,7 @@ from review_memory.engines.stage import Json
 
 
 class Idea(Identified):
-    """The distiller's latest word on one convention. The proposal, or the known rule, has the same id."""
+    """The distiller's latest word on one convention. The proposal, or the existing rule, has the same id."""
 
     rule_text: str
     scope: Scope
@@ -45,10 +45,16 @@ class Group(Frozen):
     doubtful: tuple[str, ...] = ()  # Items that may repeat an active rule. The distiller's answer decides.
 
     def cited(self, refs: Iterable[str]) -> dict[str, str]:
-        return {item: self.lessons[item] for ref in refs for item in self.stands_for[ref]}
+        """The lesson key of each item that these shown items stand for."""
+        keys = {}
+        for ref in refs:
+            for item in self.stands_for[ref]:
+                keys[item] = self.lessons[item]
+        return keys
 
     def cohesion(self, refs: Container[str]) -> float:
-        return fmean([value for first, second, value in self.likeness if first in refs and second in refs] or [1])
+        values = [value for first, second, value in self.likeness if first in refs and second in refs]
+        return fmean(values) if values else 1.0
 
 
 class Queued(Identified):
@@ -74,6 +80,10 @@ def considered(store: Store) -> Folder[Considered]:
 
 def considered_lessons(store: Store) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
     """Each (item id, lesson key) that a model has seen, and those of them that it checked against an active rule."""
-    records = list(considered(store).all())
-    seen = {pair for record in records for pair in record.lessons.items()}
-    return seen, {pair for record in records for pair in record.lessons.items() if pair[0] in record.checked}
+    seen, checked = set(), set()
+    for record in considered(store).all():
+        for item, key in record.lessons.items():
+            seen.add((item, key))
+            if item in record.checked:
+                checked.add((item, key))
+    return seen, checked

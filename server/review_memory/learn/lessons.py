@@ -69,7 +69,7 @@ class Lessons:
         return self.many(lesson_ids(self._store, self._floor))
 
     def many(self, ids: Iterable[str]) -> list[Lesson]:
-        return [lesson for name in ids if (lesson := self.get(name))]
+        return [lesson for lesson in map(self.get, ids) if lesson]
 
     def current(self, keys: dict[str, str]) -> list[Lesson]:
         """The lessons that are still what they were when these keys were taken."""
@@ -78,13 +78,16 @@ class Lessons:
     def get(self, name: str) -> Lesson | None:
         if name not in self._read:
             item, labeling = self._records(name)
-            counts = item and labeling and self._counts(item, labeling)
-            self._read[name] = self._lesson(item, labeling) if item and labeling and counts else None
+            if item and labeling and self._counts(item, labeling):
+                self._read[name] = self._lesson(item, labeling)
+            else:
+                self._read[name] = None
         return self._read[name]
 
     def withdrawn(self, citation: Citation, *, draft: bool) -> bool:
         """Whether copied evidence no longer holds. An item that is merely absent, as after `git clean`, still does."""
-        if (lesson := self.get(citation.item)) and lesson.text == citation.lesson:
+        lesson = self.get(citation.item)
+        if lesson and lesson.text == citation.lesson:
             return False
         item, labeling = self._records(citation.item)
         if citation.item in self._forgotten or (item and item.set_aside):
@@ -106,19 +109,16 @@ class Lessons:
         return self._store.items.readable(name), self._store.labels.readable(name)
 
     def _counts(self, item: Item, labeling: Labeling) -> bool:
-        allowed = not item.set_aside and item.id not in self._forgotten and bool(item.comments)
-        return (
-            allowed
-            and labeling.has_lesson
-            and labeling.confidence >= self._floor
-            and labeling.revision == item.revision
-        )
+        if item.set_aside or item.id in self._forgotten or not item.comments:
+            return False
+        return labeling.has_lesson and labeling.confidence >= self._floor and labeling.revision == item.revision
 
     def _lesson(self, item: Item, labeling: Labeling) -> Lesson:
         lasting = [entry for entry in labeling.labels if entry.label != "noise"]
         quoted = [(entry.evidence, _speaker(item, entry.evidence)) for entry in lasting]
-        deciding = [pair for pair in quoted if _decides(item, labeling, pair[1])]
+        deciding = [(quote, speaker) for quote, speaker in quoted if _decides(item, labeling, speaker)]
         evidence, speaker = (deciding or quoted)[0]
+        backers = [comment for comment in item.comments if comment is speaker or comment.role != "author"]
         citation = Citation(
             item=item.id,
             source_type=item.source_type,
@@ -139,7 +139,7 @@ class Lessons:
             confidence=labeling.confidence,
             draft=labeling.draft,
             decision=bool(deciding),
-            vouched=any(_vouches(each) for each in item.comments if each is speaker or each.role != "author"),
+            vouched=any(map(_vouches, backers)),
             path=item.path,
             discussion="" if labeling.draft else " ".join(each.text for each in item.comments)[:_DISCUSSION],
         )
@@ -151,7 +151,8 @@ def shortfall(lessons: Sequence[Lesson]) -> str | None:
         return None
     if len({lesson.occasion for lesson in lessons}) < 2:
         return "A rule needs evidence from two occasions, or an item marked `decision`."
-    if any(each.citation.authority == "outsider" for each in lessons) and not any(each.vouched for each in lessons):
+    has_outsider = any(lesson.citation.authority == "outsider" for lesson in lessons)
+    if has_outsider and not any(lesson.vouched for lesson in lessons):
         return "A rule needs one voice that is not an outsider's."
     return None
 
@@ -160,9 +161,12 @@ def weight(lessons: Sequence[Lesson], cohesion: float) -> float:
     """Each occasion counts once, by its labeller's confidence, and less when the lessons barely resemble each other."""
     by_occasion: dict[str, float] = {}
     for lesson in without_pasted(lessons):
-        counted = lesson.confidence * (2 if lesson.decision and not lesson.draft else 1)
+        counted = lesson.confidence
+        if lesson.decision and not lesson.draft:
+            counted *= 2
         by_occasion[lesson.occasion] = max(counted, by_occasion.get(lesson.occasion, 0))
-    breadth = 1 + 0.02 * min(reviewers(lessons), 5)  # Only settles near ties: one reviewer can own a convention.
+    reviewers = {lesson.citation.author for lesson in lessons} - {None}
+    breadth = 1 + 0.02 * min(len(reviewers), 5)  # Only settles near ties: one reviewer can own a convention.
     return sum(by_occasion.values()) * min(cohesion / _CLEARLY_ONE_TOPIC, 1) * breadth
 
 
@@ -174,19 +178,22 @@ def without_pasted(lessons: Iterable[Lesson]) -> list[Lesson]:
     first: dict[object, Lesson] = {}
     for lesson in lessons:
         said = lesson.citation
-        pasted = (said.author, said.quote, said.said_at.date())
-        first.setdefault(pasted if lesson.draft and said.author else lesson.id, lesson)
+        if lesson.draft and said.author:
+            first.setdefault((said.author, said.quote, said.said_at.date()), lesson)
+        else:
+            first.setdefault(lesson.id, lesson)
     return list(first.values())
-
-
-def reviewers(lessons: Iterable[Lesson]) -> int:
-    return len({lesson.citation.author for lesson in lessons} - {None})
 
 
 def spread(lessons: Iterable[Lesson]) -> list[Lesson]:
     """The same order, except that every occasion gets a turn before any gets a second."""
     first: dict[str, Lesson] = {}
-    later = [lesson for lesson in lessons if first.setdefault(lesson.occasion, lesson) is not lesson]
+    later = []
+    for lesson in lessons:
+        if lesson.occasion in first:
+            later.append(lesson)
+        else:
+            first[lesson.occasion] = lesson
     return [*first.values(), *later]
 
 
@@ -197,14 +204,17 @@ def _names_its_project(item: Item) -> bool:
 
 def _speaker(item: Item, quote: str) -> Comment:
     """Who said it first. The labeller saw shortened text, so a quote may occur in no comment word for word."""
-    if exact := next((comment for comment in item.comments if quote_occurs(quote, comment.text)), None):
-        return exact
+    for comment in item.comments:
+        if quote_occurs(quote, comment.text):
+            return comment
     return max(item.comments, key=lambda comment: sum(word in comment.text for word in quote.split()))
 
 
 def _decides(item: Item, labeling: Labeling, speaker: Comment) -> bool:
-    if speaker.role == "person":  # A note that an agent passed on has no authority, whoever it says wrote it.
-        return speaker.authority == "maintainer" if item.source_type == "note" else labeling.policy
+    if speaker.role == "person" and item.source_type == "note":
+        return speaker.authority == "maintainer"  # A note that an agent passed on has no authority.
+    if speaker.role == "person":
+        return labeling.policy
     return labeling.policy and speaker.role == "reviewer" and speaker.authority == "maintainer"
 
 

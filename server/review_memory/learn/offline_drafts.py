@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.item import FROM_PULLS
@@ -24,14 +25,25 @@ _CODE = re.compile(r"`[^`]+`")
 _ANY_REVIEW = frozenset(whole_stems("add remove drop move change need think line above below"))
 
 
+class _Draft(NamedTuple):
+    lesson: Lesson
+    support: Sequence[Lesson]
+    quality: float
+
+
 def judge(group: Group, lessons: Sequence[Lesson]) -> list[Json]:
     shown = [each for each in lessons if each.id in group.stands_for]
-    sayable = [each for each in shown if each.citation.quotable and _is_sayable(each)]
     cohesion = group.cohesion(group.stands_for)
-    drafts = [(each, support) for each in sayable if (support := _support(each, shown, cohesion))]
+    drafts = []
+    for lesson in shown:
+        if not (lesson.citation.quotable and _is_sayable(lesson)):
+            continue
+        support = _support(lesson, shown, cohesion)
+        if support:
+            drafts.append(_Draft(lesson, support, _quality(lesson, support)))
     if not drafts or shortfall(lessons):
         return []
-    best, support = max(drafts, key=lambda draft: (draft[0].decision, _quality(*draft)))
+    best, support, quality = max(drafts, key=lambda draft: (draft.lesson.decision, draft.quality))
     cited = group.cited(each.id for each in support)
     occasions = counted(len({each.occasion for each in lessons if each.id in cited}), "occasion")
     return [
@@ -39,7 +51,7 @@ def judge(group: Group, lessons: Sequence[Lesson]) -> list[Json]:
             "rule_text": best.text,
             "evidence_refs": sorted((each.id for each in support), key=lambda name: name != best.id),
             "scope": "repository",
-            "confidence": round(_quality(best, support), 2),
+            "confidence": round(quality, 2),
             "rationale": f"Asked for on {occasions}.",
         }
     ]
@@ -54,16 +66,22 @@ def _support(lesson: Lesson, shown: Sequence[Lesson], cohesion: float) -> Sequen
     support = [each for each in shown if each is lesson or own & _own_words(each)]
     occasions = len({each.occasion for each in support})
     # Any two remarks may share a few words. With nobody to read them, it takes a third or a close likeness.
-    pair = occasions >= 2 and cohesion >= _CLOSE_PAIR
+    recurs = occasions >= 3 or (occasions == 2 and cohesion >= _CLOSE_PAIR)
+    if not recurs or shortfall(support):
+        return []
     verbatim = cohesion >= _SAME_WORDS and len(own) >= _FULL_SENTENCE
-    worded = verbatim or lesson.citation.source_type not in FROM_PULLS or _is_rule(lesson, support)
-    return support if worded and (pair or occasions >= 3) and not shortfall(support) else []
+    if verbatim or lesson.citation.source_type not in FROM_PULLS or _is_rule(lesson, support):
+        return support
+    return []
 
 
 def _is_rule(lesson: Lesson, support: Sequence[Lesson]) -> bool:
     """Unless it states the team's practice, some of its words and each name in it must have come up elsewhere."""
-    elsewhere = {stem for other in _elsewhere(lesson, support) for stem in whole_stems(other.text)}
-    own, names = _own_words(lesson), set(whole_stems(" ".join(_CODE.findall(lesson.text))))
+    elsewhere: set[str] = set()
+    for other in _elsewhere(lesson, support):
+        elsewhere.update(whole_stems(other.text))
+    own = _own_words(lesson)
+    names = set(whole_stems(" ".join(_CODE.findall(lesson.text))))
     telling = len(own) >= (_FULL_SENTENCE if names else 2)
     recurs = telling and len(own & elsewhere) >= min(2, len(own) / 2) and names <= elsewhere
     return stands_alone(lesson.text) and (recurs or states_practice(lesson.text))
@@ -75,7 +93,10 @@ def _quality(lesson: Lesson, support: Sequence[Lesson]) -> float:
         return lesson.confidence**2
     own = _own_words(lesson)
     elsewhere = [_own_words(other) for other in _elsewhere(lesson, support)]
-    recurring = sum(min(sum(stem in other for other in elsewhere) / _ECHOES, 1) for stem in own)
+    recurring = 0.0
+    for stem in own:
+        echoes = sum(stem in other for other in elsewhere)
+        recurring += min(echoes / _ECHOES, 1)
     return lesson.confidence**2 * max(recurring, 1) / max(len(own), _FULL_SENTENCE)
 
 

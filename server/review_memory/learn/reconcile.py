@@ -24,6 +24,8 @@ from review_memory.learn.lessons import Lesson, Lessons, shortfall
 from review_memory.rules.scope import covers
 from review_memory.rules.view import RuleView
 
+_MOST_DISSENT = 10
+
 
 class Matches:
     """`store.matches` with changes that are not yet written."""
@@ -32,11 +34,11 @@ class Matches:
         self._folder = store.matches
         self._changed: dict[str, Match | None] = {}
 
-    def begin_again(self, lessons: Lessons, knowledge: Knowledge) -> None:
-        """Drop what a survey will find afresh. A rule that is retired, or on another branch, keeps its history."""
+    def begin_again(self, lessons: Lessons, existing: Knowledge) -> None:
+        """Drop what grouping will find afresh. A rule that is retired, or on another branch, keeps its history."""
         for match in self._folder.all():
-            known = knowledge.by_id.get(match.rule_id)
-            if (known and known.standing == "active") or not lessons.get(match.id):
+            rule = existing.by_id.get(match.rule_id)
+            if (rule and rule.standing == "active") or not lessons.get(match.id):
                 self._changed[match.id] = None
 
     def add(self, lesson: Lesson, rule: RuleView, *, contradicts: bool = False) -> None:
@@ -54,22 +56,13 @@ class Matches:
     def drop(self, items: Iterable[str]) -> None:
         self._changed |= dict.fromkeys(items)
 
-    def get(self, item: str) -> Match | None:
-        return self._changed[item] if item in self._changed else self._stored(item)
-
     def write(self) -> int:
         """Returns how many are new or changed."""
-        new = [match for item, match in self._changed.items() if match and match != self._stored(item)]
+        new = [match for item, match in self._changed.items() if match and match != self._folder.readable(item)]
         self._folder.put_many(new)
         self._folder.delete(*(item for item, match in self._changed.items() if not match))
         self._changed.clear()
         return len(new)
-
-    def _stored(self, item: str) -> Match | None:
-        return self._folder.readable(item)
-
-
-_MOST_DISSENT = 10
 
 
 class Reconciler:
@@ -103,20 +96,23 @@ class Reconciler:
     def _ideas_named(self, names: set[str]) -> list[Idea]:
         return [self.ideas[name] for name in sorted(names) if name in self.ideas]
 
-    def counts_for(self, known: RuleView, repository: str) -> bool:
+    def counts_for(self, rule: RuleView, repository: str) -> bool:
         """Whether that repository's reviews say anything about this rule's fortunes."""
-        return known.standing == "active" and (
-            repository == self.lessons.home
-            or any(each.repository == repository for each in self.lessons.many(known.evidence))
-        )
+        if rule.standing != "active":
+            return False
+        if repository == self.lessons.home:
+            return True
+        return any(lesson.repository == repository for lesson in self.lessons.many(rule.evidence))
 
     def reconcile(self, names: Iterable[str]) -> None:
         """Bring these ideas' proposals up to date, and the conflicts of whatever they contradict."""
         names = sorted(names)
         for name in names:
             self._settle(name)
-        rivals = [known.id for name in names for known in self._mark_conflicts(name)]
-        for name in sorted(set(rivals) - set(names)):
+        rivals: set[str] = set()
+        for name in names:
+            rivals.update(rule.id for rule in self._mark_conflicts(name))
+        for name in sorted(rivals.difference(names)):
             self._mark_conflicts(name)
 
     def update_all(self) -> None:
@@ -144,7 +140,7 @@ class Reconciler:
     def _settle(self, name: str) -> None:
         idea, proposal = self.ideas.get(name), self.proposals.get(name)
         lessons = self.lessons.current(idea.support) if idea else []
-        cover = self._cover(name, idea or proposal, lessons)
+        cover = self._covering_rule(name, idea or proposal, lessons)
         if idea:
             self._count_matches(idea, lessons, cover)
             if not idea.support or (idea.draft and not lessons):
@@ -157,19 +153,21 @@ class Reconciler:
         elif proposal and proposal.is_open:
             self._supersede(drafting.with_evidence(proposal, [each.citation for each in lessons]), cover)
 
-    def _cover(self, name: str, said: Idea | Proposal | None, lessons: Sequence[Lesson]) -> RuleView | None:
+    def _covering_rule(self, name: str, said: Idea | Proposal | None, lessons: Sequence[Lesson]) -> RuleView | None:
         """The settled rule or refusal that makes a proposal of this idea needless."""
         if not said:
             return None
         rivals = said.conflicts_with if isinstance(said, Idea) else ()
         refusals = []
-        for known, shared in self.knowledge.sharing(lesson.id for lesson in lessons):
-            refused = known.standing == "declined" and 2 * shared > len(lessons)
-            if refused and guess(said.rule_text, known.rule_text) != "opposite":  # In doubt, the person is asked.
-                refusals.append(known)
+        for rule, shared in self.knowledge.sharing(lesson.id for lesson in lessons):
+            refused = rule.standing == "declined" and 2 * shared > len(lessons)
+            if refused and guess(said.rule_text, rule.rule_text) != "opposite":  # In doubt, the person is asked.
+                refusals.append(rule)
         same = self.knowledge.saying("same", said.rule_text, said.repository)
-        found = [self.knowledge.by_id.get(name), *same, *refusals]
-        return next((each for each in found if each and each.standing != "proposed" and each.id not in rivals), None)
+        for candidate in (self.knowledge.by_id.get(name), *same, *refusals):
+            if candidate and candidate.standing != "proposed" and candidate.id not in rivals:
+                return candidate
+        return None
 
     def _count_matches(self, idea: Idea, lessons: Sequence[Lesson], cover: RuleView | None) -> None:
         if not lessons:
@@ -184,24 +182,29 @@ class Reconciler:
 
     def _top_up(self, proposal: Proposal, idea: Idea | None, lessons: Sequence[Lesson], cover: RuleView | None) -> None:
         """For a proposal that a person touched, or that came from a teammate without its idea."""
-        touched, ours = drafting.is_touched(proposal), proposal.origin == "distill"
-        keeps_draft = proposal.draft and touched
-        kept = [each for each in proposal.evidence if not (ours and self.lessons.withdrawn(each, draft=keeps_draft))]
+        touched = drafting.is_touched(proposal)
+        kept = list(proposal.evidence)
+        if proposal.origin == "distill":
+            keeps_draft = proposal.draft and touched
+            kept = [citation for citation in kept if not self.lessons.withdrawn(citation, draft=keeps_draft)]
         lost = len(kept) < len(proposal.evidence)
         updated = drafting.joined(proposal, idea, lessons, kept) if lessons or lost else proposal
-        occasions = len({each.occasion for each in updated.evidence})
-        if (lost and occasions < (1 if touched else 2)) or (cover and not touched):
+        occasions = len({citation.occasion for citation in updated.evidence})
+        needed = 1 if touched else 2
+        if (lost and occasions < needed) or (cover and not touched):
             self._supersede(updated, cover)
         else:
             self._put(updated)
 
     def _put(self, proposal: Proposal) -> None:
         self.proposals[proposal.key] = proposal
-        if (known := self.knowledge.by_id.get(proposal.key)) is None or known.standing == "proposed":
-            if not proposal.is_open:
-                self.knowledge.by_id.pop(proposal.key, None)
-            for known in from_proposals([proposal]):
-                self.knowledge.put(known)
+        earlier = self.knowledge.by_id.get(proposal.key)
+        if earlier and earlier.standing != "proposed":
+            return
+        if not proposal.is_open:
+            self.knowledge.by_id.pop(proposal.key, None)
+        for rule in from_proposals([proposal]):
+            self.knowledge.put(rule)
 
     def _supersede(self, proposal: Proposal, cover: RuleView | None) -> None:
         reason = f"It says the same as {cover.id} ({cover.standing})." if cover else "Too little evidence is left."
@@ -212,24 +215,22 @@ class Reconciler:
         named = list(self.ideas[name].conflicts_with) if name in self.ideas else []
         named += [idea.id for idea in self._ideas_named(self._contradicting[name]) if name in idea.conflicts_with]
         found = [self.knowledge.by_id[rival] for rival in named if rival in self.knowledge.by_id]
-        for known in self.knowledge.saying("opposite", text, repository):
-            if scope == "repository" or covers(scope, known.scope):
-                found.append(known)
-        return [known for known in dict.fromkeys(found) if known.id != name and known.standing != "declined"]
+        for rule in self.knowledge.saying("opposite", text, repository):
+            if scope == "repository" or covers(scope, rule.scope):
+                found.append(rule)
+        return [rule for rule in dict.fromkeys(found) if rule.id != name and rule.standing != "declined"]
 
     def _mark_conflicts(self, name: str) -> list[RuleView]:
         proposal = self.proposals.get(name)
         if not (proposal and proposal.is_open and proposal.origin == "distill"):
             return []
         rivals = self._rivals(name, proposal.rule_text, proposal.repository, proposal.scope)
-        replaced = next((known.id for known in rivals if known.standing == "active"), None)
+        replaced = next((rule.id for rule in rivals if rule.standing == "active"), None)
         self.proposals[name] = proposal.model_copy(
             update={
                 "kind": "replace" if replaced else "add",
                 "rule_id": replaced,
-                "conflicts": tuple(
-                    Conflict(id=known.id, text=known.rule_text, source=known.target) for known in rivals
-                ),
+                "conflicts": tuple(Conflict(id=rule.id, text=rule.rule_text, source=rule.target) for rule in rivals),
                 "dissent": self._dissent(proposal, rivals),
             }
         )
@@ -237,7 +238,9 @@ class Reconciler:
 
     def _dissent(self, proposal: Proposal, rivals: Sequence[RuleView]) -> tuple[Citation, ...]:
         """The latest remarks that seem to speak against it, for the person to read."""
-        against = {item for known in rivals for item in known.evidence}
+        against: set[str] = set()
+        for rule in rivals:
+            against.update(rule.evidence)
         nearby = {each.item for each in proposal.dissent}
         for item in proposal.evidence_refs:
             nearby.update(self.opposed.get(item, ()))
