@@ -99,10 +99,9 @@ def propose_rewordings(store: Store) -> list[Proposal]:
 
 
 def _citations(store: Store, matches: Sequence[Match]) -> list[Citation]:
-    labelings = {labeling.id: labeling for labeling in store.labels.many(match.id for match in matches)}
     cited = []
     for match in matches:
-        labeling = labelings.get(match.id)
+        labeling = store.labels.readable(match.id)
         if not labeling or not labeling.has_lesson:
             continue
         item = store.items.readable(match.id)
