@@ -96,20 +96,26 @@ def _visible(text: str) -> str:
 
 
 def _wrapped(rows: list[Row], width: int) -> list[Row]:
-    return [line for row in rows for line in _wrap(row, width)]
+    lines = []
+    for row in rows:
+        lines += _wrap(row, width)
+    return lines
 
 
 def _wrap(row: Row, width: int) -> list[Row]:
     is_link = is_web_link(row.text)
     text = _visible(one_line(row.text))
     lines = textwrap.wrap(text, width - _INDENT, break_long_words=not is_link, break_on_hyphens=False)
-    return [Row("" if number else row.heading, line, row.tone) for number, line in enumerate(lines)]
+    headed = [Row(row.heading, line, row.tone) for line in lines[:1]]
+    return headed + [Row("", line, row.tone) for line in lines[1:]]
 
 
 def _diff_lines(diff: str, width: int) -> list[Row]:
+    if not diff:
+        return []
     tones: dict[str, Tone] = {"+": "added", "-": "removed"}
     rows = []
-    for line in diff.removesuffix("\n").split("\n") if diff else []:
+    for line in diff.removesuffix("\n").split("\n"):
         mark, text = line[:1], _visible(line[1:].removesuffix("\r"))
         first, *rest = textwrap.wrap(text, width - 2, subsequent_indent="    ", break_on_hyphens=False) or [""]
         parts = [f"{mark} {first}".rstrip(), *(f"  {part}" for part in rest)]
@@ -150,20 +156,27 @@ _HEADER = re.compile(
 def card_for(proposal: Proposal, change: Plan | ReviewMemoryError) -> Card:
     """`change` is the plan, or the reason why there is none. The person can then still retarget or reject."""
     plan = change if isinstance(change, Plan) else None
-    title = _TITLES[proposal.kind].format(target=proposal.suggested_target, rule=proposal.rule_id)
-    blocked = [] if plan else [Row("Blocked", str(change), "warning")]
-    is_raw_draft = proposal.draft and not any(event.type == "revised" for event in proposal.history)
+    action = _TITLES[proposal.kind].format(target=proposal.suggested_target, rule=proposal.rule_id)
+    name = f"{proposal.candidate_id}, draft" if proposal.draft else proposal.candidate_id
+    is_edit = proposal.kind == "edit"
     return Card(
-        title=f"{title}? ({proposal.candidate_id}{', draft' if proposal.draft else ''})",
-        rule="" if proposal.kind == "edit" else proposal.rule_text,
-        facts=() if proposal.kind == "edit" else (_scope_and_labels(proposal), *_trial(proposal)),
-        rationale=proposal.rationale + _DRAFT * is_raw_draft,
+        title=f"{action}? ({name})",
+        rule="" if is_edit else proposal.rule_text,
+        facts=() if is_edit else (_scope_and_labels(proposal), *_trial(proposal)),
+        rationale=_rationale(proposal),
         evidence=str(support(proposal.evidence)),
         quotes=tuple(map(_quote, one_per_occasion(proposal.evidence, _QUOTES))),
-        warnings=(*_warnings(proposal, plan), *blocked),
+        warnings=(*_proposal_warnings(proposal), *_change_warnings(change)),
         delivery=_delivery(plan) if plan else "",
         diff=_hunks(plan.diff) if plan else "",
     )
+
+
+def _rationale(proposal: Proposal) -> str:
+    was_revised = any(event.type == "revised" for event in proposal.history)
+    if proposal.draft and not was_revised:
+        return proposal.rationale + _DRAFT
+    return proposal.rationale
 
 
 def _scope_and_labels(proposal: Proposal) -> Row:
@@ -173,7 +186,8 @@ def _scope_and_labels(proposal: Proposal) -> Row:
 
 def _trial(proposal: Proposal) -> Iterator[Row]:
     """Nothing once the text or the scope has changed, since the count was about another rule."""
-    if (trial := proposal.trial) and (trial.rule_text, trial.scope) == (proposal.rule_text, proposal.scope):
+    trial = proposal.trial
+    if trial and (trial.rule_text, trial.scope) == (proposal.rule_text, proposal.scope):
         yield Row("Tried", str(trial))
 
 
@@ -181,7 +195,7 @@ def _quote(citation: Citation) -> Quote:
     return Quote(citation.item, shorten(one_line(citation.quote), 240), where_said(citation))
 
 
-def _warnings(proposal: Proposal, plan: Plan | None) -> Iterator[Row]:
+def _proposal_warnings(proposal: Proposal) -> Iterator[Row]:
     for conflict in proposal.conflicts:
         where = f"proposal {conflict.id}" if conflict.source == "proposal" else conflict.source
         yield Row("Conflict", f'{where} says "{shorten(conflict.text, 110)}"', "warning")
@@ -191,10 +205,18 @@ def _warnings(proposal: Proposal, plan: Plan | None) -> Iterator[Row]:
         yield Row("Against", against, "warning")
     if proposal.enforce_with:
         yield Row("Better", f"Let {proposal.enforce_with} enforce this, and reject the rule.", "warning")
-    if plan and plan.creates:
-        yield Row("Creates", f"{plan.target}, which does not exist yet", "warning")
-    yield from (Row("Warning", warning, "warning") for warning in (plan.warnings if plan else ()))
-    yield from (Row("Also", text, "warning") for text in _upkeep(plan.upkeep if plan else ()))
+
+
+def _change_warnings(change: Plan | ReviewMemoryError) -> Iterator[Row]:
+    if not isinstance(change, Plan):
+        yield Row("Blocked", str(change), "warning")
+        return
+    if change.creates:
+        yield Row("Creates", f"{change.target}, which does not exist yet", "warning")
+    for warning in change.warnings:
+        yield Row("Warning", warning, "warning")
+    for sentence in _upkeep(change.upkeep):
+        yield Row("Also", sentence, "warning")
 
 
 def _upkeep(chores: Sequence[Chore]) -> Iterator[str]:
@@ -212,7 +234,8 @@ def _upkeep(chores: Sequence[Chore]) -> Iterator[str]:
 
 
 def _delivery(plan: Plan) -> str:
-    how = (_JOINING if plan.branch else _DELIVERIES)[plan.delivery].format(base=plan.base, branch=plan.branch)
+    wordings = _JOINING if plan.branch else _DELIVERIES
+    how = wordings[plan.delivery].format(base=plan.base, branch=plan.branch)
     return f"{how}; file {plan.tokens_before:,} -> {plan.tokens_after:,} tokens"
 
 

@@ -4,6 +4,7 @@ import os
 import secrets
 import sys
 from datetime import timedelta
+from typing import TextIO
 
 from pydantic import AwareDatetime
 
@@ -53,7 +54,8 @@ def agent_shell_marker() -> str | None:
 
 
 def require_person(action: str = "This") -> None:
-    if marker := agent_shell_marker():
+    marker = agent_shell_marker()
+    if marker:
         raise ReviewMemoryError(
             f"{action} needs a person, and this is a coding agent's shell ({marker} is set). "
             "Ask the person to run the command in a terminal of their own."
@@ -62,8 +64,8 @@ def require_person(action: str = "This") -> None:
         raise ReviewMemoryError(f"{action} needs a person at a terminal. Run it in one, with no pipe or redirection.")
 
 
-def _is_terminal(stream: object) -> bool:
-    return bool(getattr(stream, "isatty", bool)())
+def _is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
 
 
 def open_request(store: Store, shown: Shown) -> str:
@@ -81,7 +83,9 @@ def redeem(store: Store, secret: str) -> Shown | None:
     with store.lock():
         request = _requests(store).get(digest(secret))
         _requests(store).delete(digest(secret))
-    return request.shown if request and now() <= request.expires_at else None
+    if request is None or request.expires_at < now():
+        return None
+    return request.shown
 
 
 def _requests(store: Store) -> Folder[_Request]:

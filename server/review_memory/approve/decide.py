@@ -119,19 +119,27 @@ def _question(store: Store, proposal_id: str, channel: Channel) -> Question:
             f"Proposal {proposal_id} is too long for a card here, and nothing was changed. "
             f"To decide on it, run `{terminal_command(proposal_id)}` in a terminal."
         )
-    planned = change if isinstance(change, Plan) else None
-    delivery = planned.delivery if planned else proposal.delivery or "branch"
+    delivery: Delivery = proposal.delivery or "branch"
+    fingerprint = None
+    if isinstance(change, Plan):
+        delivery, fingerprint = change.delivery, change.fingerprint
     shown = Shown(
         proposal=proposal_id,
         channel=channel,
         digest=proposal.change_digest(delivery),
         delivery=delivery,
-        fingerprint=planned.fingerprint if planned else None,
+        fingerprint=fingerprint,
         quoted=tuple(quote.item for quote in card.quotes if quote in whole.quotes),  # Not those cut short.
     )
-    request, choices = open_request(store, shown), _CHOICES.get(proposal.kind, ALL_CHOICES)
     return Question(
-        request, proposal_id, card, choices, proposal.rule_text, proposal.scope, proposal.suggested_target, delivery
+        request=open_request(store, shown),
+        proposal_id=proposal_id,
+        layout=card,
+        choices=_CHOICES.get(proposal.kind, ALL_CHOICES),
+        rule_text=proposal.rule_text,
+        scope=proposal.scope,
+        target=proposal.suggested_target,
+        delivery=delivery,
     )
 
 
@@ -222,7 +230,8 @@ def _overruled(store: Store, decided: Proposal) -> list[Proposal]:
 def _current(store: Store, proposal_id: str) -> Proposal:
     with store.lock():
         stored = require_open(store, proposal_id)
-        if (proposal := refreshed_edit(store, stored)) != stored:
+        proposal = refreshed_edit(store, stored)
+        if proposal != stored:
             store.proposals.put(proposal)
         return proposal
 

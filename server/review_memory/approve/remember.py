@@ -21,8 +21,9 @@ def remember(store: Store, text: str, globs: Sequence[str] = (), replaces: str |
     """It replaces the rule that is named, or else an active one that it plainly negates, for the same files."""
     rule_text, scope = persons_words(store, text), check_scope(globs)
     ours = active_rules(store)
-    if same := [rule for rule in ours if (rule.rule_text, rule.scope) == (rule_text, scope)]:
-        raise ReviewMemoryError(f"Rule {same[0].id} in {same[0].target} says that already.")
+    for rule in ours:
+        if (rule.rule_text, rule.scope) == (rule_text, scope):
+            raise ReviewMemoryError(f"Rule {rule.id} in {rule.target} says that already.")
     opposed = KnownRules((rule.rule_text, rule) for rule in ours).saying("opposite", rule_text)
     overruled = (rule for rule in opposed if scope == "repository" or covers(scope, rule.scope))
     replaced = require_rule(store, replaces) if replaces else next(overruled, None)

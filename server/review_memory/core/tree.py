@@ -57,7 +57,8 @@ class Tree(ABC):
         for _ in range(_MOST_LINKS):
             if re.match(r"/|\.\.(/|$)|\w:", real) or "\0" in real or _GIT_FOLDER.search(real):
                 raise ReviewMemoryError(f"{path} leads outside the repository's files. Choose a file inside them.")
-            if (followed := self._follow(real)) is None:
+            followed = self._follow(real)
+            if followed is None:
                 return real
             real = followed
         raise ReviewMemoryError(f"{path} is a loop of symbolic links. Repair it, or choose another target.")
@@ -70,7 +71,9 @@ class Tree(ABC):
     def records(self, folder: str, kind: type[R], warnings: list[str]) -> Iterator[R]:
         """A damaged record costs only itself, and a line in `warnings`."""
         real = self.resolve(folder)
-        for name in (name for name in self.names(real) if name.endswith(".json")):
+        for name in self.names(real):
+            if not name.endswith(".json"):
+                continue
             try:
                 record = decode(kind, self.content(f"{real}/{name}") or b"", f"{folder}/{name}")
                 if f"{record.key}.json" != name:
@@ -83,7 +86,8 @@ class Tree(ABC):
     def _follow(self, path: str) -> str | None:
         parts = path.split("/")
         for count in range(1, len(parts) + 1):
-            if (target := self.link("/".join(parts[:count]))) is not None:
+            target = self.link("/".join(parts[:count]))
+            if target is not None:
                 return posixpath.normpath(posixpath.join(*parts[: count - 1], target, *parts[count:]))
         return None
 
@@ -220,10 +224,15 @@ class Overlay(Tree):
         return self._under.link(path)
 
     def names(self, folder: str) -> list[str]:
-        here = {
-            posixpath.basename(path): new for path, new in self._changes.items() if posixpath.dirname(path) == folder
-        }
-        return sorted(name for name in {*self._under.names(folder), *here} if here.get(name, b"") is not None)
+        names = set(self._under.names(folder))
+        for path, new in self._changes.items():
+            if posixpath.dirname(path) != folder:
+                continue
+            if new is None:
+                names.discard(posixpath.basename(path))
+            else:
+                names.add(posixpath.basename(path))
+        return sorted(names)
 
     def holding(self, text: str) -> list[str]:
         paths = dict.fromkeys([*self._under.holding(text), *self._changes])

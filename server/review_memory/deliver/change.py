@@ -59,12 +59,19 @@ def is_applied(tree: Tree, proposal: Proposal) -> bool:
     """Judged by records, since a squash merge leaves no ancestry."""
     record = tree.record(RULES_PATH, Rule, rule_id_of(proposal))
     if record is None:
-        declined = tree.record(DECLINED_PATH, Declined, rule_id_of(proposal))
-        approved_at = proposal.approval.at if proposal.approval else proposal.created_at
-        return bool(
-            declined and declined.reason == "retired" and (proposal.kind == "retire" or declined.at >= approved_at)
-        )
-    return proposal.candidate_id in record.reworded_by if proposal.kind == "reword" else proposal.kind != "retire"
+        return _was_retired(tree, proposal)
+    if proposal.kind == "reword":
+        return proposal.candidate_id in record.reworded_by
+    return proposal.kind != "retire"
+
+
+def _was_retired(tree: Tree, proposal: Proposal) -> bool:
+    """A retirement from before the approval does not count against a rule that is being brought back."""
+    declined = tree.record(DECLINED_PATH, Declined, rule_id_of(proposal))
+    if declined is None or declined.reason != "retired":
+        return False
+    approved_at = proposal.approval.at if proposal.approval else proposal.created_at
+    return proposal.kind == "retire" or declined.at >= approved_at
 
 
 def retirement(tree: Tree, record: Rule, approval: Decided, by: str) -> Changes:
@@ -77,26 +84,39 @@ def retirement(tree: Tree, record: Rule, approval: Decided, by: str) -> Changes:
 
 
 def _written(tree: Tree, proposal: Proposal, approval: Decided, kept: RuleLine | None) -> Changes:
-    rule_id, target = rule_id_of(proposal), normal_path(proposal.suggested_target)
-    real, old = tree.resolve(target), find_rule(tree, rule_id)
+    rule_id = rule_id_of(proposal)
+    target = normal_path(proposal.suggested_target)
+    real = tree.resolve(target)
+    old = find_rule(tree, rule_id)
     if proposal.kind == "reword" and old is None:
         raise _not_here(rule_id)
     wording = clean_rule_text(kept.rule_text if kept else proposal.rule_text)
-    scope = check_scope((kept and kept.scope) or proposal.scope)
-    if (text := read_target(tree, target)) is None:
+    scope = check_scope(kept.scope if kept and kept.scope else proposal.scope)
+
+    text = read_target(tree, target)
+    if text is None:
         if not approval.creates:
             raise NeedsNewCard(f"{target} no longer exists, and the card did not offer to create it.")
         text = new_header(target, wording, scope)
     reach = file_scope(target, text)
-    item = wording if reach and explicit_globs(reach) == explicit_globs(scope) else scoped_item(wording, scope)
+    file_states_scope = reach and explicit_globs(reach) == explicit_globs(scope)
+    item = wording if file_states_scope else scoped_item(wording, scope)
     changes: Changes = {real: _with_item(text, rule_id, item, proposal).encode()}
     if old and tree.resolve(old.target) != real:
         changes |= _line_removed(tree, old.target, rule_id)
-    stated: dict[str, object] = {"rule_text": wording, "scope": scope, "target": real if kind_of(real) else target}
-    review_by = proposal.review_by or (old and old.record and old.record.review_by)
-    facts = stated | {"digest": item_digest(item), "review_by": review_by}
-    record = _record(proposal, approval, old.record if old else None, facts)
-    return changes | {tree.resolve(record_path(rule_id)): encode(record)} | _undeclined(tree, rule_id)
+
+    old_record = old.record if old else None
+    stated: dict[str, object] = {
+        "rule_text": wording,
+        "scope": scope,
+        "target": real if kind_of(real) else target,
+        "digest": item_digest(item),
+        "review_by": proposal.review_by or (old_record.review_by if old_record else None),
+    }
+    record = _record(proposal, approval, old_record, stated)
+    changes[tree.resolve(record_path(rule_id))] = encode(record)
+    changes[tree.resolve(f"{DECLINED_PATH}/{rule_id}.json")] = None
+    return changes
 
 
 def _with_item(text: str, rule_id: str, item: str, proposal: Proposal) -> str:
@@ -125,10 +145,6 @@ def _record(proposal: Proposal, approval: Decided, old: Rule | None, stated: dic
     return Rule.model_validate(stated | facts | {"approver": approval.by, "approved_at": approval.at})
 
 
-def _undeclined(tree: Tree, rule_id: str) -> Changes:
-    return {tree.resolve(f"{DECLINED_PATH}/{rule_id}.json"): None}
-
-
 def _retired(tree: Tree, rule_id: str, approval: Decided) -> Changes:
     record = tree.record(RULES_PATH, Rule, rule_id)
     if record is None:
@@ -136,7 +152,8 @@ def _retired(tree: Tree, rule_id: str, approval: Decided) -> Changes:
             raise _not_here(rule_id)
         return {}
     rule = find_rule(tree, rule_id)
-    return (_line_removed(tree, rule.target, rule_id) if rule else {}) | retirement(tree, record, approval, approval.by)
+    changes = _line_removed(tree, rule.target, rule_id) if rule else {}
+    return changes | retirement(tree, record, approval, approval.by)
 
 
 def _line_removed(tree: Tree, target: str, rule_id: str) -> Changes:
@@ -166,7 +183,8 @@ class Chore(Frozen):
 
 def delivery_changes(store: Store, tree: Tree, proposal: Proposal, line: RuleLine | None = None) -> Changes:
     """The approved change, then the upkeep. What came up after the card waits for the next card."""
-    if (approval := proposal.approval) is None:
+    approval = proposal.approval
+    if approval is None:
         raise NeedsNewCard(f"Nobody has accepted proposal {proposal.candidate_id}.")
     changes = rule_change(tree, proposal, approval, line)
     if approval.carries == ():
@@ -186,8 +204,9 @@ def _records_in_step(store: Store, tree: Tree, approval: Decided) -> Iterator[tu
     records = list(tree.records(RULES_PATH, Rule, store.warnings))
     active = {rule.id: rule for rule in locate_rules(tree, records)}
     for record in records:
-        if rule := active.get(record.id):
-            if (current := _as_written(record, rule)) != record:
+        if record.id in active:
+            current = _as_written(record, active[record.id])
+            if current != record:
                 chore = Chore(action="update", id=record.id, text=current.rule_text)
                 yield chore, {tree.resolve(record_path(record.id)): encode(current)}
         elif _was_deleted(tree, record):
@@ -205,11 +224,13 @@ def _as_written(stored: Rule, rule: RuleView) -> Rule:
 
 def _was_deleted(tree: Tree, record: Rule) -> bool:
     """A line that only stopped rendering, or whose file was never committed or checked out, is not deleted."""
-    if text := tree.text(record.target):
+    text = tree.text(record.target)
+    if text:
         return f"rule:{record.id}" not in text
     path = f":(literal){record.target}"
     if tree.repo.ask("ls-tree", tree.commit, "--", path):
-        return not (tree.repo.ask("ls-files", "-t", "--", path) or "").startswith("S")
+        status = tree.repo.ask("ls-files", "-t", "--", path) or ""
+        return not status.startswith("S")  # A sparse checkout keeps it off the disk.
     return bool(tree.repo.ask("rev-list", "-1", tree.commit, "--", path))
 
 
@@ -219,7 +240,9 @@ def _rejections(store: Store, tree: Tree, approval: Decided) -> Iterator[tuple[C
     for proposal in rejected:
         key = proposal.candidate_id
         path = tree.resolve(f"{DECLINED_PATH}/{key}.json")
-        if f"{key}.json" not in elsewhere and tree.content(path) is None and tree.read(record_path(key)) is None:
+        if f"{key}.json" in elsewhere:
+            continue
+        if tree.content(path) is None and tree.read(record_path(key)) is None:
             yield Chore(action="decline", id=key, text=proposal.rule_text), {path: encode(_declined(proposal))}
 
 
@@ -247,7 +270,9 @@ def _declined_elsewhere(store: Store, approval: Decided) -> set[str]:
 
 def _may_be_shared(proposal: Proposal) -> bool:
     """A rejected idea stays local when its wording is, or may be, somebody's private words."""
+    if proposal.kind not in ("add", "replace") or proposal.origin == "person":
+        return False
     private = [one_line(citation.quote) for citation in private_evidence(proposal)]
-    repeats = any(quote in proposal.rule_text or proposal.rule_text in quote for quote in private)
-    own_words = proposal.origin == "person" or (proposal.draft and private) or repeats
-    return proposal.kind in ("add", "replace") and not own_words
+    if proposal.draft and private:
+        return False
+    return not any(quote in proposal.rule_text or proposal.rule_text in quote for quote in private)

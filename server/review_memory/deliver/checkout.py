@@ -68,17 +68,27 @@ def _is_for_another_worktree(store: Store, edit: FileEdit) -> bool:
 
 def refreshed_edit(store: Store, proposal: Proposal) -> Proposal:
     """An open `edit` carried over to what its file holds now, where the two merge. Any other comes back as it is."""
-    if not (proposal.is_open and (edit := proposal.edit) and edit.before and edit.after and not edit.binary):
+    edit = proposal.edit
+    if not proposal.is_open or edit is None or _is_for_another_worktree(store, edit):
         return proposal
-    if _is_for_another_worktree(store, edit):
+    try:
+        carried = _carried_over(store, proposal.suggested_target, edit)
+    except (ReviewMemoryError, UnicodeDecodeError):
         return proposal
+    return proposal.model_copy(update={"edit": carried})
+
+
+def _carried_over(store: Store, target: str, edit: FileEdit) -> FileEdit:
+    if edit.binary or not edit.before or not edit.after:
+        return edit
     before, after = edit.before.encode(), edit.after.encode()
-    with suppress(ReviewMemoryError, UnicodeDecodeError):
-        current = WorkingTree(store.repo).read(proposal.suggested_target)
-        if current and current not in (before, after) and (merged := merged_text(store.repo, current, before, after)):
-            carried = edit.model_copy(update={"before": current.decode(), "after": merged.decode()})
-            return proposal.model_copy(update={"edit": carried})
-    return proposal
+    current = WorkingTree(store.repo).read(target)
+    if not current or current in (before, after):
+        return edit
+    merged = merged_text(store.repo, current, before, after)
+    if not merged:
+        return edit
+    return edit.model_copy(update={"before": current.decode(), "after": merged.decode()})
 
 
 def _may_be_edited(store: Store, proposal: Proposal, name: str, real: str) -> bool:
@@ -96,10 +106,10 @@ def _apply_edit(store: Store, proposal: Proposal) -> str:
 
 
 def _decoded(edit: FileEdit, content: str | None) -> bytes | None:
+    if content is None:
+        return None
     try:
-        return (
-            None if content is None else base64.b64decode(content, validate=True) if edit.binary else content.encode()
-        )
+        return base64.b64decode(content, validate=True) if edit.binary else content.encode()
     except ValueError:
         raise ReviewMemoryError("The proposal's edit is damaged. Reject it, and make the edit again.") from None
 

@@ -20,10 +20,12 @@ class Cited(NamedTuple):
 
 
 def cite(proposal: Proposal) -> Cited:
-    days = sorted(f"{citation.said_at:%Y-%m-%d}" for citation in private_evidence(proposal))
-    dates = " to ".join(dict.fromkeys([*days[:1], *days[-1:]]))
     quotes = tuple(citation for citation in proposal.evidence if _may_quote(proposal, citation))
-    return Cited(quotes, f"{counted(len(days), 'private item')}, {dates}" if days else "")
+    days = sorted(f"{citation.said_at:%Y-%m-%d}" for citation in private_evidence(proposal))
+    if not days:
+        return Cited(quotes, "")
+    dates = days[0] if days[0] == days[-1] else f"{days[0]} to {days[-1]}"
+    return Cited(quotes, f"{counted(len(days), 'private item')}, {dates}")
 
 
 def private_evidence(proposal: Proposal) -> list[Citation]:
@@ -39,7 +41,8 @@ def rationale(proposal: Proposal) -> str:
     """The rationale, less any private quote that it repeats."""
     text = one_line(strip_hidden(proposal.rationale))
     for citation in private_evidence(proposal):
-        if len(quote := one_line(citation.quote)) >= _SHORTEST_SECRET_QUOTE:
+        quote = one_line(citation.quote)
+        if len(quote) >= _SHORTEST_SECRET_QUOTE:
             text = text.replace(quote, "[private]")
     return text
 
@@ -49,17 +52,20 @@ def headline(proposal: Proposal) -> str:
 
 
 def commit_message(proposal: Proposal) -> str:
+    rule = _indented(proposal.rule_text) + _indented(f"Applies to {scope_words(proposal.scope)}.")
+    if proposal.kind == "replace":
+        rule += _indented(f"Replaces rule {proposal.rule_id}.")
     sections = {
-        f"Rule {rule_id_of(proposal)}": [
-            *_indented(proposal.rule_text),
-            *_indented(f"Applies to {scope_words(proposal.scope)}."),
-            *_indented(f"Replaces rule {proposal.rule_id}." if proposal.kind == "replace" else ""),
-        ],
+        f"Rule {rule_id_of(proposal)}": rule,
         "Rationale": _indented(rationale(proposal)),
         "Evidence": _evidence(proposal),
     }
-    paragraphs = [headline(proposal), *("\n".join([title, *lines]) for title, lines in sections.items() if lines)]
-    if approval := proposal.approval:
+    paragraphs = [headline(proposal)]
+    for title, lines in sections.items():
+        if lines:
+            paragraphs.append("\n".join([title, *lines]))
+    approval = proposal.approval
+    if approval:
         paragraphs.append(f"Approved by {defuse(approval.by)} on {approval.at:%Y-%m-%d} ({approval.channel}).")
     return "\n\n".join(paragraphs) + "\n"
 
@@ -73,11 +79,14 @@ def _may_quote(proposal: Proposal, citation: Citation) -> bool:
 
 
 def _evidence(proposal: Proposal) -> list[str]:
-    cited, lines = cite(proposal), []
+    cited = cite(proposal)
+    lines = []
     for citation in cited.quotes[:_MOST_QUOTES]:
-        lines.append(f"  {citation.said_at:%Y-%m-%d} {public_url(citation) or citation.source_type.replace('_', ' ')}")
+        source = public_url(citation) or citation.source_type.replace("_", " ")
+        lines.append(f"  {citation.said_at:%Y-%m-%d} {source}")
         lines += _indented(shorten(citation.quote, 300), "  > ")
-    if more := len(cited.quotes[_MOST_QUOTES:]):
+    more = len(cited.quotes) - _MOST_QUOTES
+    if more > 0:
         lines.append(f"  {more} more, listed in the rule's record")
     return [*lines, *_indented(cited.withheld)]
 

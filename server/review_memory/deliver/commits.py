@@ -27,16 +27,16 @@ def commit_changes(
     tree = _write_tree(parent, changes)
     if trailer:
         message += f"{SEAL} {tree}.\n\n{trailer}"
-    command = ("commit-tree", *sign, "-p", parent.commit, tree)
-    utf8 = {
-        "GIT_CONFIG_PARAMETERS": f"{os.environ.get('GIT_CONFIG_PARAMETERS', '')} 'i18n.commitEncoding=UTF-8'".strip()
-    }
-    return CommitTree(repo, repo.run(*command, stdin=message.encode(errors="replace"), env=utf8))
+    inherited = os.environ.get("GIT_CONFIG_PARAMETERS", "")
+    utf8 = {"GIT_CONFIG_PARAMETERS": f"{inherited} 'i18n.commitEncoding=UTF-8'".strip()}
+    commit = repo.run("commit-tree", *sign, "-p", parent.commit, tree, stdin=message.encode(errors="replace"), env=utf8)
+    return CommitTree(repo, commit)
 
 
 def move_branch(repo: Repository, name: str, new: str, old: str | None) -> None:
     """Compare and swap, under the store's lock. `old` is None for a new branch."""
-    if folder := checked_out_in(repo, name):
+    folder = _checked_out_in(repo, name)
+    if folder:
         raise ReviewMemoryError(
             f"{name} is checked out in {folder}. Switch that worktree to another branch, "
             "then run `review-memory integrate`."
@@ -45,7 +45,7 @@ def move_branch(repo: Repository, name: str, new: str, old: str | None) -> None:
     repo.run("update-ref", "-m", "review-memory", f"refs/heads/{name}", new, old or "")
 
 
-def checked_out_in(repo: Repository, name: str) -> str | None:
+def _checked_out_in(repo: Repository, name: str) -> str | None:
     for worktree in repo.run("worktree", "list", "--porcelain").split("\n\n"):
         lines = worktree.splitlines()
         if f"branch refs/heads/{name}" in lines:
@@ -62,16 +62,18 @@ def checked_out_in(repo: Repository, name: str) -> str | None:
 def would_conflict(base: CommitTree, branch: Tree, extra: Changes) -> bool:
     """Whether merging a commit, with `extra` on top, into the base would stop. It writes no git object."""
     repo = base.repo
-    if not (forked_at := repo.ask_once("merge-base", base.commit, branch.commit)):
+    forked_at = repo.ask_once("merge-base", base.commit, branch.commit)
+    if not forked_at:
         return True
     if forked_at == base.commit:
         return False
     fork = CommitTree(repo, forked_at)
     changed = repo.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", forked_at, branch.commit).split("\0")
-    return any(
-        _clash(repo, base.content(path), fork.content(path), extra[path] if path in extra else branch.content(path))
-        for path in filter(None, {*changed, *extra})
-    )
+    for path in {*changed, *extra} - {""}:
+        proposed = extra[path] if path in extra else branch.content(path)
+        if _clash(repo, base.content(path), fork.content(path), proposed):
+            return True
+    return False
 
 
 def merged_text(repo: Repository, ours: bytes, original: bytes, theirs: bytes) -> bytes | None:
@@ -80,13 +82,17 @@ def merged_text(repo: Repository, ours: bytes, original: bytes, theirs: bytes) -
         files = [Path(folder, name) for name in ("ours", "original", "theirs")]
         for file, content in zip(files, (ours, original, theirs), strict=True):
             file.write_bytes(content)
-        return None if repo.ask("merge-file", "--quiet", *map(str, files)) is None else files[0].read_bytes()
+        if repo.ask("merge-file", "--quiet", *map(str, files)) is None:
+            return None
+        return files[0].read_bytes()
 
 
 def _clash(repo: Repository, ours: bytes | None, original: bytes | None, theirs: bytes | None) -> bool:
     if ours in (original, theirs) or theirs == original:
         return False
-    return ours is None or original is None or theirs is None or merged_text(repo, ours, original, theirs) is None
+    if ours is None or original is None or theirs is None:
+        return True
+    return merged_text(repo, ours, original, theirs) is None
 
 
 def _write_tree(parent: CommitTree, changes: Changes) -> str:
@@ -98,7 +104,8 @@ def _write_tree(parent: CommitTree, changes: Changes) -> str:
         return repo.run("mktree")
     # A partial clone lacks most blobs, and checking for them would fetch them.
     batch = "\0".join(listings).encode(errors="surrogateescape")
-    if repo.run("mktree", "-z", "--missing", "--batch", stdin=batch).split()[-1:] != [root]:
+    written = repo.run("mktree", "-z", "--missing", "--batch", stdin=batch).split()
+    if not written or written[-1] != root:
         raise ReviewMemoryError("git wrote another tree than expected. Use the working tree, and report this.")
     return root
 
@@ -119,15 +126,20 @@ def _plan_folder(parent: CommitTree, folder: str, blobs: dict[str, str | None], 
     """List the trees along the changed paths, which are relative to `folder`, innermost first. None is left empty."""
     entries = dict(parent.entries(folder))
     for name in dict.fromkeys(path.partition("/")[0] for path in blobs):
-        old, path = entries.pop(name, None), f"{folder}/{name}".lstrip("/")
-        if old and old.type != ("blob" if name in blobs else "tree"):
+        path = f"{folder}/{name}".lstrip("/")
+        kind = "blob" if name in blobs else "tree"
+        old = entries.pop(name, None)
+        if old and old.type != kind:
             raise ReviewMemoryError(f"{path} is a {old.type} in the base, which is in the way. Choose another target.")
-        if name not in blobs:
-            inside = {each.partition("/")[2]: new for each, new in blobs.items() if each.startswith(f"{name}/")}
-            if tree := _plan_folder(parent, path, inside, listings):
-                entries[name] = TreeItem(FOLDER, "tree", tree)
-        elif blob := blobs[name]:
-            entries[name] = TreeItem(old.mode if old else "100644", "blob", blob)
+        if kind == "blob":
+            mode = old.mode if old else "100644"
+            new = blobs[name]
+        else:
+            mode = FOLDER
+            inside = {each.partition("/")[2]: blob for each, blob in blobs.items() if each.startswith(f"{name}/")}
+            new = _plan_folder(parent, path, inside, listings)
+        if new:
+            entries[name] = TreeItem(mode, kind, new)
     if not entries:
         return None
     listings.append("".join(f"{' '.join(entry)}\t{name}\0" for name, entry in entries.items()))

@@ -57,8 +57,10 @@ def integrate(store: Store, ids: Sequence[str] | None = None) -> Integration:
     """
     from review_memory.journal.pages import refresh
 
-    named = [store.proposals.require(name) for name in dict.fromkeys(ids or ())]
-    proposals = store.proposals.ranked("approved") if ids is None else named
+    if ids is None:
+        proposals = store.proposals.ranked("approved")
+    else:
+        proposals = [store.proposals.require(name) for name in dict.fromkeys(ids)]
     chosen = {proposal.approval.delivery for proposal in proposals if proposal.approval}
     deliveries = [each for each in _ON_A_BRANCH if ids is None or each in chosen]
     run = _Run(store)
@@ -71,8 +73,10 @@ def integrate(store: Store, ids: Sequence[str] | None = None) -> Integration:
         run.mend_branches(deliveries)
         for proposal in sorted(proposals, key=_approval_order):
             run.deliver(store.proposals.require(proposal.candidate_id))
-        run.announce("branch" in deliveries, "branch")
-    run.announce("pull-request" in deliveries, "pull-request")
+        if "branch" in deliveries:
+            run.announce("branch")
+    if "pull-request" in deliveries:
+        run.announce("pull-request")
     refresh(store)
     return Integration(delivered=tuple(run.delivered), waiting=tuple(run.waiting.values()), notes=tuple(run.notes))
 
@@ -93,7 +97,8 @@ class _Run:
     _untouched: list[RuleBranch] | None = None  # The open branches, until this run changes anything.
 
     def mend_branches(self, deliveries: Sequence[Delivery]) -> None:
-        if not deliveries or not (base := find_base(self.store.repo)):
+        base = find_base(self.store.repo) if deliveries else None
+        if base is None:
             return
         if not base.named:
             deliveries = [each for each in deliveries if each != "pull-request"]
@@ -124,18 +129,21 @@ class _Run:
             finally:
                 self._untouched = None
 
-    def announce(self, wanted: bool, delivery: Delivery) -> None:
+    def announce(self, delivery: Delivery) -> None:
         """Note each commit that the store does not know of yet, once its pull request is up to date."""
-        if not wanted or not (base := find_base(self.store.repo)):
+        base = find_base(self.store.repo)
+        if base is None:
             return
         for branch in self._branches(base, [delivery]):
-            if news := [proposal for proposal in branch.proposals if _is_news(branch, proposal)]:
-                with self._holding(*news):
-                    url = self._publish(base, branch) if delivery == "pull-request" else None
-                    for proposal in news:
-                        commit = branch.commit_of(proposal)
-                        event = Delivered(at=now(), delivery=delivery, location=branch.name, commit=commit, url=url)
-                        self._shipped(proposal, event, branch.tree)
+            news = [proposal for proposal in branch.proposals if _is_news(branch, proposal)]
+            if not news:
+                continue
+            with self._holding(*news):
+                url = self._publish(base, branch) if delivery == "pull-request" else None
+                for proposal in news:
+                    commit = branch.commit_of(proposal)
+                    event = Delivered(at=now(), delivery=delivery, location=branch.name, commit=commit, url=url)
+                    self._shipped(proposal, event, branch.tree)
 
     def _publish(self, base: Base, branch: RuleBranch) -> str:
         if self.unconfirmed:
@@ -146,7 +154,8 @@ class _Run:
         return ReviewMemoryError(f"Nothing was pushed. {self.unconfirmed} `review-memory integrate` tries again.")
 
     def _deliver(self, proposal: Proposal) -> None:
-        if not has_consent(proposal) or not (approval := proposal.approval):
+        approval = proposal.approval
+        if approval is None or not has_consent(proposal):
             raise _no_consent(proposal)
         require_deliverable(self.store, proposal)
         if proposal.kind == "edit" or approval.delivery == "working-tree":
@@ -178,12 +187,14 @@ class _Run:
             self.notes += stack(self.store, base, branch, proposal)
 
     def _already_in(self, tree: CommitTree, name: str, proposal: Proposal, delivery: Delivery) -> bool:
-        if (applied := is_applied(tree, proposal)) and proposal.status == "approved":
+        applied = is_applied(tree, proposal)
+        if applied and proposal.status == "approved":
             self._shipped(proposal, Delivered(at=now(), delivery=delivery, location=name), tree, f"Already in {name}.")
         return applied
 
     def _require_committable(self, tree: Tree, proposal: Proposal) -> None:
-        if reason := working_tree_only(self.store, tree, proposal):
+        reason = working_tree_only(self.store, tree, proposal)
+        if reason:
             raise NeedsNewCard(f"{reason}.")
 
     def _branches(self, base: Base, deliveries: Sequence[Delivery]) -> list[RuleBranch]:
@@ -207,18 +218,20 @@ class _Run:
 
 
 def _is_news(branch: RuleBranch, proposal: Proposal) -> bool:
+    if proposal.status != "integrated":
+        return proposal.status == "approved"
     known = proposal.delivered
-    moved = known is None or (known.location, known.commit) != (branch.name, branch.commit_of(proposal))
-    return proposal.status == "approved" or (proposal.status == "integrated" and moved)
+    return known is None or (known.location, known.commit) != (branch.name, branch.commit_of(proposal))
 
 
 def _no_consent(proposal: Proposal) -> ReviewMemoryError:
     name = proposal.candidate_id
     if proposal.status == "approved":
         return NeedsNewCard("It changed after it was accepted.")
-    next_step = (
-        f"Decide with `review-memory review {name}`." if proposal.is_open else f"See `review-memory show {name}`."
-    )
+    if proposal.is_open:
+        next_step = f"Decide with `review-memory review {name}`."
+    else:
+        next_step = f"See `review-memory show {name}`."
     return ReviewMemoryError(f"It is {proposal.status}, and only what a person accepted is delivered. {next_step}")
 
 

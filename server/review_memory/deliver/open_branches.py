@@ -6,7 +6,7 @@ in the store is therefore recognised by the next.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from review_memory.core.errors import ReviewMemoryError
@@ -164,12 +164,12 @@ def rule_commits(base: Base, tip: str) -> tuple[RuleCommit, ...]:
     log = base.tree.repo.ask_once(*command)
     if log is None:
         log = base.tree.repo.run(*command)  # It fails with git's reason.
-    entries = (entry.partition("\n") for entry in log.split("\0"))
-    return tuple(
-        RuleCommit(commit, name, stamp, int(build))
-        for commit, _, message in entries
-        for name, stamp, build in _TRAILER.findall(message)
-    )
+    commits = []
+    for entry in log.split("\0"):
+        commit, _, message = entry.partition("\n")
+        for name, stamp, build in _TRAILER.findall(message):
+            commits.append(RuleCommit(commit, name, stamp, int(build)))
+    return tuple(commits)
 
 
 def open_branches(store: Store, base: Base) -> list[RuleBranch]:
@@ -179,12 +179,20 @@ def open_branches(store: Store, base: Base) -> list[RuleBranch]:
     )
     tips = dict(line.split(" ") for line in listed.splitlines())
     commits = {name: rule_commits(base, tip) for name, tip in tips.items()}
-    holders: dict[str, list[str]] = {}  # By approval, newest build first.
-    builds = [(each.build, name, each.approval) for name in tips for each in commits[name]]
-    for _, name, stamp in sorted(builds, reverse=True):
-        holders.setdefault(stamp, []).append(name)
+    holders = _holders(commits)
     branches = (_open_branch(store, base, name, tip, commits[name], holders) for name, tip in tips.items())
     return list(filter(None, branches))
+
+
+def _holders(commits: dict[str, tuple[RuleCommit, ...]]) -> dict[str, list[str]]:
+    """For each approval, the branches that hold a commit of it. The newest build comes first, and owns it."""
+    builds = []
+    for name, held in commits.items():
+        builds += [(commit.build, name, commit.approval) for commit in held]
+    holders: dict[str, list[str]] = {}
+    for _, name, stamp in sorted(builds, reverse=True):
+        holders.setdefault(stamp, []).append(name)
+    return holders
 
 
 def open_branch(store: Store, base: Base, delivery: Delivery) -> RuleBranch | None:
@@ -192,7 +200,7 @@ def open_branch(store: Store, base: Base, delivery: Delivery) -> RuleBranch | No
     return next((branch for branch in open_branches(store, base) if branch.delivery == delivery), None)
 
 
-def is_merged(base: Base, proposal: Proposal, tip: str) -> bool:
+def _is_merged(base: Base, proposal: Proposal, tip: str) -> bool:
     """Also true for a rule that was merged and then reverted, which must not come back."""
     if is_applied(base.tree, proposal):
         return True
@@ -216,7 +224,8 @@ def needs_rebuild(base: Base, branch: RuleBranch) -> bool:
         return True
     if stands_on(base, branch.commits):
         return False
-    if base.tree.repo.ask_once("merge-base", "--is-ancestor", f"{branch.commits[0].commit}^", base.tree.commit) is None:
+    built_on = f"{branch.commits[0].commit}^"
+    if base.tree.repo.ask_once("merge-base", "--is-ancestor", built_on, base.tree.commit) is None:
         return True
     return would_conflict(base.tree, branch.tree, {})
 
@@ -232,9 +241,20 @@ def _open_branch(
     store: Store, base: Base, name: str, tip: str, commits: tuple[RuleCommit, ...], holders: dict[str, list[str]]
 ) -> RuleBranch | None:
     owned = {commit.approval: commit.proposal for commit in commits if holders[commit.approval][0] == name}
-    standing = [each for each in store.proposals.many(dict.fromkeys(owned.values())) if approval_stamp(each) in owned]
-    proposals = tuple(proposal for proposal in standing if not is_merged(base, proposal, tip))
-    if not proposals or not (approval := proposals[0].approval):
+    proposals = []
+    for proposal in store.proposals.many(dict.fromkeys(owned.values())):
+        if approval_stamp(proposal) in owned and not _is_merged(base, proposal, tip):
+            proposals.append(proposal)
+    approval = proposals[0].approval if proposals else None
+    if approval is None:
         return None
-    older = next((other for stamp in owned for other in holders[stamp] if other != name), None)
-    return RuleBranch(name, CommitTree(store.repo, tip), approval.delivery, commits, proposals, older)
+    older = _rebuilt_from(name, owned, holders)
+    return RuleBranch(name, CommitTree(store.repo, tip), approval.delivery, commits, tuple(proposals), older)
+
+
+def _rebuilt_from(name: str, stamps: Iterable[str], holders: dict[str, list[str]]) -> str | None:
+    for stamp in stamps:
+        for holder in holders[stamp]:
+            if holder != name:
+                return holder
+    return None

@@ -49,13 +49,16 @@ def reopen(store: Store, proposal: Proposal, reason: str) -> str:
 
 
 def _restore(store: Store, name: str, reason: str) -> None:
-    if (old := store.proposals.get(name)) and old.status == "retired":
+    old = store.proposals.get(name)
+    if old and old.status == "retired":
         store.proposals.put(advance(old, Lapsed(type="restored", at=now(), reason=reason)))
 
 
 def _retire_what_left(store: Store, tree: Tree) -> None:
     for gone in tree.records(DECLINED_PATH, Declined, store.warnings):
-        old = store.proposals.readable(gone.id) if gone.reason == "retired" else None
+        if gone.reason != "retired":
+            continue
+        old = store.proposals.readable(gone.id)
         if old and old.status == "integrated" and old.approval and old.approval.at <= gone.at:
             store.proposals.put(advance(old, Lapsed(type="retired", at=now(), reason=f"Retired by {gone.by}.")))
 
@@ -63,10 +66,12 @@ def _retire_what_left(store: Store, tree: Tree) -> None:
 def _propose_import(store: Store, delivered: Proposal) -> list[str]:
     """CLAUDE.md is a second file, so changing it takes a card of its own."""
     tree, target = WorkingTree(store.repo), normal_path(delivered.suggested_target)
-    if not (claude := hiding_claude_file(tree, target)):
+    claude = hiding_claude_file(tree, target)
+    if not claude:
         return []
     name = digest("import", claude)[:8]
-    if (earlier := store.proposals.get(name)) and not earlier.is_open:
+    earlier = store.proposals.get(name)
+    if earlier and not earlier.is_open:
         return []
     document = Document(decode_text(tree.read(claude) or b"", claude))
     line = f"@{posixpath.relpath(target, posixpath.dirname(claude) or '.')}"

@@ -16,7 +16,8 @@ from review_memory.core.text import HIDDEN, digest, estimate_tokens, shorten, sp
 from review_memory.core.tree import Changes, CommitTree, Overlay, Tree, WorkingTree
 from review_memory.deliver.change import Chore, NeedsNewCard, changed_file, is_applied, record_path, rule_change, upkeep
 from review_memory.deliver.checkout import edit_change
-from review_memory.deliver.open_branches import Base, ask_remote, find_base, open_branch
+from review_memory.deliver.open_branches import ask_remote, find_base, open_branch
+from review_memory.deliver.pull_request import can_open
 from review_memory.deliver.rule_branch import starting_tree, unpushed_work
 from review_memory.rules.active import find_rule, locate_rules
 from review_memory.rules.files.advice import target_warnings
@@ -67,7 +68,8 @@ def plan(store: Store, proposal: Proposal, *, advise: bool = True) -> Plan:
     delivery = proposal.delivery or default_delivery(store)
     accepted = _as_if_accepted(proposal, delivery)
     tree, base, branch, warnings = _destination(store, accepted, delivery)
-    if delivery != "working-tree" and (reason := working_tree_only(store, tree, proposal)):
+    reason = None if delivery == "working-tree" else working_tree_only(store, tree, proposal)
+    if reason:
         tree, base, branch, delivery = WorkingTree(store.repo), None, None, "working-tree"
         warnings = [f"{reason}, so only the working tree can take this."]
     if proposal.kind == "retire" and is_applied(tree, accepted):
@@ -76,24 +78,28 @@ def plan(store: Store, proposal: Proposal, *, advise: bool = True) -> Plan:
         warnings.append("This rule is already there.")
     elif advise and proposal.kind in ("add", "replace"):
         warnings += _look_alikes(store, tree, proposal)
-    changes = rule_change(tree, accepted, _answer(proposal, delivery))
+
+    approval = _answer(proposal, delivery)
+    changes = rule_change(tree, accepted, approval)
+    after = Overlay(tree, changes)
     target = changed_file(tree, proposal)
     if advise and proposal.kind != "retire":
         name, scope = normal_path(proposal.suggested_target), check_scope(proposal.scope)
-        warnings += target_warnings(store, Overlay(tree, changes), name, rule_id_of(proposal), scope)
-    shown = {path: new for path, new in changes.items() if not (path.startswith(HOME) and path.endswith(".json"))}
+        warnings += target_warnings(store, after, name, rule_id_of(proposal), scope)
+
+    shown = {path: new for path, new in changes.items() if not _is_record(path)}
     described = _described(tree, shown, target, delivery, base, warnings)
-    chores = tuple(upkeep(store, Overlay(tree, changes), _answer(proposal, delivery)))
+    chores = tuple(upkeep(store, after, approval))
     fingerprint = digest(described.fingerprint, *(chore.key for chore in chores))[:16]
     return described.model_copy(update={"branch": branch, "upkeep": chores, "fingerprint": fingerprint})
 
 
-def default_delivery(store: Store) -> Delivery:
-    if not store.repo.remotes:
-        return "branch"
-    from review_memory.deliver.pull_request import can_open
+def _is_record(path: str) -> bool:
+    return path.startswith(HOME) and path.endswith(".json")
 
-    return "pull-request" if can_open(store) else "branch"
+
+def default_delivery(store: Store) -> Delivery:
+    return "pull-request" if store.repo.remotes and can_open(store) else "branch"
 
 
 def require_deliverable(store: Store, proposal: Proposal) -> None:
@@ -140,7 +146,7 @@ def _look_alikes(store: Store, tree: Tree, proposal: Proposal) -> list[str]:
 def _destination(store: Store, proposal: Proposal, delivery: Delivery) -> _Destination:
     if delivery == "patch" and store.repo.commit("HEAD"):
         return _Destination(CommitTree(store.repo, "HEAD"), "HEAD", None, [])
-    base: Base | None = find_base(store.repo) if delivery in ("branch", "pull-request") else None
+    base = find_base(store.repo) if delivery in ("branch", "pull-request") else None
     if base is None:
         return _Destination(WorkingTree(store.repo), None, None, [])
     branch = open_branch(store, base, delivery)
@@ -192,7 +198,10 @@ def _described(
     tree: Tree, changes: Changes, target: str, delivery: Delivery, base: str | None, warnings: list[str]
 ) -> Plan:
     before = tree.content(target)
-    diff = "\n".join(line for path, new in changes.items() for line in _diff(path, tree.content(path), new))
+    lines: list[str] = []
+    for path, new in changes.items():
+        lines += _diff(path, tree.content(path), new)
+    diff = "\n".join(lines)
     contents = [hashlib.sha256(tree.content(path) or b"").hexdigest() for path in (target, *changes)]
     return Plan(
         target=target,

@@ -43,46 +43,47 @@ def any_in_review(store: Store) -> bool:
 
 def follow_pull_requests(store: Store) -> list[str]:
     """Fetch, and withdraw the approvals of a pull request that was closed unmerged. Returns notes for the person."""
-    notes = list(filter(None, [fetch_branches(store.repo)]))
+    failure = fetch_branches(store.repo)
+    notes = [failure] if failure else []
     for name, proposals in _in_review(store).items():
         try:
-            found = find(store, name)
+            found = _find_pull(store, name)
         except ReviewMemoryError as error:
             notes.append(f"The pull request of {name} could not be checked: {error}")
             continue
         if found and found.state == "closed":
             reason = f"Its pull request, {found.url}, was closed unmerged."
-            notes += [f"{each.candidate_id}: {reopen(store, each, reason)}" for each in reversed(proposals)]
+            for proposal in reversed(proposals):
+                notes.append(f"{proposal.candidate_id}: {reopen(store, proposal, reason)}")
     return notes
-
-
-def publish_branch(store: Store, base: Base, branch: RuleBranch) -> str:
-    """Push, open or update the pull request, and return its address."""
-    require_only_ours_to_push(base, branch)
-    return publish(
-        store, branch.name, base.branch, branch.proposals, supersedes=branch.supersedes, commit=branch.tree.commit
-    )
 
 
 def _in_review(store: Store) -> dict[str, list[Proposal]]:
     """The unmerged proposals that a forge has seen, by branch. One that was never pushed is not among them."""
-    if (base := find_base(store.repo)) is None:
+    base = find_base(store.repo)
+    if base is None:
         return {}
     with store.lock():
         sent = _sent(store, base)
         for name in sent:
             _restore_if_deleted(store.repo, name)
         branches = [branch for branch in open_branches(store, base) if branch.delivery == "pull-request"]
-    on_a_branch = {proposal.key for branch in branches for proposal in branch.proposals}
-    found = {name: [each for each in proposals if each.key not in on_a_branch] for name, proposals in sent.items()}
-    found |= {branch.name: [each for each in branch.proposals if _was_pushed(branch, each)] for branch in branches}
+    on_a_branch: set[str] = set()
+    for branch in branches:
+        on_a_branch.update(proposal.key for proposal in branch.proposals)
+    found = {}
+    for name, proposals in sent.items():
+        found[name] = [proposal for proposal in proposals if proposal.key not in on_a_branch]
+    for branch in branches:
+        found[branch.name] = [proposal for proposal in branch.proposals if _was_pushed(branch, proposal)]
     return {name: proposals for name, proposals in found.items() if proposals}
 
 
 def _sent(store: Store, base: Base) -> dict[str, list[Proposal]]:
     sent: dict[str, list[Proposal]] = {}
     for proposal in store.proposals.ranked("integrated"):
-        if (event := proposal.delivered) and event.url and not is_applied(base.tree, proposal):
+        event = proposal.delivered
+        if event and event.url and not is_applied(base.tree, proposal):
             sent.setdefault(event.location, []).append(proposal)
     return sent
 
@@ -97,16 +98,15 @@ def _was_pushed(branch: RuleBranch, proposal: Proposal) -> bool:
 
 def _restore_if_deleted(repo: Repository, name: str) -> None:
     """Tidying away a local branch must not cost its open pull request the later approvals."""
-    if repo.ask("show-ref", "--verify", f"refs/heads/{name}") is None and (tip := pushed_tip(repo, name)):
+    if repo.ask("show-ref", "--verify", f"refs/heads/{name}") is not None:
+        return
+    tip = pushed_tip(repo, name)
+    if tip:
         move_branch(repo, name, tip, None)
 
 
 def pull_title(proposals: Sequence[Proposal]) -> str:
     return headline(proposals[0]) if len(proposals) == 1 else f"Change {len(proposals)} rules for coding agents"
-
-
-def is_our_title(title: str) -> bool:
-    return bool(_OUR_TITLE.fullmatch(title))
 
 
 def pull_body(proposals: Sequence[Proposal], limit: int) -> str:
@@ -139,7 +139,8 @@ def _section(proposal: Proposal, quotes: int) -> str:
     facts = [f"In {code(proposal.suggested_target)}, for {scope}."]
     if proposal.kind == "replace":
         facts.append(f"Replaces rule {code(proposal.rule_id or '')}.")
-    if approval := proposal.approval:
+    approval = proposal.approval
+    if approval:
         facts.append(f"Approved by {prose(approval.by)} on {approval.at:%Y-%m-%d}.")
     paragraphs = (
         f"### {proposal.kind.capitalize()} rule {code(rule_id_of(proposal))}",
@@ -153,9 +154,12 @@ def _section(proposal: Proposal, quotes: int) -> str:
 
 def _evidence(proposal: Proposal, most: int) -> str:
     cited = cite(proposal)
-    more = len(cited.quotes[most:])
-    lines = [*map(_quoted, cited.quotes[:most]), more and f"{more} more in the rule's record", cited.withheld]
-    return "\n".join(f"- {line}" for line in lines if line)
+    lines = [_quoted(citation) for citation in cited.quotes[:most]]
+    if len(cited.quotes) > most:
+        lines.append(f"{len(cited.quotes) - most} more in the rule's record")
+    if cited.withheld:
+        lines.append(cited.withheld)
+    return "\n".join(f"- {line}" for line in lines)
 
 
 def _quoted(citation: Citation) -> str:
@@ -171,35 +175,29 @@ def can_open(store: Store) -> bool:
         return False
 
 
-def find(store: Store, branch: str) -> PullRequest | None:
+def _find_pull(store: Store, branch: str) -> PullRequest | None:
     """The branch's open pull request, else its latest."""
     with closing(_connect(store.repo)) as forge:
         return _find(forge, branch, fork_of(store.repo, forge.site))
 
 
-def publish(
-    store: Store,
-    branch: str,
-    base: str,
-    proposals: Sequence[Proposal],
-    *,
-    supersedes: str | None = None,
-    commit: str | None = None,
-) -> str:
+def publish_branch(store: Store, base: Base, branch: RuleBranch) -> str:
     """Push a rule branch, open or update its one pull request, and return the address. It is safe to repeat."""
-    if not branch.startswith(RULE_BRANCH_PREFIX) or branch == base:
-        raise ValueError(f"{branch} is not a rule branch")
+    require_only_ours_to_push(base, branch)
+    if not branch.name.startswith(RULE_BRANCH_PREFIX) or branch.name == base.branch:
+        raise ValueError(f"{branch.name} is not a rule branch")
     try:
         with closing(_connect(store.repo)) as forge:
             if not forge.api.token:
                 raise ReviewMemoryError(
                     f"There is no token for {forge.site.host}: {how_to_sign_in(forge.site)}, then run {RETRY}. "
-                    f"Or run `{push_command(store.repo, branch)}` and open it yourself."
+                    f"Or run `{push_command(store.repo, branch.name)}` and open it yourself."
                 )
-            return _publish(store.repo, forge, branch, base, proposals, supersedes, commit)
+            return _publish(store.repo, forge, base, branch)
     except ReviewMemoryError as error:
         retry = "" if RETRY in str(error) else f" {RETRY} tries again."
-        raise ReviewMemoryError(f"The branch {branch} is kept, without a pull request yet. {error}{retry}") from None
+        kept = f"The branch {branch.name} is kept, without a pull request yet."
+        raise ReviewMemoryError(f"{kept} {error}{retry}") from None
 
 
 def _connect(repo: Repository) -> Forge:
@@ -212,26 +210,20 @@ def _find(forge: Forge, branch: str, fork: str | None) -> PullRequest | None:
     return min(forge.pulls.for_branch(branch, fork), key=lambda pull: pull.state != "open", default=None)
 
 
-def _publish(
-    repo: Repository,
-    forge: Forge,
-    branch: str,
-    base: str,
-    proposals: Sequence[Proposal],
-    supersedes: str | None,
-    commit: str | None,
-) -> str:
+def _publish(repo: Repository, forge: Forge, base: Base, branch: RuleBranch) -> str:
     fork = fork_of(repo, forge.site)
-    pull = _find(forge, branch, fork)
-    if pull and pull.state != "open" and repo.is_ancestor(f"refs/heads/{branch}", pull.head):
+    pull = _find(forge, branch.name, fork)
+    if pull and pull.state != "open" and repo.is_ancestor(f"refs/heads/{branch.name}", pull.head):
         return pull.url  # It held these very commits, so they get no second one.
-    push_rule_branch(repo, branch, commit)
-    title, body = pull_title(proposals), pull_body(proposals, forge.pulls.body_limit)
+    push_rule_branch(repo, branch.name, branch.tree.commit)
+    title = pull_title(branch.proposals)
+    body = pull_body(branch.proposals, forge.pulls.body_limit)
     if pull and pull.state == "open":
         _update(forge, pull, title, body)
     else:
-        pull = open_pull(forge, branch, base, title, body, fork)
-    if supersedes and supersedes != branch and (old := _find(forge, supersedes, fork)) and old.state == "open":
+        pull = open_pull(forge, branch.name, base.branch, title, body, fork)
+    old = _find(forge, branch.supersedes, fork) if branch.supersedes else None
+    if old and old.state == "open":
         _close(forge, old, pull)
     return pull.url
 
@@ -240,7 +232,8 @@ def _update(forge: Forge, pull: PullRequest, title: str, body: str) -> None:
     """A title that a reviewer reworded stays, as does whatever they wrote around our part."""
     body = with_our_part(pull.body, body, forge.pulls.body_limit)
     if pull.body.replace("\r\n", "\n").strip() != body.strip():
-        forge.pulls.update(pull.number, title if is_our_title(pull.title) else pull.title, body)
+        is_our_title = _OUR_TITLE.fullmatch(pull.title)
+        forge.pulls.update(pull.number, title if is_our_title else pull.title, body)
 
 
 def _close(forge: Forge, old: PullRequest, new: PullRequest) -> None:

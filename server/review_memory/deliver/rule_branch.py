@@ -6,7 +6,6 @@ A person may commit there too. We push only our own commits, and never rewrite t
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.git import Repository
@@ -69,7 +68,8 @@ def rebuild(store: Store, base: Base, branch: RuleBranch, more: Sequence[Proposa
     tip, kept, notes = _replay(store, base.tree, branch, branch.proposals, branch.build + 1)
     for proposal in more:
         tip = _commit(tip, delivery_changes(store, tip, proposal), proposal, branch.build + 1)
-    if not (proposals := [*kept, *more]):
+    proposals = [*kept, *more]
+    if not proposals:
         return notes
     if _is_shared(store.repo, base, branch):
         name = _new_name(store.repo, proposals[0])
@@ -82,10 +82,12 @@ def rebuild(store: Store, base: Base, branch: RuleBranch, more: Sequence[Proposa
 def catch_up(store: Store, base: Base, branch: RuleBranch) -> list[str]:
     """Build on what reviewers pushed, so that the next push needs no force."""
     repo, local = store.repo, branch.tree.commit
-    if not (remote := pushed_tip(repo, branch.name)) or repo.is_ancestor(remote, local):
+    remote = pushed_tip(repo, branch.name)
+    if not remote or repo.is_ancestor(remote, local):
         return []
     there = {commit.approval for commit in rule_commits(base, remote)}
-    if not there & {commit.approval for commit in branch.commits} and not repo.is_ancestor(local, remote):
+    here = {commit.approval for commit in branch.commits}
+    if there.isdisjoint(here) and not repo.is_ancestor(local, remote):
         return rebuild(store, base, branch)  # A teammate's branch has the same name.
     if others_commits(branch, "--cherry-pick", "--right-only", f"{remote}...{local}"):
         raise ReviewMemoryError(f"{branch.name} and its remote each have commits of their own. Merge them by hand.")
@@ -126,7 +128,8 @@ def _replayed(store: Store, tree: Tree, branch: RuleBranch, proposal: Proposal) 
     later = branch.proposals[branch.proposals.index(proposal) + 1 :]
     if proposal.kind == "retire" or any(each.rule_id == rule_id for each in later):
         return delivery_changes(store, tree, proposal)
-    if (rule := find_rule(branch.tree, rule_id)) is None:
+    rule = find_rule(branch.tree, rule_id)
+    if rule is None:
         raise NeedsNewCard(f"Its line was removed from {branch.name}.")
     return delivery_changes(store, tree, proposal, rule.line)
 
@@ -149,10 +152,13 @@ def _published_as(proposal: Proposal) -> set[str]:
 
 def _new_name(repo: Repository, proposal: Proposal) -> str:
     """Never one that had a pull request, which the forge would find again."""
+    published = _published_as(proposal)
     first = RULE_BRANCH_PREFIX + proposal.candidate_id
-    names = (first if number == 1 else f"{first}-{number}" for number in count(1))
-    unused = (name for name in names if name not in _published_as(proposal))
-    return next(name for name in unused if not repo.tip(f"refs/heads/{name}") and not pushed_tip(repo, name))
+    name, number = first, 1
+    while name in published or repo.tip(f"refs/heads/{name}") or pushed_tip(repo, name):
+        number += 1
+        name = f"{first}-{number}"
+    return name
 
 
 def others_commits(branch: RuleBranch, *revisions: str) -> list[str]:
@@ -180,7 +186,8 @@ def unpushed_work(base: Base, branch: RuleBranch) -> list[str]:
 
 
 def require_no_unpushed_work(base: Base, branch: RuleBranch) -> None:
-    if commits := unpushed_work(base, branch):
+    commits = unpushed_work(base, branch)
+    if commits:
         raise _not_ours(branch, commits)
 
 
@@ -189,13 +196,16 @@ def require_only_ours_to_push(base: Base, branch: RuleBranch) -> None:
     repo, outgoing = base.tree.repo, (branch.tree.commit, "--not", base.tree.commit)
     if not others_commits(branch, *outgoing):
         return
-    there = list_refs(repo, push_remote(repo) or "origin", f"refs/heads/{branch.name}").split()[:1]
-    if commits := others_commits(branch, *outgoing, *filter(repo.commit, there)):
+    listed = list_refs(repo, push_remote(repo) or "origin", f"refs/heads/{branch.name}").split()
+    there = [listed[0]] if listed and repo.commit(listed[0]) else []
+    commits = others_commits(branch, *outgoing, *there)
+    if commits:
         raise _not_ours(branch, commits)
 
 
 def _is_intact(branch: RuleBranch, commit: str, tree: str, message: str) -> bool:
-    if sealed := _SEALED_TREE.findall(message):
+    sealed = _SEALED_TREE.findall(message)
+    if sealed:
         return sealed == [tree]
     # Older releases sealed nothing. Their commits change only records, and lines of rules.
     diff = ("diff-tree", "-r", "-z", "--no-commit-id", "--name-only", "--no-renames")

@@ -57,9 +57,11 @@ def _rows(proposal: Proposal) -> Iterator[tuple[str, str, str]]:
     action = "" if proposal.kind in ("add", "edit") else f"{proposal.kind} {proposal.rule_id}: "
     yield proposal.candidate_id, action + proposal.rule_text, "bold"
     yield "", _facts(proposal), "dim"
-    if other_words := [cited.quote for cited in proposal.evidence if one_line(cited.quote) not in proposal.rule_text]:
+    other_words = [cited.quote for cited in proposal.evidence if one_line(cited.quote) not in proposal.rule_text]
+    if other_words:
         yield "", f'"{shorten(one_line(other_words[0]), 130)}"', "dim italic"
-    yield from (("", f'conflicts with "{shorten(conflict.text, 100)}"', "yellow") for conflict in proposal.conflicts)
+    for conflict in proposal.conflicts:
+        yield "", f'conflicts with "{shorten(conflict.text, 100)}"', "yellow"
 
 
 def _facts(proposal: Proposal) -> str:
