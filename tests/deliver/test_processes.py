@@ -13,23 +13,37 @@ from tests.support.records import proposal
 # ruff: noqa: F811 - fixtures are imported by name
 
 
-@pytest.mark.parametrize("earlier", [0, 1, 5])
-def test_a_card_and_its_accept_start_at_most_twenty_git_processes(github, store, clone, monkeypatch, earlier):
+@pytest.mark.parametrize(
+    ("delivery", "earlier", "base_moves", "most"),
+    [
+        ("branch", 0, False, 20),
+        ("branch", 5, False, 20),
+        ("branch", 5, True, 24),
+        ("pull-request", 2, False, 27),
+    ],
+)
+def test_a_card_and_its_accept_start_few_git_processes(
+    github, store, clone, monkeypatch, delivery, earlier, base_moves, most
+):
     clone.git("remote", "set-head", "origin", "main")
     started, start = [], subprocess.Popen.__init__
 
     def counting(self, command, *args, **options):
-        started.append(" ".join(map(str, command)))
+        if str(github.bare) not in map(str, command):  # The fake forge runs git too.
+            started.append(" ".join(map(str, command)))
         start(self, command, *args, **options)
 
     with Store.open(clone.root) as own:
         for number in range(earlier):
-            deliver(own, f"Rule {number}.")
-    made = proposal("Use tabs.", delivery="branch")
+            deliver(own, f"Rule {number}.", delivery=delivery)
+    if base_moves:
+        clone.commit({"other.txt": "More work."})
+        clone.git("push", "-q", "origin", "main")
+    made = proposal("Use tabs.", delivery=delivery)
     store.proposals.put(made)
     monkeypatch.setattr(subprocess.Popen, "__init__", counting)
     with Store.open(clone.root) as own:
         question = ask(own, made.key, "terminal")
         assert answer(own, question.request, Answer(decision="accept")).outcome == "integrated"
 
-    assert 0 < len(started) <= 20, "\n".join(started)
+    assert 0 < len(started) <= most, "\n".join(started)

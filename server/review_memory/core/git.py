@@ -148,6 +148,11 @@ class Repository:
             self._answers[args] = self.ask(*args)
         return self._answers[args]
 
+    def run_once(self, *args: str) -> str:
+        """Like `ask_once`, for a query that must not fail."""
+        answer = self.ask_once(*args)
+        return self.run(*args) if answer is None else answer  # The second try raises git's reason.
+
     @cached_property
     def _answers(self) -> dict[tuple[str, ...], str | None]:
         return {}

@@ -68,8 +68,8 @@ def would_conflict(base: CommitTree, branch: Tree, extra: Changes) -> bool:
     if forked_at == base.commit:
         return False
     fork = CommitTree(repo, forked_at)
-    changed = repo.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", forked_at, branch.commit).split("\0")
-    for path in {*changed, *extra} - {""}:
+    changed = repo.run_once("diff-tree", "-r", "-z", "--name-only", "--no-renames", forked_at, branch.commit)
+    for path in {*changed.split("\0"), *extra} - {""}:
         proposed = extra[path] if path in extra else branch.content(path)
         if _clash(repo, base.content(path), fork.content(path), proposed):
             return True

@@ -104,11 +104,11 @@ class _Run:
             deliveries = [each for each in deliveries if each != "pull-request"]
         found = open_branches(self.store, base)
         branches = [branch for branch in found if branch.delivery in deliveries]
-        pushed = [branch for branch in branches if pushed_tip(self.store.repo, branch.name)]
-        for branch in pushed:
+        out_of_step = [branch for branch in branches if _differs_from_remote(branch)]
+        for branch in out_of_step:
             with self._holding(*branch.proposals):
                 self.notes += catch_up(self.store, base, branch)
-        if pushed:
+        if out_of_step:
             branches = self._branches(base, deliveries)
         else:
             self._untouched = found
@@ -215,6 +215,11 @@ class _Run:
             for proposal in self.store.proposals.many(each.candidate_id for each in proposals):
                 held = Held(proposal=proposal.candidate_id, status=proposal.status, reason=str(explain(error)))
                 self.waiting[proposal.candidate_id] = held
+
+
+def _differs_from_remote(branch: RuleBranch) -> bool:
+    pushed = pushed_tip(branch.tree.repo, branch.name)
+    return pushed is not None and pushed != branch.tree.commit
 
 
 def _is_news(branch: RuleBranch, proposal: Proposal) -> bool:

@@ -13,7 +13,7 @@ from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.git import Repository
 from review_memory.core.records.item import RULE_BRANCH_PREFIX
 from review_memory.core.records.proposal import Delivery, Proposal, rule_id_of
-from review_memory.core.store.store import Store
+from review_memory.core.store.store import RULES_PATH, Store
 from review_memory.core.text import digest
 from review_memory.core.tree import CommitTree
 from review_memory.deliver.change import is_applied, record_path
@@ -160,10 +160,7 @@ def approval_trailer(proposal: Proposal, build: int) -> str:
 
 def rule_commits(base: Base, tip: str) -> tuple[RuleCommit, ...]:
     span = f"{base.tree.commit}..{tip}"
-    command = ("log", "-z", "--reverse", "--no-show-signature", "--format=%H%n%B", span, "--")
-    log = base.tree.repo.ask_once(*command)
-    if log is None:
-        log = base.tree.repo.run(*command)  # It fails with git's reason.
+    log = base.tree.repo.run_once("log", "-z", "--reverse", "--no-show-signature", "--format=%H%n%B", span, "--")
     commits = []
     for entry in log.split("\0"):
         commit, _, message = entry.partition("\n")
@@ -206,8 +203,10 @@ def _is_merged(base: Base, proposal: Proposal, tip: str) -> bool:
         return True
     if proposal.kind not in ("add", "replace") or stands_on(base, rule_commits(base, tip)):
         return False
-    history = ("rev-list", "-1", base.tree.commit, f"^{tip}", "--", record_path(rule_id_of(proposal)))
-    return bool(base.tree.repo.ask_once(*history))
+    newer_in_base = ("rev-list", "-1", base.tree.commit, f"^{tip}")
+    if base.tree.repo.ask_once(*newer_in_base, "--full-history", "--", RULES_PATH) == "":
+        return False  # No record was touched, which is one answer for all the rules of a branch.
+    return bool(base.tree.repo.ask_once(*newer_in_base, "--", record_path(rule_id_of(proposal))))
 
 
 def stands_on(base: Base, commits: tuple[RuleCommit, ...]) -> bool:

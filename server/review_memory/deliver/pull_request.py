@@ -98,7 +98,7 @@ def _was_pushed(branch: RuleBranch, proposal: Proposal) -> bool:
 
 def _restore_if_deleted(repo: Repository, name: str) -> None:
     """Tidying away a local branch must not cost its open pull request the later approvals."""
-    if repo.ask("show-ref", "--verify", f"refs/heads/{name}") is not None:
+    if repo.tip(f"refs/heads/{name}"):
         return
     tip = pushed_tip(repo, name)
     if tip:

@@ -100,8 +100,10 @@ def catch_up(store: Store, base: Base, branch: RuleBranch) -> list[str]:
 def _takes(store: Store, base: Base, branch: RuleBranch, proposal: Proposal) -> bool:
     if needs_rebuild(base, branch):
         return False
-    if stands_on(base, branch.commits) or store.repo.is_ancestor(base.tree.commit, branch.tree.commit):
+    if stands_on(base, branch.commits):
         return True
+    if store.repo.ask_once("merge-base", base.tree.commit, branch.tree.commit) == base.tree.commit:
+        return True  # Somebody has merged the base into it.
     try:
         return not would_conflict(base.tree, branch.tree, delivery_changes(store, branch.tree, proposal))
     except ReviewMemoryError:
@@ -162,8 +164,11 @@ def _new_name(repo: Repository, proposal: Proposal) -> str:
 
 
 def others_commits(branch: RuleBranch, *revisions: str) -> list[str]:
-    """Those in the range that we did not make, each as its short hash and subject. An amended one is not ours."""
-    log = branch.tree.repo.run("log", "-z", "--no-show-signature", "--format=%H %T %P%n%B", *revisions, "--")
+    """Those in the range that we did not make, each as its short hash and subject. An amended one is not ours.
+
+    The range names commits by hash only, since git's answer is kept.
+    """
+    log = branch.tree.repo.run_once("log", "-z", "--no-show-signature", "--format=%H %T %P%n%B", *revisions, "--")
     approved = {each.commit for each in branch.commits}
     found = []
     for entry in filter(None, log.split("\0")):
