@@ -88,3 +88,9 @@ def test_a_long_run_asks_first_unless_it_is_capped(store, person):
 def test_a_closed_stdin_is_no_terminal(store, monkeypatch, asked, chosen):
     monkeypatch.setattr("sys.stdin", None)
     assert judging.choose_engine(judging.Judging(engine=asked), LabelStage(store)).name == chosen
+
+
+def test_answers_cannot_come_from_a_closed_stdin(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(click.BadParameter, match="stdin is closed"):
+        label.label_command.make_context("label", ["--answers", "-"])

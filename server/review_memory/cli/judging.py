@@ -65,6 +65,13 @@ def _count(name: str, number: int) -> str:
     return counted(number, "lesson") if name == "lessons" else f"{number:,} {name.replace('_', ' ')}"
 
 
+class _AnswersFile(click.File):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> IO[Any]:
+        if value == "-" and sys.stdin is None:
+            self.fail("stdin is closed. Pipe the answers in, or name a file.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 _LONG_RUN_TOKENS = 250_000
 _POSITIVE = click.IntRange(min=1)
 _DEFAULT = Budget()
@@ -72,7 +79,7 @@ _OPTIONS = {
     "engine": click.option(
         "--engine", metavar="NAME", help="agent, offline, opencode, or PROVIDER:MODEL such as ollama:qwen3."
     ),
-    "answers": click.option("--answers", type=click.File("rb"), help="Submit one packet's answers (- reads stdin)."),
+    "answers": click.option("--answers", type=_AnswersFile("rb"), help="Submit one packet's answers (- reads stdin)."),
     "worker": click.option("--worker", default="", metavar="NAME", help="Your own name, if agents work at once."),
     "dry_run": click.option("--dry-run", is_flag=True, help="Estimate calls and tokens, and change nothing."),
     "limit": click.option("--limit", type=_POSITIVE, metavar="N", help="Judge only the N most promising."),
