@@ -113,14 +113,14 @@ class GroupFinder:
         due.sort(key=lambda topic: -weight(topic.lessons, topic.cohesion()))
         if offline:
             due = due[:_MOST_DRAFTS] + [topic for topic in due[_MOST_DRAFTS:] if topic.has_decision]
-        return [_question(topic, self._reconciler.knowledge, self._seen, self._suspected) for topic in due]
+        return [_question(topic, self._reconciler.existing, self._seen, self._suspected) for topic in due]
 
     def _all_topics(self) -> list[Topic]:
         reconciler = self._reconciler
         by_repository = defaultdict(list)
         for lesson in reconciler.lessons.all():
             by_repository[lesson.repository].append(lesson)
-        reconciler.matches.begin_again(reconciler.lessons, reconciler.knowledge)
+        reconciler.matches.begin_again(reconciler.lessons, reconciler.existing)
         topics = []
         for lessons in by_repository.values():
             topics += self._topics(lessons)
@@ -133,7 +133,7 @@ class GroupFinder:
         """
         reconciler = self._reconciler
         repository = lessons[0].repository
-        rules = [rule for rule in reconciler.knowledge.by_id.values() if reconciler.counts_for(rule, repository)]
+        rules = [rule for rule in reconciler.existing.by_id.values() if reconciler.counts_for(rule, repository)]
         settled: set[str] = set()
         for rule in rules:
             settled.update(rule.evidence)

@@ -72,7 +72,7 @@ class AnswerMerger:
         return keys
 
     def _repeated(self, idea: Idea, same_as: str | None) -> RuleView | None:
-        existing = self._reconciler.knowledge
+        existing = self._reconciler.existing
         named = existing.by_id.get(same_as or "")
         for rule in (named, *existing.saying("same", idea.rule_text, idea.repository)):
             if rule and self._may_join(idea, rule):
@@ -87,7 +87,7 @@ class AnswerMerger:
         return None
 
     def _on_same_evidence(self, idea: Idea) -> Iterator[RuleView]:
-        existing = self._reconciler.knowledge
+        existing = self._reconciler.existing
         for rule, shared in existing.sharing(idea.support):
             taken = rule.standing == "proposed" and rule.id in self._claimed
             if 2 * shared > min(len(idea.support), len(rule.evidence)) and not taken:
@@ -109,7 +109,7 @@ class AnswerMerger:
 
     def _is_free(self, name: str) -> bool:
         proposal = self._reconciler.proposals.get(name)
-        return name not in self._reconciler.knowledge.by_id and not (proposal and is_touched(proposal))
+        return name not in self._reconciler.existing.by_id and not (proposal and is_touched(proposal))
 
     def _release(self, group: Group, cited: set[str], keep: Container[str], *, draft: bool) -> list[str]:
         """Take the cited items from other ideas. A model's look at a group also ends the drafts made from it."""

@@ -76,7 +76,7 @@ class Reconciler:
         for idea in records.ideas(store).all():
             self.put_idea(idea)
         self.proposals = {proposal.key: proposal for proposal in store.proposals.all()}
-        self.knowledge = Knowledge([*from_files(store), *from_proposals(self.proposals.values())])
+        self.existing = Knowledge([*from_files(store), *from_proposals(self.proposals.values())])
         self.opposed: dict[str, tuple[str, ...]] = {}  # For an item, those on its topic that seem to oppose it.
         self._stored_ideas, self._stored_proposals = dict(self.ideas), dict(self.proposals)
 
@@ -159,12 +159,12 @@ class Reconciler:
             return None
         rivals = said.conflicts_with if isinstance(said, Idea) else ()
         refusals = []
-        for rule, shared in self.knowledge.sharing(lesson.id for lesson in lessons):
+        for rule, shared in self.existing.sharing(lesson.id for lesson in lessons):
             refused = rule.standing == "declined" and 2 * shared > len(lessons)
             if refused and guess(said.rule_text, rule.rule_text) != "opposite":  # In doubt, the person is asked.
                 refusals.append(rule)
-        same = self.knowledge.saying("same", said.rule_text, said.repository)
-        for candidate in (self.knowledge.by_id.get(name), *same, *refusals):
+        same = self.existing.saying("same", said.rule_text, said.repository)
+        for candidate in (self.existing.by_id.get(name), *same, *refusals):
             if candidate and candidate.standing != "proposed" and candidate.id not in rivals:
                 return candidate
         return None
@@ -198,13 +198,13 @@ class Reconciler:
 
     def _put(self, proposal: Proposal) -> None:
         self.proposals[proposal.key] = proposal
-        earlier = self.knowledge.by_id.get(proposal.key)
+        earlier = self.existing.by_id.get(proposal.key)
         if earlier and earlier.standing != "proposed":
             return
         if not proposal.is_open:
-            self.knowledge.by_id.pop(proposal.key, None)
+            self.existing.by_id.pop(proposal.key, None)
         for rule in from_proposals([proposal]):
-            self.knowledge.put(rule)
+            self.existing.put(rule)
 
     def _supersede(self, proposal: Proposal, cover: RuleView | None) -> None:
         reason = f"It says the same as {cover.id} ({cover.standing})." if cover else "Too little evidence is left."
@@ -214,8 +214,8 @@ class Reconciler:
         """What the distiller says that this contradicts, and its plain negations whose files it covers."""
         named = list(self.ideas[name].conflicts_with) if name in self.ideas else []
         named += [idea.id for idea in self._ideas_named(self._contradicting[name]) if name in idea.conflicts_with]
-        found = [self.knowledge.by_id[rival] for rival in named if rival in self.knowledge.by_id]
-        for rule in self.knowledge.saying("opposite", text, repository):
+        found = [self.existing.by_id[rival] for rival in named if rival in self.existing.by_id]
+        for rule in self.existing.saying("opposite", text, repository):
             if scope == "repository" or covers(scope, rule.scope):
                 found.append(rule)
         return [rule for rule in dict.fromkeys(found) if rule.id != name and rule.standing != "declined"]

@@ -96,16 +96,16 @@ class _Importer:
         return len(taken)
 
     def proposals(self, offered: Sequence[Proposal]) -> int:
-        """The distiller's desk then applies what this clone knows: its rules, refusals and conflicts."""
+        """The reconciler then applies what this clone knows: its rules, refusals and conflicts."""
         if not offered:
             return 0
-        desk, taken = Reconciler(self._store), []
+        reconciler, taken = Reconciler(self._store), []
         for each in offered:
-            if _is_news(desk, each) and (proposal := self._proposal(desk, each)):
-                desk.proposals[proposal.key] = proposal
+            if _is_news(reconciler, each) and (proposal := self._proposal(reconciler, each)):
+                reconciler.proposals[proposal.key] = proposal
                 taken.append(proposal.key)
-        desk.reconcile(taken)
-        changes = desk.write()
+        reconciler.reconcile(taken)
+        changes = reconciler.write()
         return changes["proposed"] + changes["updated"]
 
     def _revision(self, offered: Labeling) -> str:
@@ -126,9 +126,9 @@ class _Importer:
             explanation=self._text(offered.explanation),
         )
 
-    def _proposal(self, desk: Reconciler, offered: Proposal) -> Proposal | None:
+    def _proposal(self, reconciler: Reconciler, offered: Proposal) -> Proposal | None:
         """Built anew, so that it is pending and cites this store's own items whatever the file says."""
-        citations = [lesson.citation for lesson in desk.lessons.many(offered.evidence_refs)]
+        citations = [lesson.citation for lesson in reconciler.lessons.many(offered.evidence_refs)]
         if not citations:
             self.skipped["proposal_without_evidence"] += 1
             return None
@@ -164,11 +164,11 @@ class _Importer:
         return one_line(self._redactor.without(text, list(occurrences(text, self._secrets))))
 
 
-def _is_news(desk: Reconciler, offered: Proposal) -> bool:
+def _is_news(reconciler: Reconciler, offered: Proposal) -> bool:
     if offered.kind not in ("add", "replace") or not _CANDIDATE_ID.fullmatch(offered.key):
         return False
-    if ours := desk.proposals.get(offered.key):
-        untouched = ours.status == "pending" and not is_touched(ours) and offered.key not in desk.ideas
+    if ours := reconciler.proposals.get(offered.key):
+        untouched = ours.status == "pending" and not is_touched(ours) and offered.key not in reconciler.ideas
         return untouched and (ours.draft > offered.draft or set(ours.evidence_refs) < set(offered.evidence_refs))
-    known = desk.knowledge
+    known = reconciler.existing
     return offered.key not in known.by_id and not known.saying("same", offered.rule_text, offered.repository)
