@@ -9,7 +9,7 @@ from pathlib import Path
 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.journal import JOURNAL_PATH, is_our_page
-from review_memory.core.store.files import make_ignored_folder, write_atomically
+from review_memory.core.store.files import file_signature, make_ignored_folder, write_atomically
 from review_memory.core.store.store import Store
 
 
@@ -62,8 +62,7 @@ def archived(path: Path) -> Path:
 
 def signature_of(path: Path) -> str:
     """A text that changes when the file does."""
-    stat = path.stat()
-    return f"{stat.st_mtime_ns}:{stat.st_size}"
+    return file_signature(path.stat())
 
 
 def read_plain(path: Path) -> bytes:
