@@ -81,7 +81,7 @@ def test_a_second_review_posts_only_what_is_new(client, pull):
 
     reviewed = post_review(client, 1, pull.head, [remark(), remark("f2", 12), remark("f2", 12)])
 
-    assert (reviewed.already_there, reviewed.posted, len(inline(pull))) == (("f1",), ("f2",), 2)
+    assert (reviewed.posted, reviewed.off_diff, len(inline(pull))) == (("f2",), (), 2)
 
 
 def test_nothing_is_posted_once_the_head_has_moved(forge, client, pull):

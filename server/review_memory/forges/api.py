@@ -80,11 +80,7 @@ class Api:
     ) -> tuple[Json, list[Json]]:
         """The data, in which failed parts are null, and the errors. With `shrinks`, a timeout is left to the caller."""
         answer = self._call("POST", self.site.graphql, {"query": text, "variables": variables}, shrinks=shrinks)[1]
-        data, listed = dig(answer, "data"), dig(answer, "errors") or []
-        errors = [
-            error if isinstance(error, dict) else {"message": error}
-            for error in (listed if isinstance(listed, list) else [listed])
-        ]
+        data, errors = dig(answer, "data"), _query_errors(answer)
         if not isinstance(data, dict) or not any(data.values()):
             raise self._query_failure(errors)
         return data, errors
@@ -106,7 +102,8 @@ class Api:
             for page in self.pages(start or self.url(path, **query, per_page=PAGE_SIZE)):
                 preview(page.rows)
                 for row in page.rows:
-                    if at := moment(row.get("updated_at") or row.get("closed_at") or row.get("created_at")):
+                    at = moment(row.get("updated_at") or row.get("closed_at") or row.get("created_at"))
+                    if at:
                         yield FeedRow(f"{row.get('id')}@{at.isoformat()}", at, page.url, partial(read, row))
 
         return entries
@@ -173,7 +170,9 @@ class Api:
                 return False
             if isinstance(error, RateLimited):
                 return self._wait_out(error)
-            return repeatable and isinstance(error, Unanswered) and not (shrinks and isinstance(error, Overloaded))
+            if shrinks and isinstance(error, Overloaded):
+                return False  # The caller asks for less instead.
+            return repeatable and isinstance(error, Unanswered)
 
         @stamina.retry(on=wait, attempts=_ATTEMPTS, timeout=None, wait_initial=0.5, wait_jitter=0.2)
         def attempt() -> tuple[httpx2.Response, Json]:
@@ -197,7 +196,8 @@ class Api:
                 response = self._client.request(method, url, json=body)
             except (*NO_ANSWER, httpx2.InvalidURL) as error:
                 raise Unanswered(f"{self._route.no_answer(error)}, then run the command again.") from None
-            if (left := response.headers.get("x-ratelimit-remaining", "")).isdecimal():
+            left = response.headers.get("x-ratelimit-remaining", "")
+            if left.isdecimal():
                 self.requests_left = int(left)
             if not response.next_request:
                 return response
@@ -243,19 +243,30 @@ class Api:
         said = f"{site.host} answered {status} ({reason}) to {asked}."
         if status == PROXY_WANTS_PASSWORD:
             return Unanswered(f"{said} {self._route.proxy_advice}.")
+        if status in (502, 504):
+            return Overloaded(f"{said} Try again in a few minutes.")
         if status >= 500 or status == 408:
-            return (Overloaded if status in (502, 504) else Unanswered)(f"{said} Try again in a few minutes.")
+            return Unanswered(f"{said} Try again in a few minutes.")
         if status not in (401, 403, 404):
             return Refused(said, status)
         if not self.token:
             return Refused(f"{said} Check the address; if the project is private, {how_to_sign_in(site)}.", status)
         needs = response.headers.get("x-accepted-github-permissions")
+        right = f"`{needs}`" if needs else "access to this"
         fixes = {
             401: f"Renew the token from {self.token.source}.",
-            403: f"Give the token from {self.token.source} {f'`{needs}`' if needs else 'access to this'}.",
+            403: f"Give the token from {self.token.source} {right}.",
             404: f"Check the address, and that the token from {self.token.source} can see {site.path}.",
         }
         return Refused(f"{said} {fixes[status]}", status)
+
+
+def _query_errors(answer: Json) -> list[Json]:
+    """As a list of objects, even from a server that sends one bare message."""
+    listed = dig(answer, "errors") or []
+    if not isinstance(listed, list):
+        listed = [listed]
+    return [error if isinstance(error, dict) else {"message": error} for error in listed]
 
 
 def _halved(url: httpx2.URL) -> str | None:

@@ -38,14 +38,21 @@ class Authorities:
             return "unknown"
         key = author_key(login)
         known = self._people.get(key)
-        if not (known and now() - known.at < _FRESH) and not self.refused:
-            if authority := self._history.authority(login):
-                self._people[key] = Lookup(authority=authority, at=now())
-                if known and (known.authority, authority) == ("outsider", "maintainer"):
-                    self.promoted.add(key)
-            else:
-                self.refused = True
+        is_fresh = known is not None and now() - known.at < _FRESH
+        if not is_fresh and not self.refused:
+            self._look_up(login)
         return self._people[key].authority if key in self._people else "unknown"
+
+    def _look_up(self, login: str) -> None:
+        authority = self._history.authority(login)
+        if not authority:
+            self.refused = True
+            return
+        key = author_key(login)
+        known = self._people.get(key)
+        if known and known.authority == "outsider" and authority == "maintainer":
+            self.promoted.add(key)
+        self._people[key] = Lookup(authority=authority, at=now())
 
     @property
     def only_outsiders(self) -> bool:

@@ -46,17 +46,21 @@ def sign_in(repo: Repository, kind_or_url: str | None = None) -> tuple[Site, Tok
     try:
         site = locate(repo, kind_or_url)
     except UnknownKind:
+        if kind_or_url:
+            raise
         # A company's server is of the kind whose client is signed in to it.
-        for kind in () if kind_or_url else _CLIENTS:
+        for kind in _CLIENTS:
             with suppress(UsageError):
-                if token := find_token(site := locate(repo, kind)):
+                site = locate(repo, kind)
+                token = find_token(site)
+                if token:
                     return site, token
         raise
     return site, find_token(site)
 
 
 def find_token(site: Site) -> Token | None:
-    for name in _github_variables(site) if site.kind == "github" else _gitlab_variables(site):
+    for name in _token_variables(site):
         if secret := os.environ.get(name, "").strip():
             if not _FITS_A_HEADER.fullmatch(secret):
                 raise ReviewMemoryError(f"{name} holds characters that no token has. Set it again.")
@@ -64,7 +68,8 @@ def find_token(site: Site) -> Token | None:
     client, *arguments = _CLIENTS[site.kind]
     program = find_program(client)
     own_api = origin(site.api) == origin(api_of(site.kind, site.web))
-    if not program or not own_api or not (site.api.startswith("https:") or is_loopback(site.api)):
+    is_private = site.api.startswith("https:") or is_loopback(site.api)
+    if not (program and own_api and is_private):
         return None
     secret = _ask_client(program, *arguments, urlsplit(site.web).netloc)
     return Token(client, secret) if _FITS_A_HEADER.fullmatch(secret) else None
@@ -73,12 +78,22 @@ def find_token(site: Site) -> Token | None:
 def how_to_sign_in(site: Site) -> str:
     """A clause that completes "To do that, ..."."""
     client = _CLIENTS[site.kind][0]
-    usable = _github_variables(site) if site.kind == "github" else _gitlab_variables(site)
+    usable = _token_variables(site)
     if usable:
         return f"set {usable[0]} or run `{client} auth login`"
-    token = _GITLAB[0] if site.kind == "gitlab" else (_GITHUB if site.host.endswith(".ghe.com") else _ENTERPRISE)[0]
+    if site.kind == "gitlab":
+        token = _GITLAB[0]
+    elif site.host.endswith(".ghe.com"):
+        token = _GITHUB[0]
+    else:
+        token = _ENTERPRISE[0]
     server = site.web.removeprefix("https://")
     return f"set {HOST_VARIABLES[site.kind][0]}={server} and {token}, or run `{client} auth login`"
+
+
+def _token_variables(site: Site) -> tuple[str, ...]:
+    """Those whose token belongs to this site's API."""
+    return _github_variables(site) if site.kind == "github" else _gitlab_variables(site)
 
 
 def _github_variables(site: Site) -> tuple[str, ...]:

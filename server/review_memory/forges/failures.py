@@ -46,7 +46,8 @@ class HeadMoved(ReviewMemoryError):
 class RateLimited(StoppedPartWay):
     def __init__(self, host: str, wait: float | None, advice: str) -> None:
         self.wait = wait
-        back = (now() + timedelta(seconds=math.ceil(_UNSTATED_WAIT if wait is None else wait))).astimezone()
+        seconds = _UNSTATED_WAIT if wait is None else math.ceil(wait)
+        back = (now() + timedelta(seconds=seconds)).astimezone()
         super().__init__(
             f"{host} has reached its rate limit. Finished work is saved; "
             f"run the command again after {back:%Y-%m-%d %H:%M:%S %Z}.{advice}"
@@ -84,10 +85,14 @@ def stated_reason(response: "Response", secret: str) -> str:
     said = "" if response.text.lstrip().startswith("<") else response.text
     with suppress(ValueError, AttributeError, TypeError, RecursionError):
         body = json.loads(said)
-        details = [each.get("message") if isinstance(each, dict) else each for each in body.get("errors", [])]
-        said = ": ".join(str(part) for part in (body.get("message") or body.get("error"), *details) if part)
+        parts = [body.get("message") or body.get("error")]
+        for detail in body.get("errors", []):
+            parts.append(detail.get("message") if isinstance(detail, dict) else detail)
+        said = ": ".join(str(part) for part in parts if part)
     said = one_line(strip_hidden(said))
-    return shorten(said.replace(secret, "[token]") if secret else said, 200) or response.reason_phrase
+    if secret:
+        said = said.replace(secret, "[token]")
+    return shorten(said, 200) or response.reason_phrase
 
 
 @contextmanager

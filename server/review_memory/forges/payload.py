@@ -48,12 +48,15 @@ _NOWHERE = Anchor()
 def place_of(*urls: object) -> Place | None:
     """Read the first of these that is a pull request's address, on the web or in GitHub's API."""
     for url in urls:
-        if isinstance(url, str) and (found := _PULL_URL.match(url)):
-            repository = f"{found[1]}/{found[2]}".lower()
-            if api := _API_PREFIX.match(repository):
-                repository = f"{api[1] or api[2]}/{repository[api.end() :]}"
-                return Place(repository, int(found[3]), f"https://{repository}/pull/{found[3]}")
-            return Place(repository, int(found[3]), found[0])
+        found = _PULL_URL.match(url) if isinstance(url, str) else None
+        if not found:
+            continue
+        repository, number = f"{found[1]}/{found[2]}".lower(), found[3]
+        api = _API_PREFIX.match(repository)
+        if not api:
+            return Place(repository, int(number), found[0])
+        host, path = api[1] or api[2], repository[api.end() :]
+        return Place(f"{host}/{path}", int(number), f"https://{host}/{path}/pull/{number}")
     return None
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from review_memory.core.records.record import Frozen
 from review_memory.core.text import shorten
 from review_memory.forges.failures import HeadMoved, Refused, Unanswered
-from review_memory.forges.forge import Discussion, FileChange, Forge, InlineComment, Note, PullRequest, Reaction
+from review_memory.forges.forge import Discussion, Forge, InlineComment, Note, PullRequest, Reaction
 from review_memory.forges.quoting import marker, read_marker, without_commands
 
 T = TypeVar("T")
@@ -27,7 +27,6 @@ class Remark(Frozen):
 
 class Reviewed(Frozen):
     posted: tuple[str, ...]
-    already_there: tuple[str, ...]
     off_diff: tuple[str, ...]  # The forge takes no comment on these lines, so they belong in the summary.
 
 
@@ -62,12 +61,7 @@ def post_review(forge: Forge, number: int, head: str, remarks: Sequence[Remark])
     """Post the remarks that are not there yet as one review. If the head has moved, post nothing."""
     there = _posted_ids(forge, number)
     fresh = {remark.id: remark for remark in remarks if remark.id not in there}
-    changes = {change.path: change for change in forge.pulls.changes(number)} if fresh else {}
-    placed = {
-        name: comment
-        for name, remark in fresh.items()
-        if (comment := _place(remark, changes.get(remark.path), head, forge.pulls.body_limit))
-    }
+    placed = _inline_comments(forge, number, head, list(fresh.values()))
     _require_head(forge, number, head)
     if placed:
         try:
@@ -75,16 +69,14 @@ def post_review(forge: Forge, number: int, head: str, remarks: Sequence[Remark])
         except Unanswered:
             if placed.keys() - _posted_ids(forge, number):
                 raise
-    return Reviewed(
-        posted=tuple(placed),
-        already_there=tuple(remark.id for remark in remarks if remark.id in there),
-        off_diff=tuple(name for name in fresh if name not in placed),
-    )
+    off_diff = tuple(name for name in fresh if name not in placed)
+    return Reviewed(posted=tuple(placed), off_diff=off_diff)
 
 
 def find_summary(forge: Forge, number: int) -> Summary | None:
     for note in forge.reviews.conversation(number):
-        if (facts := _ours(forge, note, "summary")) is not None:
+        facts = _ours(forge, note, "summary")
+        if facts is not None:
             return Summary(note=note, head=facts.get("head", ""), run=facts.get("run", ""))
     return None
 
@@ -127,9 +119,13 @@ def commentable_lines(patch: str) -> dict[int, int | None]:
     for text in patch.split("\n"):
         if header := _HUNK.match(text):
             old, new = int(header[1]), int(header[2])
-        elif new and text.startswith(("+", " ")):
-            lines[new] = old if text[0] == " " else None
-            old, new = old + (text[0] == " "), new + 1
+        elif new and text.startswith("+"):
+            lines[new] = None
+            new += 1
+        elif new and text.startswith(" "):
+            lines[new] = old
+            old += 1
+            new += 1
         elif text.startswith("-"):
             old += 1
     return lines
@@ -140,7 +136,9 @@ def _create_once(create: Callable[[], T], find: Callable[[], T | None]) -> T:
     try:
         return create()
     except (Unanswered, Refused) as error:
-        if (isinstance(error, Unanswered) or error.status in (409, 422)) and (found := find()):
+        may_exist = isinstance(error, Unanswered) or error.status in (409, 422)
+        found = find() if may_exist else None
+        if found:
             return found
         raise
 
@@ -148,29 +146,44 @@ def _create_once(create: Callable[[], T], find: Callable[[], T | None]) -> T:
 def _ours(forge: Forge, note: Note, kind: str) -> dict[str, str] | None:
     """Anybody can type a marker, so only one under our own account counts."""
     facts = read_marker(note.text, kind)
-    return facts if facts is not None and (note.author or "").lower() == forge.reviews.account().lower() else None
+    if facts is None:
+        return None
+    author = note.author or ""
+    return facts if author.lower() == forge.reviews.account().lower() else None
 
 
 def _our_discussions(forge: Forge, number: int) -> list[tuple[Discussion, dict[str, str]]]:
-    return [
-        (discussion, facts)
-        for discussion in forge.reviews.discussions(number)
-        if (facts := _ours(forge, discussion.notes[0], "finding")) is not None
-    ]
+    ours = []
+    for discussion in forge.reviews.discussions(number):
+        facts = _ours(forge, discussion.notes[0], "finding")
+        if facts is not None:
+            ours.append((discussion, facts))
+    return ours
 
 
 def _posted_ids(forge: Forge, number: int) -> set[str]:
     return {facts.get("id", "") for _, facts in _our_discussions(forge, number)}
 
 
-def _place(remark: Remark, change: FileChange | None, head: str, limit: int) -> InlineComment | None:
-    lines = commentable_lines(change.patch or "") if change else {}
-    if not change or remark.line not in lines:
-        return None
-    text = _marked(marker("finding", id=remark.id, rule=remark.rule_id, head=head), remark.text, limit)
-    return InlineComment(
-        path=remark.path, line=remark.line, text=text, old_path=change.old_path, old_line=lines[remark.line]
-    )
+def _inline_comments(forge: Forge, number: int, head: str, remarks: Sequence[Remark]) -> dict[str, InlineComment]:
+    """By remark id, for those on a line that the forge's diff shows."""
+    if not remarks:
+        return {}
+    changes = {change.path: change for change in forge.pulls.changes(number)}
+    comments = {}
+    for remark in remarks:
+        change = changes.get(remark.path)
+        if change is None:
+            continue
+        lines = commentable_lines(change.patch or "")
+        if remark.line not in lines:
+            continue
+        first_line = marker("finding", id=remark.id, rule=remark.rule_id, head=head)
+        text = _marked(first_line, remark.text, forge.pulls.body_limit)
+        comments[remark.id] = InlineComment(
+            path=remark.path, line=remark.line, text=text, old_path=change.old_path, old_line=lines[remark.line]
+        )
+    return comments
 
 
 def _marked(first_line: str, text: str, limit: int) -> str:

@@ -33,7 +33,11 @@ def read_marker(text: str, kind: str) -> dict[str, str] | None:
     found = _MARKER.match(text.lstrip())
     if not found or found[1] != kind:
         return None
-    return {name: unquote(value) for name, _, value in (pair.partition("=") for pair in found[2].split())}
+    facts = {}
+    for pair in found[2].split():
+        name, _, value = pair.partition("=")
+        facts[name] = unquote(value)
+    return facts
 
 
 def defuse(text: str) -> str:
@@ -46,19 +50,23 @@ def defuse(text: str) -> str:
 
 def prose(text: str) -> str:
     """One line of Markdown that keeps its code spans and can hold no link, image or HTML."""
-    text, parts, start = defuse(text), [], 0
+    text = defuse(text)
+    line, start = "", 0
     for span in _CODE_SPAN.finditer(text):
-        parts += [_SYNTAX.sub(r"\\\g<0>", text[start : span.start()]), span[0]]
+        line += _escaped(text[start : span.start()]) + span[0]
         start = span.end()
-    line = "".join([*parts, _SYNTAX.sub(r"\\\g<0>", text[start:])])
+    line += _escaped(text[start:])
     return f"\\{line}" if line.startswith(("/", "#", ">", "~")) else line
 
 
 def code(text: str) -> str:
     """One line shown as it was typed."""
     text = defuse(text)
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text or ' '}`"
+    if "`" not in text:
+        return f"`{text or ' '}`"
+    longest_run = max(re.findall("`+", text), key=len)
+    fence = f"{longest_run}`"
+    return f"{fence} {text} {fence}"
 
 
 def link(label: str, url: str | None) -> str:
@@ -70,3 +78,7 @@ def link(label: str, url: str | None) -> str:
 def without_commands(text: str) -> str:
     """GitLab runs a line that starts with a slash."""
     return _COMMAND.sub(r"\1\2\\/", text)
+
+
+def _escaped(text: str) -> str:
+    return _SYNTAX.sub(r"\\\g<0>", text)

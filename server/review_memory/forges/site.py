@@ -79,7 +79,7 @@ def locate(repo: Repository, kind_or_url: str | None = None) -> Site:
             "This clone has no HTTPS or SSH remote, so its forge is unknown. "
             "Add one with `git remote add origin URL`, or give a pull request's URL."
         )
-    address = next((each for each in addresses if kind and _evident_kind(each) in (kind, None)), addresses[0])
+    address = _first_of_kind(addresses, kind) if kind else addresses[0]
     evident = _evident_kind(address)
     if kind and evident not in (kind, None) and address.host in PUBLIC.values():
         raise UsageError(f"This clone's remote is on {address.host}. Use `{evident}` in place of `{kind}`.")
@@ -108,7 +108,8 @@ def named_url(*variables: str) -> str | None:
         return None
     url = os.environ[name].strip()
     if "://" not in url:
-        url = f"{'http' if is_loopback(f'//{url}') else 'https'}://{url}"
+        scheme = "http" if is_loopback(f"//{url}") else "https"
+        url = f"{scheme}://{url}"
     parts = split_url(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise UsageError(f"{name} is not a host or an HTTP address. Correct it, or unset it.")
@@ -126,6 +127,14 @@ def _remote_addresses(repo: Repository) -> list[Address]:
     return list(filter(None, map(parse_address, repo.remotes.values())))
 
 
+def _first_of_kind(addresses: list[Address], kind: Kind) -> Address:
+    """The first that may be on such a forge, else the first of all."""
+    for address in addresses:
+        if _evident_kind(address) in (kind, None):
+            return address
+    return addresses[0]
+
+
 def _locate_url(repo: Repository, url: str) -> Site:
     address = parse_address(url)
     if not address:
@@ -133,7 +142,8 @@ def _locate_url(repo: Repository, url: str) -> Site:
     is_remote = any(each.web == address.web for each in _remote_addresses(repo))
     for kind, pattern in _PULL_PATHS.items():
         if found := pattern.fullmatch(address.path):
-            return replace(_site(kind, replace(address, path=found[1]), is_remote=is_remote), pull=int(found[2]))
+            project = _site(kind, replace(address, path=found[1]), is_remote=is_remote)
+            return replace(project, pull=int(found[2]))
     kind = _evident_kind(address) or _only_configured_kind(address)
     address = replace(address, path=re.sub(r"(?:/-)?/(?:pulls|merge_requests)$", "", address.path))
     return _site(kind, address, is_remote=is_remote)
@@ -164,12 +174,15 @@ def _serves(url: str, address: Address) -> bool:
 
 
 def _named_web(kind: Kind, address: Address) -> str | None:
-    named = [url for variable in HOST_VARIABLES[kind] if (url := named_url(variable))]
-    if exact := next((url for url in named if _serves(url, address)), None):
-        return exact
+    named = list(filter(None, map(named_url, HOST_VARIABLES[kind])))
+    for url in named:
+        if _serves(url, address):
+            return url
+    if not address.ssh or address.host in PUBLIC.values():
+        return None
     # A company's SSH host often differs from its web host.
     private = [url for url in named if split_url(url).hostname not in PUBLIC.values()]
-    return private[0] if private and address.ssh and address.host not in PUBLIC.values() else None
+    return private[0] if private else None
 
 
 def _named_api(kind: Kind, address: Address, *, is_remote: bool) -> str | None:
@@ -180,7 +193,8 @@ def _named_api(kind: Kind, address: Address, *, is_remote: bool) -> str | None:
     if api == api_of(kind, f"https://{PUBLIC[kind]}"):
         return None
     if server := named_url(_CI_SERVER[kind]):
-        return api if _serves(server, address) or (is_remote and origin(server) == origin(api)) else None
+        is_same_server = _serves(server, address) or (is_remote and origin(server) == origin(api))
+        return api if is_same_server else None
     return api if is_remote or address.host == PUBLIC[kind] else None
 
 

@@ -16,8 +16,10 @@ def merge_threads(known: Thread, *sightings: Thread) -> Thread:
         return known
     threads = (known, *sightings)
     comments: dict[str, Comment] = {}
-    for comment in (comment for thread in threads for comment in thread.comments):
-        comments[comment.id] = _merge_comments(comments[comment.id], comment) if comment.id in comments else comment
+    for thread in threads:
+        for comment in thread.comments:
+            earlier = comments.get(comment.id)
+            comments[comment.id] = _merge_comments(earlier, comment) if earlier else comment
     return Thread(
         id=known.id,
         source_type=known.source_type,

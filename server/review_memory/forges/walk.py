@@ -39,7 +39,10 @@ class WaitingThreads:
         self._whole: dict[str, Thread] = {}
         self._parts: dict[str, list[Thread]] = {}
         self._fragments: dict[str, list[Thread]] = {}
-        self._by_age = sorted((-each.opened_at.timestamp(), key) for key, each in waiting.items() if each.opened_at)
+        self._by_age: list[tuple[float, str]] = []  # A heap with the newest on top, hence the negative times.
+        for key, thread in waiting.items():
+            if thread.opened_at:
+                heapq.heappush(self._by_age, (-thread.opened_at.timestamp(), key))
 
     def add(self, sighting: Sighting, *, changed: bool) -> None:
         thread, earlier = sighting.thread, self.waiting.get(sighting.thread.id)
@@ -48,7 +51,9 @@ class WaitingThreads:
         elif earlier is None or thread.id in self._parts:
             self._parts.setdefault(thread.id, []).append(thread)
         first = thread.comments[0]
-        opened_at = first.created_at if is_root(thread, first) else earlier.opened_at if earlier else None
+        opened_at = earlier.opened_at if earlier else None
+        if is_root(thread, first):
+            opened_at = first.created_at
         times = [each.updated_at or each.created_at or DAWN for each in thread.comments]
         self.waiting[thread.id] = UntakenThread(
             pull=sighting.pull,
@@ -63,7 +68,10 @@ class WaitingThreads:
     def newest_opened_after(self, at: datetime) -> str | None:
         while self._by_age and self._by_age[0][1] not in self.waiting:
             heapq.heappop(self._by_age)
-        return self._by_age[0][1] if self._by_age and -self._by_age[0][0] > at.timestamp() else None
+        if not self._by_age:
+            return None
+        negative_time, key = self._by_age[0]
+        return key if -negative_time > at.timestamp() else None
 
     def where(self, test: Callable[[UntakenThread], bool]) -> list[str]:
         keys = [key for key, thread in self.waiting.items() if test(thread)]
@@ -180,14 +188,16 @@ class Walk:
                 return None
             if not self._below and self._has_enough():
                 return None
-            familiar = familiar + 1 if self._below and at <= self._below[0].newest and key in self._edges else 0
+            is_familiar = self._below and at <= self._below[0].newest and key in self._edges
+            familiar = familiar + 1 if is_familiar else 0
             if floor is None or at <= floor:
                 self._read(key, entry)
                 self._cover(at, rows)
             rows.advance()
 
     def _read(self, key: str, entry: FeedRow) -> None:
-        for found in () if key in self._edges else entry.read():
+        unseen = () if key in self._edges else entry.read()
+        for found in unseen:
             if isinstance(found, Pull):
                 self._batch.resolutions |= self._history.resolutions(found.number)
                 self._batch.found.append(found)
@@ -225,7 +235,9 @@ class Walk:
         if below.oldest < since:
             self._take(self._threads.where(lambda thread: thread.active_at >= since))
             return None
-        return _Rows(self._history.feeds(), below.pages) if self._below or not self._has_enough() else None
+        if not self._below and self._has_enough():
+            return None
+        return _Rows(self._history.feeds(), below.pages)
 
     def _end(self, rows: "_Rows", at: datetime) -> None:
         """The feeds have run out, or reached `since`."""
@@ -242,7 +254,10 @@ class Walk:
 
     def _take_opened_after(self, at: datetime) -> None:
         """No reply is older than its thread, so these threads have been seen whole."""
-        while (key := self._threads.newest_opened_after(at)) and self._may_take(key):
+        while True:
+            key = self._threads.newest_opened_after(at)
+            if not key or not self._may_take(key):
+                return
             self._take([key])
 
     def _may_take(self, key: str) -> bool:
@@ -253,17 +268,24 @@ class Walk:
             waiting = self._threads.waiting[key]
             if thread := self._threads.whole(key):
                 self._batch.found.append(self._finish(thread, waiting.pull))
-                self._taken += not waiting.changed and not all(comment.bot for comment in thread.comments)
+                only_bots = all(comment.bot for comment in thread.comments)
+                if not waiting.changed and not only_bots:
+                    self._taken += 1
             self._threads.remove(key)
             if len(self._batch.found) >= _BATCH:
                 self._flush()
 
     def _flush(self) -> None:
-        stretches = (*filter(None, [self._current]), *self._below)
-        self._edges = {key: at for key, at in self._edges.items() if any(_at_edge(each, at) for each in stretches)}
-        unread = tuple(sorted(self._unread))
-        position = {"stretches": stretches, "edges": self._edges, "waiting": self._threads.waiting}
-        self._keep(self._batch, self._start.model_copy(update={**position, "taken": self._taken, "unread": unread}))
+        stretches = (self._current, *self._below) if self._current else tuple(self._below)
+        self._edges = {key: at for key, at in self._edges.items() if _at_an_edge(stretches, at)}
+        position = {
+            "stretches": stretches,
+            "edges": self._edges,
+            "waiting": self._threads.waiting,
+            "taken": self._taken,
+            "unread": tuple(sorted(self._unread)),
+        }
+        self._keep(self._batch, self._start.model_copy(update=position))
         self._batch = Batch()
 
 
@@ -271,18 +293,24 @@ def _reaches(stretch: Stretch, at: datetime) -> bool:
     return at < stretch.newest - _OVERLAP or at <= stretch.oldest
 
 
-def _at_edge(stretch: Stretch, at: datetime) -> bool:
-    return at == stretch.oldest or stretch.newest - _OVERLAP <= at <= stretch.newest
+def _at_an_edge(stretches: tuple[Stretch, ...], at: datetime) -> bool:
+    return any(at == each.oldest or each.newest - _OVERLAP <= at <= each.newest for each in stretches)
 
 
 class _Rows:
     """Several feeds as one, latest change first."""
 
     def __init__(self, feeds: Mapping[str, Feed], pages: Mapping[str, str] | None) -> None:
-        self._rest: dict[str, Iterator[FeedRow]] = {
-            name: feed(pages[name] if pages else None) for name, feed in feeds.items() if pages is None or name in pages
-        }
-        self._heads = {name: head for name, rest in self._rest.items() if (head := next(rest, None))}
+        """`pages` says where each feed goes on. Without it, all start at the top."""
+        self._rest: dict[str, Iterator[FeedRow]] = {}
+        self._heads: dict[str, FeedRow] = {}
+        for name, feed in feeds.items():
+            if pages is not None and name not in pages:
+                continue  # It has ended.
+            self._rest[name] = feed(pages[name] if pages else None)
+            head = next(self._rest[name], None)
+            if head:
+                self._heads[name] = head
 
     @property
     def pages(self) -> dict[str, str]:
@@ -290,7 +318,10 @@ class _Rows:
 
     def peek(self) -> tuple[str, FeedRow | None]:
         name = self._latest()
-        return (f"{name}:{self._heads[name].key}", self._heads[name]) if name else ("", None)
+        if not name:
+            return "", None
+        head = self._heads[name]
+        return f"{name}:{head.key}", head
 
     def advance(self) -> None:
         name = self._latest()

@@ -76,7 +76,8 @@ class Details:
         self._room |= {number: len(batch) // 2 for number in batch if number not in whole}
         if not whole:
             self._largest = max(1, len(batch) // 2)
-            self._failures += len(batch) == 1
+            if len(batch) == 1:
+                self._failures += 1
         elif self._failures:  # One pull request was at fault, and not the size.
             self._failures, self._largest = 0, _LARGEST_BATCH
 

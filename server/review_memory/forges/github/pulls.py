@@ -15,6 +15,7 @@ from review_memory.forges.github.payloads import account
 from review_memory.forges.payload import dig, is_bot, moment
 from review_memory.forges.quoting import marker
 
+_ACTIONS = "github-actions[bot]"
 _MOST_FILES = 3000  # GitHub lists no more, and does not say that it stopped.
 _STATUS: dict[str, Literal["added", "renamed", "removed"]] = {
     "added": "added",
@@ -95,9 +96,6 @@ def _change(row: Json) -> FileChange:
     )
 
 
-_ACTIONS = "github-actions[bot]"
-
-
 class GitHubReviews:
     def __init__(self, api: Api) -> None:
         self._api = api
@@ -120,16 +118,8 @@ class GitHubReviews:
         roots = {root: rows[0] for root, rows in threads.items()}
         self._without_reactions = {root for root, row in roots.items() if dig(row, "reactions", "total_count") == 0}
         detail = Details(self._api).of(number) if threads else None
-        return [
-            Discussion(
-                notes=tuple(map(_note, threads[root])),
-                path=row["path"],
-                line=row.get("line") or row.get("original_line"),
-                resolved=detail.resolved.get(root) if detail else None,
-                outdated=row.get("line") is None and row.get("subject_type") != "file",
-            )
-            for root, row in roots.items()
-        ]
+        resolved = detail.resolved if detail else {}
+        return [_discussion(rows, resolved.get(root)) for root, rows in threads.items()]
 
     @documented_shape()
     def reactions(self, number: int, note: str) -> list[Reaction]:
@@ -164,6 +154,17 @@ class GitHubReviews:
             if os.environ.get("GITHUB_ACTIONS"):
                 return _ACTIONS
             raise
+
+
+def _discussion(rows: list[Json], resolved: bool | None) -> Discussion:
+    first = rows[0]
+    return Discussion(
+        notes=tuple(map(_note, rows)),
+        path=first["path"],
+        line=first.get("line") or first.get("original_line"),
+        resolved=resolved,
+        outdated=first.get("line") is None and first.get("subject_type") != "file",
+    )
 
 
 @documented_shape()

@@ -80,8 +80,11 @@ class GitLabHistory:
     @documented_shape()
     def _discussions(self, number: int) -> list[Thread]:
         rows = list(self._api.rows(f"{self._root}/merge_requests/{number}/discussions"))
-        authors = (note.get("author") for row in rows for note in row["notes"])
-        self._user_ids |= {author["username"]: int(author["id"]) for author in authors if dig(author, "id")}
+        for row in rows:
+            for note in row["notes"]:
+                author = note.get("author")
+                if dig(author, "id"):
+                    self._user_ids[author["username"]] = int(author["id"])
         for row in rows:
             row["notes"] = [self._accounts.marked(note) for note in row["notes"] if not note.get("system")]
         found = (gitlab.discussion(row, self._places[number]) for row in rows)

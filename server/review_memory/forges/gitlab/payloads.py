@@ -96,10 +96,10 @@ def _comment(note: Payload) -> Comment:
 
 
 def _event(event: Payload, place: Place) -> Iterator[Found]:
-    subject = event["object_attributes"]
+    subject, request = event["object_attributes"], event.get("merge_request")
     if event["object_kind"] == "merge_request":
         yield merge_request(subject, place)
-    elif event["object_kind"] == "note" and (request := event.get("merge_request")):
+    elif event["object_kind"] == "note" and request:
         yield merge_request(request, place)
         note = subject | {
             "body": subject["note"],

@@ -1,5 +1,6 @@
 """GitLab's merge requests and the comments on them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 from urllib.parse import quote
@@ -13,6 +14,7 @@ from review_memory.forges.gitlab.payloads import is_bot_account
 from review_memory.forges.payload import dig, moment
 
 _DIFFS_PAGE = 30  # GitLab serves no more, and some versions answer 500 when asked to.
+_REACTIONS = {"thumbsup": "+1", "thumbsdown": "-1"}
 _STATES: dict[str, Literal["merged", "closed"]] = {"merged": "merged", "closed": "closed"}
 _STATUS: dict[str, Literal["added", "renamed", "removed"]] = {
     "new_file": "added",
@@ -106,18 +108,22 @@ def _pull(row: Json) -> PullRequest:
 
 
 def _change(row: Json) -> FileChange:
-    diff = row.get("diff") or ""
-    start = 0 if diff.startswith("@@") else diff.find("\n@@") + 1 or None  # Some versions put file headers first.
-    only_moved = row.get("renamed_file") and not (diff or row.get("too_large") or row.get("collapsed"))
     return FileChange(
         path=row["new_path"],
         old_path=row.get("old_path") or row["new_path"],
         status=next((status for flag, status in _STATUS.items() if row.get(flag)), "modified"),
-        patch=diff[start:].removesuffix("\n") if start is not None else "" if only_moved else None,
+        patch=_hunks(row),
     )
 
 
-_REACTIONS = {"thumbsup": "+1", "thumbsdown": "-1"}
+def _hunks(row: Json) -> str | None:
+    """Empty for a file that was only moved, and None if GitLab withheld them."""
+    diff: str = row.get("diff") or ""
+    first_hunk = re.search(r"(?m)^@@", diff)  # Some versions put file headers first.
+    if first_hunk:
+        return diff[first_hunk.start() :].removesuffix("\n")
+    only_moved = row.get("renamed_file") and not (diff or row.get("too_large") or row.get("collapsed"))
+    return "" if only_moved else None
 
 
 class GitLabReviews:
@@ -133,22 +139,29 @@ class GitLabReviews:
 
     @documented_shape()
     def conversation(self, number: int) -> list[Note]:
-        threads = (notes for notes, _ in self._threads(number) if not notes[0].get("position"))
-        return [self._note(number, note) for notes in threads for note in notes]
+        general = []
+        for notes, _ in self._threads(number):
+            if not notes[0].get("position"):
+                general += [self._note(number, note) for note in notes]
+        return general
 
     @documented_shape()
     def discussions(self, number: int) -> list[Discussion]:
-        return [
-            Discussion(
+        inline = []
+        for notes, outdated in self._threads(number):
+            first = notes[0]
+            position = first.get("position")
+            if not position:
+                continue
+            discussion = Discussion(
                 notes=tuple(self._note(number, note) for note in notes),
                 path=position.get("new_path") or position.get("old_path"),
                 line=position.get("new_line") or position.get("old_line"),
-                resolved=bool(notes[0].get("resolved")) if notes[0].get("resolvable") else None,
+                resolved=bool(first.get("resolved")) if first.get("resolvable") else None,
                 outdated=outdated,
             )
-            for notes, outdated in self._threads(number)
-            if (position := notes[0].get("position"))
-        ]
+            inline.append(discussion)
+        return inline
 
     @documented_shape()
     def reactions(self, number: int, note: str) -> list[Reaction]:
@@ -173,8 +186,9 @@ class GitLabReviews:
                 "new_path": comment.path,
                 "old_path": comment.old_path or comment.path,
                 "new_line": comment.line,
-                **({"old_line": comment.old_line} if comment.old_line else {}),
             }
+            if comment.old_line:
+                position["old_line"] = comment.old_line
             self._api.write("POST", f"{self._root}/{number}/discussions", {"body": comment.text, "position": position})
 
     def _threads(self, number: int) -> Iterator[tuple[list[Json], bool]]:
