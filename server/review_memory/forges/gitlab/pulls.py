@@ -37,7 +37,8 @@ class GitLabPulls:
 
     @documented_shape()
     def open(self) -> list[PullRequest]:
-        return [_pull(self._accounts.marked(row)) for row in self._api.rows(self._root, state="opened")]
+        rows = list(self._api.rows(self._root, state="opened"))  # Pages shift with time, so lookups come after.
+        return [_pull(self._accounts.marked(row)) for row in rows]
 
     @documented_shape()
     def get(self, number: int) -> PullRequest:
