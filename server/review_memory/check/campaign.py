@@ -95,6 +95,14 @@ def _model(engine: Engine | None) -> Engine:
     return engine
 
 
+def _exit_code(stop: ReviewMemoryError | None, outcomes: Counter[str]) -> int:
+    if isinstance(stop, UsageError):
+        return 2
+    if stop or outcomes["incomplete"] or outcomes["failed"]:
+        return 3
+    return 1 if outcomes["findings"] else 0
+
+
 @contextmanager
 def _lease(store: Store) -> Iterator[None]:
     """The system frees it when the process ends, however it ends."""
@@ -115,7 +123,7 @@ class _Campaign:
         self._outcomes: dict[int, PullOutcome] = {}
         self._standards: dict[str, Standard] = {}
         self._subjects: dict[int, Subject] = {}
-        self._judges: list[tuple[int, Judge]] = []  # One a turn, by pull request.
+        self._judges: dict[int, list[Judge]] = {}  # By pull request, one a turn.
 
     def run(self, forge: Forge, engine: Engine) -> None:
         self._pulls = forge.pulls.open()
@@ -123,33 +131,45 @@ class _Campaign:
             forge.reviews.account()
         due = self._triage(forge, engine)
         unpark_all(self._store)  # Nobody is here to say --retry-parked after an outage.
-        short = [pull for place, pull in enumerate(due) if self._check(forge, engine, pull, len(due) - place)]
+        short = []
+        for place, pull in enumerate(due):
+            could_use_more = self._check(forge, engine, pull, waiting=len(due) - place)
+            if could_use_more:
+                short.append(pull)
         for place, pull in enumerate(short):  # What the small ones left over goes to the large.
             if self._left.calls and self._left.tokens >= _LEAST_SHARE.tokens:
-                self._check(forge, engine, pull, len(short) - place)
+                self._check(forge, engine, pull, waiting=len(short) - place)
         self._close_books(forge)
 
     def report(self, stop: ReviewMemoryError | None) -> CampaignReport:
-        for pull in (pull for pull in self._pulls if pull.number not in self._outcomes):
-            self._settle(pull, "blocked", "The run ended before its turn.")
+        for pull in self._pulls:
+            if pull.number not in self._outcomes:
+                self._settle(pull, "blocked", "The run ended before its turn.")
         pulls = [self._outcomes[number] for number in sorted(self._outcomes)]
         outcomes = Counter[str](each.outcome for each in pulls)
-        code = 3 if outcomes["incomplete"] or outcomes["failed"] else 1 if outcomes["findings"] else 0
+        coverage = Counter[str]()
+        for each in pulls:
+            coverage += Counter(each.coverage)
+        first_turns = [judges[0] for judges in self._judges.values()]  # A later turn finds the first's answers cached.
         return CampaignReport(
             started_at=self._started,
             seconds=round(time.monotonic() - self._clock, 2),
             blocked=str(stop) if stop else None,
-            exit_code=(2 if isinstance(stop, UsageError) else 3) if stop else code,
+            exit_code=_exit_code(stop, outcomes),
             outcomes=outcomes,
-            coverage=sum((Counter(each.coverage) for each in pulls), Counter[str]()),
+            coverage=coverage,
             usage=self._usage,
-            cached=sum(judge.cached for judge in dict(reversed(self._judges)).values()),  # Of first turns.
+            cached=sum(judge.cached for judge in first_turns),
             pulls=tuple(pulls),
         )
 
     @property
     def _usage(self) -> Usage:
-        return sum((judge.usage for _, judge in self._judges), Usage())
+        usage = Usage()
+        for judges in self._judges.values():
+            for judge in judges:
+                usage += judge.usage
+        return usage
 
     @property
     def _left(self) -> Budget:
@@ -158,6 +178,7 @@ class _Campaign:
     def _triage(self, forge: Forge, engine: Engine) -> list[PullRequest]:
         """Every base's config is read before the first call. Whoever has waited longest for a turn goes first."""
         due = []
+        last_turn: dict[int, float] = {}
         for pull in self._pulls:
             if pull.draft or pull.bot:
                 self._settle(pull, "skipped", "draft" if pull.draft else "bot")
@@ -174,8 +195,9 @@ class _Campaign:
                     self._settle(pull, "skipped", "head already checked", settled.findings if settled else ())
                 else:
                     self._subjects[pull.number] = subject
-                    due.append((earlier.at.timestamp() if earlier else 0, pull.number, pull))
-        return [pull for *_, pull in sorted(due, key=lambda row: row[:2])]
+                    last_turn[pull.number] = earlier.at.timestamp() if earlier else 0
+                    due.append(pull)
+        return sorted(due, key=lambda pull: (last_turn[pull.number], pull.number))
 
     def _subject(self, forge: Forge, pull: PullRequest) -> Subject:
         if pull.base_branch not in self._standards:
@@ -192,7 +214,7 @@ class _Campaign:
         calls = min(left.calls, max(_LEAST_SHARE.calls, left.calls // waiting))
         tokens = min(left.tokens, max(_LEAST_SHARE.tokens, left.tokens // waiting))
         judge = Judge(engine, Budget(calls=calls, tokens=tokens))
-        self._judges.append((pull.number, judge))
+        self._judges.setdefault(pull.number, []).append(judge)
         checked = None
         with self._isolated(pull):
             checked = self._subjects[pull.number].afresh().judged_by(judge)

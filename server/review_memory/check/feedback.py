@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from review_memory.check.change import Change
+from review_memory.check.change import Change, Hunk
 from review_memory.check.results import Checked
 from review_memory.check.review import finding_key
 from review_memory.core.errors import ReviewMemoryError
@@ -32,13 +32,15 @@ def record_feedback(
     except ReviewMemoryError as error:
         store.warnings.append(f"The replies on pull request {pull.number} were not read. {error}")
         return Counter()
-    occasion, outcomes = pull_occasion(forge.site.project, pull.number), Counter[FindingFate]()
+    occasion = pull_occasion(forge.site.project, pull.number)
+    outcomes = Counter[FindingFate]()
     with store.lock():
         for remark, opinion in zip(remarks, opinions, strict=True):
             key = digest(occasion, remark.id)[:16]
             earlier = next((each.outcome for each in store.feedback.many([key])), None)
             fate = _fate(remark, remarks, *latest) if latest else None
-            outcomes[outcome := _outcome(opinion, fate or earlier, pull)] += 1
+            outcome = _outcome(opinion, fate or earlier, pull)
+            outcomes[outcome] += 1
             if outcome != earlier:
                 store.feedback.put(
                     Feedback(
@@ -59,7 +61,9 @@ def _outcome(opinion: FindingFate | None, fate: FindingFate | None, pull: PullRe
         return opinion
     if fate and fate in ("fixed", "obsolete"):
         return fate
-    return opinion or ("obsolete" if pull.state == "closed" else "unresolved")
+    if opinion:
+        return opinion
+    return "obsolete" if pull.state == "closed" else "unresolved"
 
 
 def _opinion(remark: PostedRemark, authorities: Authorities) -> FindingFate | None:
@@ -67,7 +71,9 @@ def _opinion(remark: PostedRemark, authorities: Authorities) -> FindingFate | No
     voices = {each.author: int(each.name) for each in remark.reactions if each.name in ("+1", "-1")}
     voices |= {reply.author: -1 for reply in remark.replies if _REJECTION.match(reply.text)}
     balance = sum(voice for author, voice in voices.items() if author and authorities.of(author) != "outsider")
-    return "accepted" if balance > 0 else "rejected" if balance < 0 else None
+    if balance == 0:
+        return None
+    return "accepted" if balance > 0 else "rejected"
 
 
 def _fate(
@@ -77,16 +83,28 @@ def _fate(
     path, rule = remark.discussion.path, remark.rule_id
     if any(hunk.path == path and hunk.status == "unavailable" for hunk in checked.hunks):
         return None
-    hunks = [hunk for hunk in change.hunks if hunk.path == path and any(each.id == rule for each in hunk.rules)]
+    in_file = [hunk for hunk in change.hunks if hunk.path == path]
+    hunks = [hunk for hunk in in_file if rule in {each.id for each in hunk.rules}]
     if not hunks and not _is_restored(change, path or "", rule):
         return "obsolete"
-    key, _, nth = remark.id.partition("-")
-    left = sum(finding_key(rule, hunk.path, line.text) == key for hunk in hunks for line in hunk.changed)
-    if left >= (int(nth) if nth.isdecimal() else 1):  # Whatever the model says now, the line is still there.
+    if _is_still_there(remark, hunks):  # Whatever the model says now.
         return "unresolved"
-    found = {each.id for each in checked.findings if each.rule == rule and (each.path == path or not hunks)}  # Renamed?
-    reworded = found - {each.id for each in remarks if each.head == remark.head}
-    return "obsolete" if reworded else "fixed"
+    found = [each for each in checked.findings if each.rule == rule]
+    if hunks:  # Without any, the file may have been renamed.
+        found = [each for each in found if each.path == path]
+    posted_with_it = {each.id for each in remarks if each.head == remark.head}
+    is_reworded = any(each.id not in posted_with_it for each in found)
+    return "obsolete" if is_reworded else "fixed"
+
+
+def _is_still_there(remark: PostedRemark, hunks: Sequence[Hunk]) -> bool:
+    """A remark on the second of two equal lines needs both to be left."""
+    key, _, nth = remark.id.partition("-")
+    needed = int(nth) if nth.isdecimal() else 1
+    keys = []
+    for hunk in hunks:
+        keys += [finding_key(remark.rule_id, hunk.path, line.text) for line in hunk.changed]
+    return keys.count(key) >= needed
 
 
 def _is_restored(change: Change, path: str, rule_id: str) -> bool:

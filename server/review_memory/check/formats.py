@@ -38,8 +38,10 @@ class Lint(NamedTuple):
 
 
 def read_sarif(file: Path) -> list[Lint]:
+    lints: list[Lint] = []
     try:
-        lints = [lint for run in json.loads(file.read_bytes())["runs"] for lint in _lints(run)]
+        for run in json.loads(file.read_bytes())["runs"]:
+            lints += _lints(run)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise ReviewMemoryError(f"{file} is not a SARIF 2.1.0 log. Ask the linter for SARIF output.") from None
     redactor = Redactor()
@@ -52,9 +54,12 @@ def _lints(run: Any) -> Iterator[Lint]:
         if result.get("suppressions") or result.get("kind", "fail") != "fail":
             continue  # Nobody was told, so saying it is no repeat.
         message = f"{result.get('ruleId') or ''} {dig(result, 'message', 'text') or ''}"
-        for place in (dig(location, "physicalLocation") for location in result.get("locations") or ()):
-            if first := dig(place, "region", "startLine"):
-                yield Lint(_path(run, place), int(first), int(dig(place, "region", "endLine") or first), message)
+        for location in result.get("locations") or ():
+            place = dig(location, "physicalLocation")
+            first = dig(place, "region", "startLine")
+            if first:
+                last = dig(place, "region", "endLine") or first
+                yield Lint(_path(run, place), int(first), int(last), message)
 
 
 def _path(run: Any, place: Any) -> str:
@@ -138,9 +143,13 @@ def _level(finding: Finding) -> str:
 
 def _explained(finding: Finding) -> str:
     lines = [finding.rule_text, finding.reason, f"Fix: {finding.fix}"]
-    lines += [f"Removed: {finding.quote}"] if finding.removed else []
-    lines += [f"Taught by {finding.taught_by}"] if finding.taught_by else []
-    return "\n".join(lines if finding.verified else [*lines, "Not verified."])
+    if finding.removed:
+        lines.append(f"Removed: {finding.quote}")
+    if finding.taught_by:
+        lines.append(f"Taught by {finding.taught_by}")
+    if not finding.verified:
+        lines.append("Not verified.")
+    return "\n".join(lines)
 
 
 def _command(name: str, text: str, properties: dict[str, str]) -> str:

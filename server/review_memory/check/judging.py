@@ -39,8 +39,13 @@ class Judge:
 
     def review(self, review: Review) -> Checked:
         self.broken = NO_MODEL if self.engine.name == OFFLINE_ENGINE else None
-        stops = {stage.form.name: stop for stage in review.passes() if stage.tasks and (stop := self._ask(stage))}
-        return _report(review, self.engine.name, stops).model_copy(update={"usage": self.usage, "cached": self.cached})
+        stops = {}
+        for stage in review.passes():
+            stop = self._ask(stage) if stage.tasks else None
+            if stop:
+                stops[stage.form.name] = stop
+        checked = _report(review, self.engine.name, stops)
+        return checked.model_copy(update={"usage": self.usage, "cached": self.cached})
 
     def _ask(self, stage: Stage) -> str | None:
         """Returns why the pass ended early."""

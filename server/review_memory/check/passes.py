@@ -19,7 +19,11 @@ def anchors(quote: str, hunk_text: str) -> list[int]:
     parts = [part for part in quote.split("\n") if part.strip()]
     if not all(quote_occurs(part, hunk_text) for part in parts):
         return []
-    return next(filter(None, (_rows_with(part, rows) for part in parts)), [])
+    for part in parts:
+        found = _rows_with(part, rows)
+        if found:
+            return found
+    return []
 
 
 def squeezed(text: str) -> str:

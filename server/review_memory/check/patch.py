@@ -70,6 +70,7 @@ _PADDED_HEADER = re.compile(r"(?m)^(?:diff --git|---|\+\+\+|rename to) \S.* $") 
 _MOVED = re.compile(r"(?m)^(?:rename|copy) to (.*)")
 _BINARY = re.compile(r"(?m)^(?:Binary files? .* (?:differ|has changed)|GIT binary patch)$")
 _ONE_SIDED = re.compile(r"(?m)^Only in (.+?): (.+)$")  # `diff -r` without -N.
+_STRAY_ROW = re.compile(r"\+(?!\+\+ )|-(?!-- |- ?$)|@@ (?!-\d)")  # Neither a header nor a mail's signature.
 _NO_FILE = "/dev/null"
 
 Whole = Literal["new", "deleted"]
@@ -101,7 +102,9 @@ def read_patch(content: bytes) -> list[FileDiff]:
     """A patch from a person, as a shell, an editor or a mail program may have left it."""
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = content.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").replace("\r\n", "\n")
-    text = _PADDED_HEADER.sub(lambda found: found[0].rstrip(" "), text if "\n" in text else text.replace("\r", "\n"))
+    if "\n" not in text:
+        text = text.replace("\r", "\n")
+    text = _PADDED_HEADER.sub(lambda found: found[0].rstrip(" "), text)
     if re.search(r"(?m)^\x1b\[[0-9;]*m@@ ", text):
         text = without_colour(text)
     if re.search(r"(?m)^@@@+ -\d", text):
@@ -142,11 +145,14 @@ def git_section(section: str) -> Iterator[FileDiff]:
         if re.search(r"(?m)^@@ ", section):
             raise _damaged(f"the hunks of {path} have no --- and +++ lines")
         yield FileDiff(path, unread="binary" if _BINARY.search(header) else None, renamed=bool(moved))
-    elif is_binary("\n".join(_CONTENT.findall(section, section.find("\n", body.end()), body.end() + SNIFFED))):
+        return
+    hunks_start = section.find("\n", body.end())
+    first_rows = _CONTENT.findall(section, hunks_start, body.end() + SNIFFED)
+    if is_binary("\n".join(first_rows)):
         yield FileDiff(path, unread="binary")
-    else:
-        for file in _unified(section[body.start() :]):
-            yield file._replace(renamed=bool(moved))
+        return
+    for file in _unified(section[body.start() :]):
+        yield file._replace(renamed=bool(moved))
 
 
 def _repeated_name(names: str) -> str:
@@ -165,14 +171,20 @@ def _unified(text: str) -> Iterator[FileDiff]:
             raise _damaged(f"{_path(file)} has no hunk header like `@@ -1,2 +1,3 @@`")
         for hunk in file:
             _require_end(hunk, rows)
-        whole: Whole | None = "new" if file.is_added_file else "deleted" if file.is_removed_file else None
-        yield FileDiff(_path(file), tuple(map(_block, file)), "binary" if file.is_binary_file else None, whole)
+        blocks = tuple(map(_block, file))
+        yield FileDiff(_path(file), blocks, unread="binary" if file.is_binary_file else None, whole=_whole(file))
+
+
+def _whole(file: PatchedFile) -> Whole | None:
+    if file.is_added_file:
+        return "new"
+    return "deleted" if file.is_removed_file else None
 
 
 def _require_end(hunk: Hunk, rows: list[str]) -> None:
     """Lines beyond a header's count would otherwise go unchecked without a word."""
     end = max((line.diff_line_no or 0 for line in hunk), default=0)
-    if end and re.match(r"\+(?!\+\+ )|-(?!-- |- ?$)|@@ (?!-\d)", "".join(rows[end : end + 1])):
+    if 0 < end < len(rows) and _STRAY_ROW.match(rows[end]):
         raise _damaged("hunk is longer than expected")
 
 
@@ -187,7 +199,8 @@ def _block(hunk: Hunk) -> Block:
         if line.line_type in ("+", "-", " "):
             text = line.value.removesuffix("\n").removesuffix("\r")
             lines.append(Line(line.line_type, max(1, min(number, last)), text))
-            number += line.line_type != "-"
+            if line.line_type != "-":
+                number += 1
     return Block(hunk.section_header, tuple(lines))
 
 

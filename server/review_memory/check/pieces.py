@@ -13,30 +13,39 @@ _LEAST_BYTES, _MOST_BYTES = 2000, 8000
 _LINES_A_CUT = 64
 _PART = re.compile(r".{1,1000}\Z|.{500,999}[\s;,]|.{1000}")  # A name that is cut in two cannot be seen or quoted.
 _CONTEXT = 3
+_ROW = re.compile(r"[^\n]+")
 
 
 class LineRedactor(Redactor):
     """A secret of several lines leaves a marker on each, so that the lines after it keep their numbers."""
 
     def clean_file(self, file: FileDiff) -> FileDiff:
-        rows = [text for block in file.blocks for text in (block.heading, *(line.text for line in block.lines))]
-        cleaned = iter(self.clean("\n".join(row.replace("\r", " ") for row in rows)).split("\n"))
-        blocks = [
-            Block(next(cleaned), tuple(Line(line.sign, line.number, next(cleaned)) for line in block.lines))
-            for block in file.blocks
-        ]
+        rows = []
+        for block in file.blocks:
+            rows += [block.heading, *(line.text for line in block.lines)]
+        text = "\n".join(rows).replace("\r", " ")
+        cleaned = iter(self.clean(text).split("\n"))
+        blocks = []
+        for block in file.blocks:
+            heading = next(cleaned)
+            lines = [Line(line.sign, line.number, next(cleaned)) for line in block.lines]
+            blocks.append(Block(heading, tuple(lines)))
         return file._replace(blocks=tuple(blocks))
 
     def _replace(self, text: str, spans: list[Span]) -> str:
-        row = re.compile(r"[^\n]+")
-        parts = [Span(*part.span(), span.kind) for span in spans for part in row.finditer(text, span.start, span.end)]
+        parts = []
+        for span in spans:
+            parts += [Span(*row.span(), span.kind) for row in _ROW.finditer(text, span.start, span.end)]
         return super()._replace(text, parts)
 
 
 def pieces(block: Block) -> Iterator[Block]:
     """Each piece holds a changed line, and repeats the end of the one before as context."""
+    short_lines = []
+    for line in block.lines:
+        short_lines += _parts(line)
     before: list[Line] = []
-    for lines in _cut([part for line in block.lines for part in _parts(line)]):
+    for lines in _cut(short_lines):
         if any(line.sign != " " for line in lines):
             yield Block(block.heading, (*before, *lines))
         before = [Line(" ", line.number, line.text[-200:]) for line in lines[-_CONTEXT:] if line.sign != "-"]

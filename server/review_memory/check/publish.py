@@ -57,7 +57,9 @@ def _remark(finding: Finding) -> Remark:
 
 
 def _explained(finding: Finding) -> tuple[str, ...]:
-    quote = f"{'Removed: ' if finding.removed else ''}{code(shorten(finding.quote, 200))}"
+    quote = code(shorten(finding.quote, 200))
+    if finding.removed:
+        quote = f"Removed: {quote}"
     return quote, prose(finding.reason), f"Fix: {prose(finding.fix)}"
 
 
@@ -66,10 +68,14 @@ def _summary(checked: Checked, pull: PullRequest, in_full: Container[str]) -> st
     missed = sorted({hunk.path for hunk in checked.hunks if hunk.status == "unavailable"})
     findings = sorted(checked.findings, key=lambda finding: finding.id not in in_full)
     rows = [_row(finding, finding.id in in_full) for finding in findings[:_MOST_LISTED]]
-    rows += [f"- and {len(findings) - _MOST_LISTED:,} more"] if len(findings) > _MOST_LISTED else []
-    parts = [f"{_TITLE}{checked.verdict}** at {code(pull.head[:8])}: {checked.extent}.", "\n".join(rows)]
-    parts += [f"Not fully checked: {', '.join(map(code, missed[:_MOST_LISTED]))}"] if missed else []
-    return "\n\n".join(filter(None, parts))
+    if len(findings) > _MOST_LISTED:
+        rows.append(f"- and {len(findings) - _MOST_LISTED:,} more")
+    parts = [f"{_TITLE}{checked.verdict}** at {code(pull.head[:8])}: {checked.extent}."]
+    if rows:
+        parts.append("\n".join(rows))
+    if missed:
+        parts.append(f"Not fully checked: {', '.join(map(code, missed[:_MOST_LISTED]))}")
+    return "\n\n".join(parts)
 
 
 def _row(finding: Finding, in_full: bool) -> str:

@@ -21,7 +21,8 @@ def base_commit(store: Store, pull: PullRequest) -> str:
     repo, branch = store.repo, pull.base_branch
     tracking = f"refs/remotes/{base_remote(repo)}/{branch}"
     fetched = fetch_ref(repo, f"+refs/heads/{branch}:{tracking}")
-    if not (commit := repo.commit(tracking) or repo.commit(pull.base)):
+    commit = repo.commit(tracking) or repo.commit(pull.base)
+    if not commit:
         raise StoppedPartWay(f"The rules come from the branch {branch}, which is not here. Fetch it first.")
     if not fetched:
         store.warnings.append(f"The branch {branch} could not be fetched, so its last known rules are used.")
@@ -43,11 +44,14 @@ def pull_diff(repo: Repository, forge: Forge, pull: PullRequest, base: str) -> l
         if whole := _from_git(repo, forge, pull, base):
             return whole
         raise
-    if (head := forge.pulls.get(pull.number).head) != pull.head:
+    head = forge.pulls.get(pull.number).head
+    if head != pull.head:
         raise HeadMoved(pull.number, pull.head, head)
     if any(file.unread == "withheld" for file in files):
-        found = {file.path: file for file in _from_git(repo, forge, pull, base)}
-        return [found.get(file.path, file) if file.unread else file for file in files]
+        from_git = {file.path: file for file in _from_git(repo, forge, pull, base)}
+        for place, file in enumerate(files):
+            if file.unread and file.path in from_git:
+                files[place] = from_git[file.path]
     return files
 
 

@@ -31,8 +31,10 @@ class Request(Frozen):
     notes: tuple[str, ...] = ()  # How the change was chosen, where that may come as a surprise.
 
     def without(self, store: Store, *files: Path) -> Self:
-        inside = [real for file in files if (real := file.resolve()).is_relative_to(store.repo.root)]
-        names = {*self.own_files, *(file.relative_to(store.repo.root).as_posix() for file in inside)}
+        names = set(self.own_files)
+        for file in map(Path.resolve, files):
+            if file.is_relative_to(store.repo.root):
+                names.add(file.relative_to(store.repo.root).as_posix())
         return self.model_copy(update={"own_files": tuple(sorted(names))})
 
     def validated(self) -> Self:

@@ -68,21 +68,29 @@ class Checked(Frozen):
         found = counted(len(self.findings), "finding")
         if self.outcome == "incomplete":
             return f"Incomplete: {found} so far"
-        return found if self.findings else "No findings" if self.coverage["covered"] else "Nothing to judge"
+        if self.findings:
+            return found
+        return "No findings" if self.coverage["covered"] else "Nothing to judge"
 
     @property
     def extent(self) -> str:
         """Such as "3 hunks covered, 2 skipped (binary)"."""
-        skipped = self.why_skipped
+        if not self.hunks:
+            return "nothing has changed"
         parts = [f"{counted(self.coverage['covered'], 'hunk')} covered"]
-        parts += [f"{self.coverage['skipped']:,} skipped ({skipped})"] if skipped else []
-        parts += [f"{number:,} unavailable"] if (number := self.coverage["unavailable"]) else []
-        return ", ".join(parts) if self.hunks else "nothing has changed"
+        if self.why_skipped:
+            parts.append(f"{self.coverage['skipped']:,} skipped ({self.why_skipped})")
+        if self.coverage["unavailable"]:
+            parts.append(f"{self.coverage['unavailable']:,} unavailable")
+        return ", ".join(parts)
 
     @property
     def gaps(self) -> list[str]:
         """Why hunks are unavailable, one sentence a cause."""
         missed = [hunk for hunk in self.hunks if hunk.status == "unavailable"]
-        first = {hunk.reason: one_line(hunk.path) for hunk in reversed(missed)}
-        causes = Counter(hunk.reason for hunk in missed).most_common()
-        return [f"{first[why]}{f' and {number - 1:,} more' if number > 1 else ''}: {why}" for why, number in causes]
+        first_path = {hunk.reason: one_line(hunk.path) for hunk in reversed(missed)}
+        sentences = []
+        for why, number in Counter(hunk.reason for hunk in missed).most_common():
+            others = f" and {number - 1:,} more" if number > 1 else ""
+            sentences.append(f"{first_path[why]}{others}: {why}")
+        return sentences

@@ -61,7 +61,8 @@ def _fitted(checked: Checked) -> dict[str, Any]:
         result["notes"].append(f"Only {_MOST_HUNKS} hunks are listed; `coverage` counts them all.")
     room = PACKET_BYTES - printed_size(result)
     for finding in findings:
-        if (room := room - printed_size(finding)) < 0 and result["findings"]:
+        room -= printed_size(finding)
+        if room < 0 and result["findings"]:
             result["notes"].append(f"There are {len(findings):,} findings. Fix these, and check again for the rest.")
             break
         result["findings"].append(finding)

@@ -18,10 +18,15 @@ def show_checked(checked: Checked) -> None:
     for finding in checked.findings:
         _show_finding(finding)
     say(f"{checked.verdict} in {checked.change}: {checked.extent}.", _STYLES.get(checked.outcome, "red"))
-    asides = [f"{counted(checked.refuted, 'suspicion')} fell in the second pass."] if checked.refuted else []
-    asides += [f"{counted(checked.linted, 'finding')} left to the linter."] if checked.linted else []
-    asides += [describe_usage(checked.usage)] if checked.usage.calls else []
-    asides += [f"{counted(checked.cached, 'answer')} from the cache."] if checked.cached else []
+    asides = []
+    if checked.refuted:
+        asides.append(f"{counted(checked.refuted, 'suspicion')} fell in the second pass.")
+    if checked.linted:
+        asides.append(f"{counted(checked.linted, 'finding')} left to the linter.")
+    if checked.usage.calls:
+        asides.append(describe_usage(checked.usage))
+    if checked.cached:
+        asides.append(f"{counted(checked.cached, 'answer')} from the cache.")
     if asides:
         note(" ".join(asides), "dim")
     for line in checked.notes:
@@ -30,7 +35,9 @@ def show_checked(checked: Checked) -> None:
 
 def show_campaign(report: "CampaignReport", path: Path) -> None:
     for pull in report.pulls:
-        detail = pull.reason or (counted(len(pull.findings), "finding") if pull.findings else "")
+        detail = pull.reason
+        if pull.findings and not detail:
+            detail = counted(len(pull.findings), "finding")
         say(f"{pull.number:>6}  {pull.outcome:<10}  {one_line(detail)}".rstrip(), _STYLES.get(pull.outcome, "red"))
         if pull.outcome != "skipped":
             for finding in pull.findings:
@@ -42,9 +49,15 @@ def show_campaign(report: "CampaignReport", path: Path) -> None:
 
 
 def _show_finding(finding: Finding) -> None:
-    marks = [f"commit {finding.commit[:8]}"] if finding.commit else []
-    marks += ["high risk"] * (finding.risk == "high") + ["not verified"] * (not finding.verified)
-    say(one_line(f"{finding.path}:{finding.line}") + (f"  ({', '.join(marks)})" if marks else ""), "bold")
+    marks = []
+    if finding.commit:
+        marks.append(f"commit {finding.commit[:8]}")
+    if finding.risk == "high":
+        marks.append("high risk")
+    if not finding.verified:
+        marks.append("not verified")
+    place = one_line(f"{finding.path}:{finding.line}")
+    say(f"{place}  ({', '.join(marks)})" if marks else place, "bold")
     rows = [
         ("  Removed" if finding.removed else "  Line", shorten(finding.quote, 240), "yellow"),
         ("  Rule", f"{finding.rule_text} ({finding.rule})", ""),

@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -124,20 +125,25 @@ def command(judging: Judging, **values: Any) -> int:
 
 
 def _check(store: Store, asked: _Asked, options: Judging) -> int:
-    request, answers = (
-        _resumed(store, asked, options.answers) if options.answers else (_request(store, asked, options), None)
-    )
+    if options.answers:
+        request, answers = _resumed(store, asked, options.answers)
+    else:
+        request, answers = _request(store, asked, options), None
     with open_subject(store, request) as subject:
         first = subject.review.first_pass()
         engine = choose_engine(options, first)
         if options.dry_run:
             _show_notes(request)
             expected = estimate(first, engine.name)
-            print_json(expected) if options.as_json else say(describe_estimate(expected, first.form))
+            if options.as_json:
+                print_json(expected)
+            else:
+                say(describe_estimate(expected, first.form))
             return 0
         if options.retry_parked:
             unpark(store, VERIFYING)
-        if by_agent := engine.name == AGENT_ENGINE:
+        by_agent = engine.name == AGENT_ENGINE
+        if by_agent:
             result = subject.exchange(answers)
         else:
             result = subject.judged_by(Judge(engine, options.budget, judge_with_progress))
@@ -184,7 +190,7 @@ def _request(store: Store, asked: _Asked, options: Judging) -> Request:
         pr=asked.pr,
         trial=asked.trial,
         publish=asked.publish,
-        lints=tuple(lint for file in asked.sarif_in for lint in read_sarif(file)),
+        lints=tuple(chain.from_iterable(map(read_sarif, asked.sarif_in))),
         limit=options.limit,
     ).without(store, *asked.sarif_in)
 
@@ -219,7 +225,10 @@ def _campaign(store: Store, asked: _Asked, options: Judging) -> int:
     report = run_campaign(
         store, lambda: configured_engine(options.engine, options.concurrency), options.budget, publish=asked.publish
     )
-    print_json(report) if options.as_json else show_campaign(report, report_path(store))
+    if options.as_json:
+        print_json(report)
+    else:
+        show_campaign(report, report_path(store))
     if report.blocked:
         note(f"stopped: {report.blocked}", "red")
     return report.exit_code
