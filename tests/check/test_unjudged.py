@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 
 import pytest
@@ -105,6 +106,41 @@ def test_a_conflict_in_the_index_is_not_a_clean_stage(clone, rule, check):
     clone.commit({"cart.py": "a = 2\n"})
     clone.git("read-tree", "-m", "main^", "main", "topic")
     assert states(check("--staged", *AGENT, code=3)) == {"cart.py": "unavailable"}
+
+
+@pytest.fixture
+def git_obeys_permissions(tmp_path, monkeypatch):
+    """Root reads everything, so its git is started without that right."""
+    if sys.platform == "win32":
+        pytest.skip("needs POSIX permissions")
+    if os.geteuid():
+        return
+    if not shutil.which("setpriv"):
+        pytest.skip("root needs setpriv")
+    wrapper = tmp_path / "unprivileged" / "git"
+    wrapper.parent.mkdir()
+    rights = "-dac_override,-dac_read_search"
+    wrapper.write_text(
+        f'#!/bin/sh\nexec setpriv --bounding-set={rights} --inh-caps={rights} {shutil.which("git")} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{wrapper.parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def test_a_folder_that_cannot_be_listed_is_not_clean(clone, rule, check, git_obeys_permissions):
+    folders = ("locked", "open/it's: größer", "tracked", "ignored")
+    clone.commit({".gitignore": "ignored/\n", "tracked/old.txt": "x\n"})
+    for folder in folders:
+        clone.write({f"{folder}/cart.py": "print(1)\n"})
+        (clone.root / folder).chmod(0o100)
+    try:
+        result = check(*AGENT, code=3)
+    finally:
+        for folder in folders:
+            (clone.root / folder).chmod(0o700)
+
+    assert states(result) == {f"{folder}/": "unavailable" for folder in folders if folder != "ignored"}
+    assert ".gitignore" in result["hunks"][0]["reason"]
 
 
 def test_a_sparse_checkout_has_its_rules_and_settings(clone, rule, check):

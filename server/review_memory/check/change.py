@@ -72,6 +72,7 @@ def _attributed(tree: Tree, paths: Collection[str]) -> set[str]:
 _WHY_UNREAD = {
     "withheld": "Its diff could not be read. For a pull request, fetch its branch and use --base.",
     "unreadable": "The file could not be read. Check its permissions.",
+    "unlisted": "The folder could not be read. Check its permissions, or add it to .gitignore.",
     "unmerged": "It has a merge conflict. Resolve and stage it.",
     "omitted": "The patch leaves out its lines. Check it in the working tree, or give `diff -r` the option -N.",
     "unplaced": "The path names no one file here, so its rules are unknown. Make the patch from the repository's root.",
@@ -206,8 +207,9 @@ def _first_changed(block: Block) -> int | None:
 
 
 def _in_scope(rules: Sequence[_Scoped], file: FileDiff) -> tuple[_Scoped, ...]:
-    """Any rule may be about a file whose place is not known."""
-    return tuple(rule for rule in rules if file.unread == "unplaced" or applies(rule.scope, file.path))
+    """Any rule may be about a file whose place or name is not known."""
+    is_unknown = file.unread in ("unplaced", "unlisted")
+    return tuple(rule for rule in rules if is_unknown or applies(rule.scope, file.path))
 
 
 def _why_skipped(file: FileDiff, in_scope: bool, generated: bool) -> str | None:

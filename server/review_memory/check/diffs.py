@@ -28,6 +28,8 @@ _DIFF = (
     *("--submodule=short", "--ignore-submodules=dirty", "--full-index"),
 )
 _BLOBS = re.compile(r"(?m)^index ([0-9a-f]+)\.\.([0-9a-f]+)")
+# Git exits 0 all the same.
+_UNLISTED_FOLDER = re.compile(r"(?ms)^warning: could not open directory '(.*?)': [^'\n]*$")
 # A script that saves each packet in the working tree would otherwise be asked about the last one for ever.
 _SAVED_PACKET = re.compile(r'(?s)\s*\{.*?"packet":\s*(?:"p[0-9a-f]{7}"|null,\s*"outcome")')
 
@@ -95,7 +97,10 @@ def _version(repo: Repository, blob: str, on_disk: Path | None = None) -> str:
 
 
 def _untracked(repo: Repository) -> Iterator[FileDiff]:
-    for name in filter(None, repo.output("ls-files", "-z", "--others", "--exclude-standard").split(b"\0")):
+    names, warnings = repo.output_and_warnings("ls-files", "-z", "--others", "--exclude-standard")
+    for folder in _UNLISTED_FOLDER.findall(warnings.decode(errors="replace")):
+        yield FileDiff(folder, unread="unlisted")
+    for name in filter(None, names.split(b"\0")):
         path = name.decode(errors="replace")
         try:
             text = _read(repo.root / os.fsdecode(name))

@@ -74,7 +74,7 @@ _STRAY_ROW = re.compile(r"\+(?!\+\+ )|-(?!-- |- ?$)|@@ (?!-\d)")  # Neither a he
 _NO_FILE = "/dev/null"
 
 Whole = Literal["new", "deleted"]
-Unread = Literal["binary", "withheld", "unreadable", "unmerged", "omitted", "unplaced"]
+Unread = Literal["binary", "withheld", "unreadable", "unlisted", "unmerged", "omitted", "unplaced"]
 
 
 class Line(NamedTuple):

@@ -83,10 +83,15 @@ class Repository:
     def output(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
     ) -> bytes:
+        return self.output_and_warnings(*args, stdin=stdin, env=env, timeout=timeout)[0]
+
+    def output_and_warnings(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
+    ) -> tuple[bytes, bytes]:
         done = _git(self.root, args, stdin, env, timeout)
         if done.returncode:
             raise GitError(f"`git {args[0]}` failed: {_text(done.stderr).strip() or f'exit {done.returncode}'}")
-        return done.stdout
+        return done.stdout, done.stderr
 
     def run(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
