@@ -5,6 +5,7 @@ import mimetypes
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from unidiff.errors import UnidiffParseError
@@ -96,6 +97,10 @@ class FileDiff(NamedTuple):
     unread: Unread | None = None
     whole: Whole | None = None  # None if the file is edited.
     renamed: bool = False
+
+    @property
+    def lines(self) -> list[Line]:
+        return list(chain.from_iterable(block.lines for block in self.blocks))
 
 
 def read_patch(content: bytes) -> list[FileDiff]:

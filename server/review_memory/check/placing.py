@@ -56,7 +56,7 @@ class _Layout:
 
     def confirm_binary(self, file: FileDiff) -> FileDiff:
         """A diff also says "binary" of UTF-16 text, and of whatever an attribute tells it to."""
-        shown = "\n".join(line.text for block in file.blocks for line in block.lines)
+        shown = "\n".join(line.text for line in file.lines)
         if file.unread == "unplaced" or not (file.unread == "binary" or is_binary(shown)):
             return file
         is_confirmed = has_binary_name(file.path) or is_binary(decode(self._content(file.path)[:SNIFFED]))
@@ -97,7 +97,7 @@ class _Layout:
 
     def _fit(self, file: FileDiff, path: str) -> int:
         rows = {row.strip() for row in decode(self._content(path)).split("\n")}
-        lines = [line for block in file.blocks for line in block.lines]
+        lines = file.lines
         for fit, absent_sign in ((_AS_AFTER, "-"), (_AS_BEFORE, "+")):
             side = {line.text.strip() for line in lines if line.sign != absent_sign} - {""}
             if side and side <= rows:

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
+from typing import Literal
 
 from review_memory.check.change import Change, Hunk
 from review_memory.check.formats import Lint
 from review_memory.check.passes import FINDING, VERIFYING, Pass, anchors, squeezed
 from review_memory.check.patch import Line
-from review_memory.check.results import Checked, Coverage, Finding
+from review_memory.check.results import Checked, CheckOutcome, Coverage, Finding
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest, one_line, shorten
 from review_memory.engines.stage import Form, Json, Task, printed_size
@@ -34,10 +36,18 @@ class Suspect:
     def stands(self) -> bool | None:
         """One sceptical vote decides. High risk takes two that agree. None while that is open."""
         needed = 2 if self.hunk.risk == "high" else 1
-        return next((side for side in (True, False) if self.votes.count(side) >= needed), None)
+        for side in (True, False):
+            if self.votes.count(side) >= needed:
+                return side
+        return None
+
+    @property
+    def line(self) -> Line:
+        return self.hunk.lines[self.row]
 
     def is_upheld_by(self, entries: Sequence[Json]) -> bool:
-        return any(e["rule"] == self.rule.id and self.row in anchors(e["quote"], self.hunk.text) for e in entries)
+        quotes = [entry["quote"] for entry in entries if entry["rule"] == self.rule.id]
+        return any(self.row in anchors(quote, self.hunk.text) for quote in quotes)
 
 
 def finding_key(rule_id: str, path: str, line_text: str) -> str:
@@ -62,7 +72,8 @@ class Review:
 
     def passes(self) -> Iterator[Pass]:
         """Let each be answered, as far as it can be, before taking the next. Go through them once."""
-        yield (first := self.first_pass())
+        first = self.first_pass()
+        yield first
         for task, hunk in self._questions:
             if task.id in first.answers:
                 self._suspects[task.id] = self._suspect(hunk, task, first.answers[task.id])
@@ -73,63 +84,81 @@ class Review:
 
     def report(self, why_unanswered: Callable[[Form, Task], str]) -> Checked:
         findings = tuple(self._findings())
-        hunks = sorted([*self._coverage(why_unanswered), *self.change.left_out], key=lambda h: (h.path, h.line or 0))
+        hunks = [*self._coverage(why_unanswered), *self.change.left_out]
+        hunks.sort(key=lambda hunk: (hunk.path, hunk.line or 0))
         counts = Counter(hunk.status for hunk in hunks)
+        outcome: CheckOutcome = "findings" if findings else "clean"
+        if counts["unavailable"]:
+            outcome = "incomplete"
         return Checked(
-            outcome="incomplete" if counts["unavailable"] else "findings" if findings else "clean",
+            outcome=outcome,
             change=self.change.name,
             findings=findings,
             hunks=tuple(hunks),
             coverage={status: counts[status] for status in ("covered", "skipped", "unavailable")},
-            refuted=sum(suspect.stands is False for each in self._suspects.values() for suspect in each),
+            refuted=sum(suspect.stands is False for suspect in self._all_suspects()),
             linted=self._linted,
         )
 
     @cached_property
     def _questions(self) -> list[tuple[Task, Hunk]]:
-        questions = []
-        batches = {rules: _batches(rules) for rules in {hunk.rules for hunk in self._asked}}
+        """Every hunk with its first batch of rules comes before any with its second, so that packets share rules."""
+        rule_sets = {hunk.rules for hunk in self._asked}
+        batches = {rules: _batches(rules) for rules in rule_sets}
+        rounds: dict[int, list[tuple[Task, Hunk]]] = {}
         for hunk in self._asked:
             linted = self._linted_in(hunk)
             shown = hunk.shown | ({"linted": linted} if linted else {})
             for number, rules in enumerate(batches[hunk.rules]):
                 name = f"{hunk.id}.{number}" if number else hunk.id
-                questions.append((number, Task(id=name, shown=shown, shared=rules), hunk))
-        return [(task, hunk) for _, task, hunk in sorted(questions, key=lambda question: question[0])]
+                rounds.setdefault(number, []).append((Task(id=name, shown=shown, shared=rules), hunk))
+        return list(chain.from_iterable(rounds.values()))
 
     def _linted_in(self, hunk: Hunk) -> list[Json]:
-        near = [lint for lint in self._lints if lint.path.endswith(hunk.path)]
-        found = ((lint, next((x for x in hunk.changed if lint.is_at(hunk.path, x.number)), None)) for lint in near)
-        told = [(line.text.strip()[:80], lint.message) for lint, line in found if line][:_MOST_LINTS]
-        return [{"quote": quote, "says": self.change.redactor.clean(message)} for quote, message in told]
+        told: list[Json] = []
+        for lint in self._lints:
+            if len(told) == _MOST_LINTS:
+                break
+            if not lint.path.endswith(hunk.path):
+                continue
+            line = next((line for line in hunk.changed if lint.is_at(hunk.path, line.number)), None)
+            if line:
+                told.append({"quote": line.text.strip()[:80], "says": self.change.redactor.clean(lint.message)})
+        return told
+
+    def _all_suspects(self) -> Iterator[Suspect]:
+        return chain.from_iterable(self._suspects.values())
 
     def _suspect(self, hunk: Hunk, task: Task, entries: Sequence[Json]) -> list[Suspect]:
         """A packet lists other files' rules too, so scope is settled here. A repeated quote takes the next line."""
         asked = {shown["id"] for shown in task.shared}
         rules = {rule.id: rule for rule in hunk.rules if rule.id in asked}
         found: dict[tuple[str, int], Suspect] = {}
-        for entry in (entry for entry in entries if entry["rule"] in rules):
-            free = [row for row in anchors(entry["quote"], hunk.text) if (entry["rule"], row) not in found]
+        for entry in entries:
+            rule = rules.get(entry["rule"])
+            if rule is None:
+                continue
+            free = [row for row in anchors(entry["quote"], hunk.text) if (rule.id, row) not in found]
             if free:
-                found[entry["rule"], free[0]] = Suspect(hunk, rules[entry["rule"]], free[0], entry)
+                found[rule.id, free[0]] = Suspect(hunk, rule, free[0], entry)
         news = [suspect for suspect in found.values() if not self._is_linted(suspect)]
         self._linted += len(found) - len(news)
         return news
 
     def _is_linted(self, suspect: Suspect) -> bool:
-        path, line = suspect.hunk.path, suspect.hunk.lines[suspect.row]
+        path, line = suspect.hunk.path, suspect.line
         here = [lint for lint in self._lints if lint.is_at(path, line.number)]
         return line.sign == "+" and any(lint.is_about(suspect.rule.rule_text) for lint in here)
 
     def _vote(self, cast: int) -> Iterator[Pass]:
         """Put the suspects that are still in doubt after `cast` votes to the next."""
-        ballots = [
-            (task, doubtful)
-            for name, suspects in self._suspects.items()
-            if (doubtful := [each for each in suspects if each.stands is None and len(each.votes) == cast])
-            for task in _ballots(name, doubtful)
-        ]
-        yield (stage := self.stage(VERIFYING, [task for task, _ in ballots]))
+        ballots = []
+        for name, suspects in self._suspects.items():
+            doubtful = [each for each in suspects if each.stands is None and len(each.votes) == cast]
+            if doubtful:
+                ballots += [(task, doubtful) for task in _ballots(name, doubtful)]
+        stage = self.stage(VERIFYING, [task for task, _ in ballots])
+        yield stage
         for task, suspects in ballots:
             for suspect in suspects:
                 if task.id in stage.answers:
@@ -138,11 +167,13 @@ class Review:
                     self._unanswered[suspect.hunk.id] = VERIFYING, task
 
     def _findings(self) -> Iterator[Finding]:
-        kept = [suspect for each in self._suspects.values() for suspect in each if suspect.stands is not False]
+        kept = [suspect for suspect in self._all_suspects() if suspect.stands is not False]
+        kept.sort(key=lambda suspect: (suspect.hunk.path, suspect.line.number, suspect.rule.id))
         seen: Counter[str] = Counter()
-        for suspect in sorted(kept, key=lambda s: (s.hunk.path, s.hunk.lines[s.row].number, s.rule.id)):
-            hunk, rule, line = suspect.hunk, suspect.rule, suspect.hunk.lines[suspect.row]
-            seen[key := finding_key(rule.id, hunk.path, line.text)] += 1
+        for suspect in kept:
+            hunk, rule, line = suspect.hunk, suspect.rule, suspect.line
+            key = finding_key(rule.id, hunk.path, line.text)
+            seen[key] += 1
             yield Finding(
                 id=key if seen[key] == 1 else f"{key}-{seen[key]}",
                 hunk=hunk.id,
@@ -163,11 +194,16 @@ class Review:
 
     def _coverage(self, why_unanswered: Callable[[Form, Task], str]) -> Iterator[Coverage]:
         for place, hunk in enumerate(self.change.hunks):
-            judged = f"judged against {counted(len(hunk.rules), 'rule')}"
-            row = Coverage(id=hunk.id, path=hunk.path, line=hunk.changed[0].number, status="covered", reason=judged)
-            gap = why_unanswered(*self._unanswered[hunk.id]) if hunk.id in self._unanswered else None
-            gap = "It is beyond --limit." if place >= len(self._asked) else gap
-            yield row.model_copy(update={"status": "unavailable", "reason": gap}) if gap else row
+            if place >= len(self._asked):
+                yield _covering(hunk, "unavailable", "It is beyond --limit.")
+            elif hunk.id in self._unanswered:
+                yield _covering(hunk, "unavailable", why_unanswered(*self._unanswered[hunk.id]))
+            else:
+                yield _covering(hunk, "covered", f"judged against {counted(len(hunk.rules), 'rule')}")
+
+
+def _covering(hunk: Hunk, status: Literal["covered", "unavailable"], reason: str) -> Coverage:
+    return Coverage(id=hunk.id, path=hunk.path, line=hunk.changed[0].number, status=status, reason=reason)
 
 
 def _columns(line: Line) -> tuple[int, int]:
@@ -193,7 +229,7 @@ def _batches(rules: Sequence[RuleView]) -> list[tuple[Json, ...]]:
 def _ballots(name: str, suspects: Sequence[Suspect]) -> list[Task]:
     """The first reading's argument is left out, so that it cannot lead the second. High risk starts with two votes."""
     hunk = suspects[0].hunk
-    listed = [{"rule": each.rule.id, "quote": hunk.lines[each.row].text.strip()} for each in suspects]
+    listed = [{"rule": each.rule.id, "quote": each.line.text.strip()} for each in suspects]
     shown = hunk.shown | {"suspects": listed}
     rules = tuple(map(_shown, dict.fromkeys(each.rule for each in suspects)))
     if hunk.risk != "high" or suspects[0].votes:

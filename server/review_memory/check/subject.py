@@ -131,12 +131,13 @@ def pull_run_id(forge: "Forge", number: int) -> str:
 @contextmanager
 def open_subject(store: Store, request: Request) -> Iterator[Subject]:
     """The change is read afresh for each packet, so a verdict is never about files that have since been edited."""
-    if request.validated().pr:
+    request.validated()
+    if request.pr:
         from review_memory.check.pull_diff import base_commit, pull_change
         from review_memory.forges.connect import connect
 
         with closing(connect(store.repo)) as forge:
-            pull = forge.pulls.get(request.pr or 0)
+            pull = forge.pulls.get(request.pr)
             change = pull_change(forge, pull, adopt(store, base_commit(store, pull)))
             yield Subject(store, request, change, forge, pull)
     elif request.trial:
@@ -164,5 +165,6 @@ def _local_change(store: Store, request: Request) -> Change:
     except GitError as error:  # Exit 1 would read as findings.
         raise UsageError(f"The change cannot be read, so nothing was judged. {error}") from None
     name = "the staged change" if request.staged else "the working tree"
-    change = Change(f"{name} since {request.base}" if request.base else name, standard)
-    return change.add([file for file in files if file.path not in request.own_files])
+    if request.base:
+        name = f"{name} since {request.base}"
+    return Change(name, standard).add([file for file in files if file.path not in request.own_files])

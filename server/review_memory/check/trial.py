@@ -45,7 +45,7 @@ def _recent_changes(store: Store, proposal: Proposal, standard: Standard) -> Cha
         files = git_diff(store.repo, merged.parent, merged.commit)
         if not _is_evidence(store, proposal, merged, {file.path for file in files}):
             in_scope = [file for file in files if applies(proposal.scope, file.path)]
-            if sum(len(block.lines) for file in in_scope for block in file.blocks) <= _MOST_LINES:
+            if sum(len(file.lines) for file in in_scope) <= _MOST_LINES:
                 change.add(in_scope, merged.commit)
         if len({hunk.commit for hunk in change.hunks}) == _CHANGES:
             break
@@ -62,11 +62,13 @@ def triable(store: Store, key: str) -> Proposal:
 def _history(store: Store, base: str) -> Iterator[Merged]:
     """Each step of the branch itself: a merge, a squash or a direct commit."""
     options = ("--first-parent", "--min-parents=1", "--no-show-signature", f"--max-count={_LOOKED_AT}")
-    for record in filter(None, store.repo.run("log", "-z", *options, "--format=%H %ct %P%n%B", base, "--").split("\0")):
+    log = store.repo.run("log", "-z", *options, "--format=%H %ct %P%n%B", base, "--")
+    for record in filter(None, log.split("\0")):
         facts, _, message = record.partition("\n")
         commit, seconds, parent, *_ = facts.split()
         named = _PULL_NUMBER.search(message)
-        yield Merged(commit, parent, datetime.fromtimestamp(int(seconds), UTC), named and named[named.lastindex or 0])
+        pull = named[named.lastindex or 0] if named else None
+        yield Merged(commit, parent, datetime.fromtimestamp(int(seconds), UTC), pull)
 
 
 def _is_evidence(store: Store, proposal: Proposal, merged: Merged, paths: set[str]) -> bool:
