@@ -14,7 +14,7 @@ from review_memory.rules.files.rule_lines import RuleLine, item_digest, rule_lin
 from review_memory.rules.scope import explicit_globs
 from review_memory.rules.view import RuleView
 
-ActiveRule = RuleView
+ActiveRule = RuleView  # Its released name.
 
 
 def active_rules(store: Store, ref: str | None = None) -> list[RuleView]:
