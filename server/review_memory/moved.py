@@ -270,7 +270,7 @@ NAMES = {
     "cli.report": {"command": "cli.memory.show:report_command"},
     "cli.retire": {"command": "cli.approve.propose:retire_command"},
     "cli.reword": {"command": "cli.approve.propose:reword_command"},
-    "cli.rules": {"command": "cli.rules.overview:rules_command"},
+    "cli.rules": {"command": "cli.rules.screen:rules_command"},
     "cli.serve": {"command": "cli.clients.servers:serve_command"},
     "cli.show": {"command": "cli.memory.show:show_command"},
     "cli.verify": {"command": "cli.rules.overview:verify_command"},

@@ -60,7 +60,7 @@ _COMMANDS = {
     "show": "memory.show:show_command",
     "review": "approve.review:command",
     "integrate": "approve.proposals:integrate_command",
-    "rules": "rules.overview:rules_command",
+    "rules": "rules.screen:rules_command",
     "recall": "rules.recall:command",
     "check": "check.run:command",
     "impact": "rules.overview:impact_command",

@@ -145,6 +145,7 @@ class Proposal(Record):
     review_by: date | None = None  # When the rule is to be looked at again.
     enforce_with: str | None = None  # A formatter or linter that could do this rule's job.
     trial: Trial | None = None
+    warnings: tuple[str, ...] = ()  # Where it disagrees with today's code.
     conflicts: tuple[Conflict, ...] = ()
     evidence: tuple[Citation, ...] = ()
     dissent: tuple[Citation, ...] = ()  # Stored lessons that ask for the opposite.
