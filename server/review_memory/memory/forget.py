@@ -20,6 +20,7 @@ from review_memory.core.records.proposal import Proposal
 from review_memory.core.records.record import Frozen, now
 from review_memory.core.records.rule import Forgotten
 from review_memory.core.store.queries import ids_on_occasions
+from review_memory.core.store.search_index import discard_search_index
 from review_memory.core.store.store import Store
 from review_memory.core.text import one_line
 from review_memory.engines.cache import answers, forget_answers
@@ -29,7 +30,6 @@ from review_memory.journal.folder import journal_dir, pages, read_plain
 from review_memory.journal.layout import handoffs, key_of
 from review_memory.journal.pages import remove_pages
 from review_memory.journal.ratings import ratings, remove_ratings
-from review_memory.journal.search import discard_search_index
 from review_memory.learn.ideas import ideas
 
 # A model's rationale may quote or name anyone whose evidence it saw.

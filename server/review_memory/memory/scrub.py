@@ -15,12 +15,12 @@ from review_memory.core.records.record import FORMAT
 from review_memory.core.redaction.redactor import Redactor, occurrences, secrets_at
 from review_memory.core.store.brought_back import digests
 from review_memory.core.store.files import write_atomically
+from review_memory.core.store.search_index import discard_search_index
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted
 from review_memory.engines.cache import answer_key, answers
 from review_memory.engines.stage import Task
 from review_memory.journal.folder import journal_dir, pages, read_plain, write_plain
-from review_memory.journal.search import discard_search_index
 from review_memory.learn.label import FORM, excerpt
 from review_memory.learn.lessons import Lessons
 

@@ -5,10 +5,11 @@ import click
 from review_memory.cli.output import json_option, open_store, print_json, say
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.journal import JOURNAL_PATH
+from review_memory.core.store.search_index import discard_search_index
 from review_memory.core.text import counted
 from review_memory.journal.events import KEPT_DAYS, archive
 from review_memory.journal.pages import rebuild
-from review_memory.journal.search import MOST_RESULTS, discard_search_index, search
+from review_memory.journal.search import MOST_RESULTS, search
 
 
 @click.group("memory")
