@@ -50,8 +50,11 @@ class Redactor:
     def expect(self, texts: Iterable[str]) -> None:
         """Scan what is about to be cleaned in large blocks, which is several times faster than text by text."""
         coming = list(filter(None, map(visible, texts)))
-        blocks = (coming[start : start + _BLOCK] for start in range(0, len(coming), _BLOCK))
-        self._scanned_clear = {text for block in blocks if not _scanner().scan("\n\n".join(block)) for text in block}
+        self._scanned_clear = set()
+        for start in range(0, len(coming), _BLOCK):
+            block = coming[start : start + _BLOCK]
+            if not _scanner().scan("\n\n".join(block)):
+                self._scanned_clear.update(block)
 
     def clean(self, text: str) -> str:
         text = visible(text)
@@ -103,7 +106,10 @@ def secrets_at(text: str, spans: Iterable[Span]) -> set[str]:
 
 
 def occurrences(text: str, secrets: Iterable[str]) -> Iterator[Span]:
-    for secret in filter(text.__contains__, islice(secrets, max(_MOST_COMPARED // (len(text) + 1), 20))):
+    most = max(_MOST_COMPARED // (len(text) + 1), 20)
+    for secret in islice(secrets, most):
+        if secret not in text:
+            continue
         whole = rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
         yield from (Span(*found.span(), "credential") for found in re.finditer(whole, text))
 

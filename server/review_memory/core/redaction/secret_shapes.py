@@ -139,7 +139,7 @@ _SIGNED = (
 )
 _BY_HINT = {hint: shape for shape in _SHAPES for hint in shape.hints.split()}
 SHAPE_HINTS = (*_BY_HINT, *_PREFIX_HINTS, "_private_")
-_ALIKE = bytes(ord("a") if bytes([byte]).isalnum() else byte for byte in range(256))
+_ALIKE = re.sub(rb"[A-Za-z0-9]", b"a", bytes(range(256)))  # A table for `translate`.
 
 
 def shaped_secrets(text: str, hints: set[str]) -> Iterator[tuple[int, int]]:

@@ -59,7 +59,12 @@ def is_generated(value: str) -> bool:
     runs = _RUN.findall(value)
     if len(value) >= 20 and is_mixed(value) and not (value.islower() or value.isupper() or is_code(value)):
         runs.append(value)  # Base64 may have a sign every few characters.
-    return any(len(run) < len(_PIECE.findall(run)) * (3.2 if is_mixed(run) else 2.4) for run in runs)
+    return any(map(_switches_often, runs))
+
+
+def _switches_often(run: str) -> bool:
+    longest_mean_piece = 3.2 if is_mixed(run) else 2.4
+    return len(run) < len(_PIECE.findall(run)) * longest_mean_piece
 
 
 def is_chosen(value: str) -> bool:

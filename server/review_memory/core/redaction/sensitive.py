@@ -82,7 +82,8 @@ def _is_card(found: re.Match[str]) -> bool:
     if digits == found[0] and before.rstrip().endswith(tuple("=({[<>*")) and not _ABOUT_CARDS.search(before):
         return False
     doubled = (int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(digits)))
-    return bool(_ISSUER.fullmatch(digits)) and sum(sum(divmod(value, 10)) for value in doubled) % 10 == 0
+    checksum = sum(value // 10 + value % 10 for value in doubled)  # Luhn's.
+    return bool(_ISSUER.fullmatch(digits)) and checksum % 10 == 0
 
 
 def _phones(text: str) -> Iterator[Span]:
