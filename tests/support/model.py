@@ -1,18 +1,22 @@
-"""A scripted model on loopback that speaks OpenAI's chat completions and Anthropic's messages, streamed or not.
+"""A scripted model on loopback that speaks chat completions, Responses, Anthropic's messages and Gemini's API.
 
     with ScriptedModel(lambda request: Reply(calls=[Call("read", {"path": "a.py"})])) as model:
         ...  # point the client at model.openai_url or model.url, then read model.requests
 
 A script returns a `Reply`, text, or a dict that is sent as JSON text. Replies given to `queue` go first.
+A `Call` whose arguments are text is JavaScript for Codex's `exec` tool.
 """
 
 import json
+import tempfile
 import threading
 from collections import deque
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from socketserver import ThreadingUnixStreamServer
 
 import stamina
 
@@ -22,7 +26,7 @@ _CALL_NUMBERS = count(1)
 @dataclass
 class Call:
     name: str
-    arguments: dict = field(default_factory=dict)
+    arguments: dict | str = field(default_factory=dict)
     id: str = field(default_factory=lambda: f"call_{next(_CALL_NUMBERS)}")
 
 
@@ -48,19 +52,32 @@ class Request:
 
     @property
     def messages(self):
+        if "contents" in self.body:
+            return [{"role": turn["role"], "content": turn["parts"]} for turn in self.body["contents"]]
+        if "input" in self.body:
+            return [item for item in self.body["input"] if "role" in item]
         return self.body.get("messages", [])
 
     @property
     def tools(self):
         """The names of the tools on offer."""
-        return [tool.get("function", tool)["name"] for tool in self.body.get("tools", [])]
+        offered = list(self.body.get("tools") or [])
+        for item in self.body.get("input", []):
+            offered += item.get("tools", [])
+        names = []
+        for tool in offered:
+            members = tool.get("functionDeclarations") or tool.get("tools") or [tool.get("function", tool)]
+            names += [member.get("name") or member["type"] for member in members]
+        return names
 
     def texts(self, *roles):
         return [_text(message.get("content")) for message in self.messages if message["role"] in roles]
 
     @property
     def system(self):
-        return "\n".join(filter(None, [_text(self.body.get("system")), *self.texts("system", "developer")]))
+        parts = self.body.get("systemInstruction", {}).get("parts")
+        apart = self.body.get("system") or self.body.get("instructions") or parts
+        return "\n".join(filter(None, [_text(apart), *self.texts("system", "developer")]))
 
     @property
     def prompt(self):
@@ -84,9 +101,23 @@ class ScriptedModel:
         self._queued = deque()
         self._failures = []
         self._server = _Server(("127.0.0.1", 0), _Handler)
-        self._server.model = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self._cleanup = ExitStack()
+        self.port = self._server.server_port
+        self.url = f"http://127.0.0.1:{self.port}"
         self.openai_url = f"{self.url}/v1"
+
+    @cached_property
+    def socket_path(self):
+        """The same model on a Unix socket, which another network namespace can reach."""
+        folder = self._cleanup.enter_context(tempfile.TemporaryDirectory())
+        self._serve(_UnixServer(f"{folder}/model", _Handler))
+        return f"{folder}/model"
+
+    def _serve(self, server):
+        server.model = self
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        self._cleanup.callback(server.server_close)
+        self._cleanup.callback(server.shutdown)
 
     @property
     def env(self):
@@ -102,12 +133,11 @@ class ScriptedModel:
         self._queued.extend(replies)
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        self._serve(self._server)
         return self
 
     def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        self._cleanup.close()
         if self._failures:
             raise self._failures[0]
 
@@ -141,6 +171,11 @@ class _Server(ThreadingHTTPServer):
         """A client that was killed or cancelled is part of many tests."""
 
 
+class _UnixServer(ThreadingUnixStreamServer):
+    daemon_threads = True
+    handle_error = _Server.handle_error
+
+
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
@@ -149,7 +184,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         reply = self.server.model.answer(request)
-        whole, events = _ANTHROPIC if "/messages" in self.path else _OPENAI
+        whole, events = _protocol(self.path)
         if reply.hang_up:
             return
         if reply.raw is not None:
@@ -157,7 +192,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif reply.status != 200:
             error = {"message": reply.text, "type": reply.error_code or "error", "code": reply.error_code}
             self._send(reply, "application/json", json.dumps({"type": "error", "error": error}))
-        elif body.get("stream"):
+        elif body.get("stream") or "alt=sse" in self.path:
             self._send(reply, "text/event-stream", "".join(events(whole(request, reply))))
         else:
             self._send(reply, "application/json", json.dumps(whole(request, reply)))
@@ -250,5 +285,65 @@ def _message_events(message):
     return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
 
 
-_OPENAI = (_completion, _completion_events)
-_ANTHROPIC = (_message, _message_events)
+def _response(request, reply):
+    output = []
+    if reply.text:
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        output.append({"type": "message", "id": "msg", "role": "assistant", "status": "completed", "content": content})
+    for call in reply.calls:
+        if isinstance(call.arguments, str):
+            item = {"type": "custom_tool_call", "namespace": "functions", "input": call.arguments}
+        else:
+            item = {"type": "function_call", "arguments": json.dumps(call.arguments)}
+        output.append(item | {"name": call.name, "call_id": call.id})
+    read, written = _tokens(request, reply)
+    return {
+        "id": "scripted",
+        "object": "response",
+        "created_at": 1,
+        "model": request.body["model"],
+        "status": "incomplete" if reply.cut_short else "completed",
+        "incomplete_details": {"reason": "max_output_tokens"} if reply.cut_short else None,
+        "output": output,
+        "usage": {
+            "input_tokens": read,
+            "output_tokens": written,
+            "total_tokens": read + written,
+            "input_tokens_details": {"cached_tokens": reply.cached_tokens},
+            "output_tokens_details": {"reasoning_tokens": reply.reasoning_tokens},
+        },
+    }
+
+
+def _response_events(response):
+    events = [{"type": "response.created", "response": response | {"status": "in_progress", "output": []}}]
+    for index, item in enumerate(response["output"]):
+        events.append({"type": "response.output_item.done", "output_index": index, "item": item})
+    events.append({"type": f"response.{response['status']}", "response": response})
+    return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
+
+
+def _candidates(request, reply):
+    parts = [{"text": reply.text}] if reply.text else []
+    parts += [{"functionCall": {"name": call.name, "args": call.arguments}} for call in reply.calls]
+    finish = "MAX_TOKENS" if reply.cut_short else "STOP"
+    read, written = _tokens(request, reply)
+    return {
+        "candidates": [{"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": finish}],
+        "usageMetadata": {"promptTokenCount": read, "candidatesTokenCount": written, "totalTokenCount": read + written},
+    }
+
+
+def _candidate_events(candidates):
+    return [f"data: {json.dumps(candidates)}\n\n"]
+
+
+def _protocol(path):
+    """What makes the whole answer, and what turns that into a stream."""
+    if "/messages" in path:
+        return _message, _message_events
+    if "/responses" in path:
+        return _response, _response_events
+    if "generatecontent" in path.lower():
+        return _candidates, _candidate_events
+    return _completion, _completion_events
