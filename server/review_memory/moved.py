@@ -276,7 +276,7 @@ NAMES = {
     "cli.verify": {"command": "cli.rules.overview:verify_command"},
     "domain.feedback": {"Outcome": "core.records.rule:FindingFate"},
     "engines.cache": {"Answer": "engines.cache:CachedAnswer"},
-    "forges.forge": {"Entry": "forges.forge:FeedRow"},
+    "forges.forge": {"Entry": "forges.feeds:FeedRow"},
     "forges.waiting": {"Waiting": "forges.walk:UntakenThread"},
     "gate.guard.edit": {"Verdict": "guard.edit:EditRuling"},
     "gate.guard.tool_calls": {"Change": "guard.tool_calls:FileEdit"},

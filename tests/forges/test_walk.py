@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from review_memory.core.records.item import Comment
 from review_memory.forges.failures import Unanswered
-from review_memory.forges.forge import FeedRow, Sighting
+from review_memory.forges.feeds import FeedRow, Sighting
 from review_memory.forges.payload import Place, thread_at
 from review_memory.forges.threads import merge_threads
 from review_memory.forges.walk import Cursor, Walk

@@ -25,7 +25,7 @@ from review_memory.forges.failures import (
     stated_reason,
     stated_wait,
 )
-from review_memory.forges.forge import Feed, FeedRow, Sighting, Unread
+from review_memory.forges.feeds import Feed, FeedRow, Sighting, Unread
 from review_memory.forges.payload import dig, moment
 from review_memory.forges.site import Site
 

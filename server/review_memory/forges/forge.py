@@ -1,14 +1,13 @@
 """What every forge offers, and the values that cross that line."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 from pydantic import AwareDatetime
 
 from review_memory.core.records.item import Authority, Pull, SourceType, Thread
 from review_memory.core.records.record import Frozen
+from review_memory.forges.feeds import Feed, Sighting, Unread
 from review_memory.forges.site import Site
 
 if TYPE_CHECKING:
@@ -69,35 +68,6 @@ class InlineComment(Frozen):
     text: str
     old_path: str | None = None
     old_line: int | None = None  # Set for an unchanged line, which GitLab addresses on both sides.
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """A thread in a feed."""
-
-    thread: Thread
-    pull: int
-    whole: bool = True  # Otherwise this is one comment, and the others are rows of their own.
-
-
-@dataclass(frozen=True)
-class Unread:
-    """A pull request of which a part was not read. The cursor keeps it, since no feed will list it again."""
-
-    pull: int
-
-
-@dataclass(frozen=True)
-class FeedRow:
-    """One row of a feed. Reading it may cost requests, so a row that is already covered is never read."""
-
-    key: str
-    updated_at: datetime
-    page: str  # The URL that listed it.
-    read: Callable[[], Sequence[Pull | Sighting | Unread]]
-
-
-Feed = Callable[[str | None], Iterator[FeedRow]]  # Latest change first, from the top or from a page's URL.
 
 
 class History(Protocol):

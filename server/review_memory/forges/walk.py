@@ -14,7 +14,8 @@ from pydantic import AwareDatetime
 from review_memory.core.records.item import Pull, SourceType, Thread
 from review_memory.core.records.record import Frozen, Identified
 from review_memory.forges.failures import Refused
-from review_memory.forges.forge import CatchingUp, Feed, FeedRow, History, Sighting, Unread
+from review_memory.forges.feeds import Feed, FeedRow, Sighting, Unread
+from review_memory.forges.forge import CatchingUp, History
 from review_memory.forges.threads import is_root, merge_threads
 
 DAWN = datetime(1970, 1, 1, tzinfo=UTC)

@@ -9,7 +9,7 @@ from review_memory.core.text import counted
 from review_memory.forges.api import Api, Json
 from review_memory.forges.credentials import how_to_sign_in
 from review_memory.forges.failures import Refused, documented_shape
-from review_memory.forges.forge import Feed, FeedRow, Sighting, Unread
+from review_memory.forges.feeds import Feed, FeedRow, Sighting, Unread
 from review_memory.forges.github import graphql as github_graphql
 from review_memory.forges.github import payloads as github
 from review_memory.forges.github.details import Details

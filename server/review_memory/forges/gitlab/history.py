@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from review_memory.core.records.item import Authority, Pull, SourceType, Thread
 from review_memory.forges.api import Api, Json
 from review_memory.forges.failures import Refused, documented_shape
-from review_memory.forges.forge import Feed, Sighting
+from review_memory.forges.feeds import Feed, Sighting
 from review_memory.forges.gitlab import payloads as gitlab
 from review_memory.forges.gitlab.accounts import Accounts
 from review_memory.forges.gitlab.pulls import project_root
