@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from review_memory.check.diffs import local_diff
+from review_memory.check.git_diff import local_diff
 from review_memory.check.patch import Block, Line, read_patch
-from review_memory.check.pieces import pieces
+from review_memory.check.split_diff import pieces
 from review_memory.core.errors import ReviewMemoryError
 
 PATCH = "diff --git a/x.py b/x.py\n--- a/x.py\n+++ b/x.py\n@@ -4,3 +4,3 @@ def f():\n a\n-b\n+é\n\n"

@@ -9,11 +9,11 @@ import pytest
 from mcp import Client
 
 from review_memory.check.change import Standard
-from review_memory.check.diffs import local_diff
+from review_memory.check.git_diff import local_diff
 from review_memory.check.patch import read_patch
-from review_memory.check.placing import place_patch
-from review_memory.cli.check import run as check_input
-from review_memory.cli.check.run import read_piped
+from review_memory.check.patch_paths import place_patch
+from review_memory.cli.check import piped as check_input
+from review_memory.cli.check.piped import read_piped
 from review_memory.core.errors import UsageError
 from review_memory.core.tree import WorkingTree
 from review_memory.mcp_server.server import build_server

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from review_memory.check.patch import Block, FileDiff, Line, Whole
-from review_memory.check.pieces import LineRedactor, pieces
 from review_memory.check.results import Coverage
 from review_memory.check.risk import RISKS, Risk, risk_of
+from review_memory.check.split_diff import LineRedactor, pieces
 from review_memory.core.config import CONFIG_PATH, Config, parse_config
 from review_memory.core.errors import ReviewMemoryError, UsageError, explain
 from review_memory.core.records.proposal import Scope

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from review_memory.check.change import Change, Standard
-from review_memory.check.diffs import git_diff
+from review_memory.check.git_diff import git_diff
 from review_memory.check.results import Checked
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.proposal import Proposal, Trial

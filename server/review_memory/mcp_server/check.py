@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from review_memory.check.open_check import open_check
 from review_memory.check.passes import unpark_all
 from review_memory.check.request import Request, resume
 from review_memory.check.results import Checked
-from review_memory.check.subject import open_subject
 from review_memory.core.store.store import Store
 from review_memory.engines.stage import PACKET_BYTES, printed_size
 from review_memory.mcp_server.learning import Answers
@@ -40,8 +40,8 @@ class Checking:
         def work(store: Store) -> dict[str, Any]:
             asked = Request(staged=staged, base=base or None, pr=pr)  # Some models fill in every argument.
             request, given = resume(store, answers) if answers else (asked, None)
-            with open_subject(store, request.model_copy(update={"publish": False})) as subject:
-                result = subject.exchange(given)
+            with open_check(store, request.model_copy(update={"publish": False})) as check:
+                result = check.exchange(given)
             if not isinstance(result, Checked):
                 return result.model_dump(mode="json")
             if result.outcome == "incomplete":  # The tool has no --retry-parked, so its next check starts afresh.

@@ -1,29 +1,23 @@
 """`review-memory check`."""
 
-import os
-import queue
-import re
-import sys
-import threading
-import time
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import click
 
 from review_memory.check.formats import annotations, read_sarif, sarif
 from review_memory.check.judging import Judge
+from review_memory.check.open_check import adopt, open_check
 from review_memory.check.passes import VERIFYING
-from review_memory.check.patch import FileDiff, decode, read_patch
-from review_memory.check.pieces import LineRedactor
-from review_memory.check.placing import place_patch
+from review_memory.check.patch import FileDiff, read_patch
+from review_memory.check.patch_paths import place_patch
 from review_memory.check.request import Request, resume
 from review_memory.check.results import Checked
-from review_memory.check.subject import adopt, open_subject
-from review_memory.cli.check.output import show_campaign, show_checked
+from review_memory.check.split_diff import LineRedactor
+from review_memory.cli.check.output import show_checked
+from review_memory.cli.check.piped import Piped, read_piped
 from review_memory.cli.judging import (
     Judging,
     answers_text,
@@ -35,53 +29,9 @@ from review_memory.cli.judging import (
 from review_memory.cli.output import note, open_store, print_json, say
 from review_memory.core.errors import UsageError
 from review_memory.core.store.store import Store
-from review_memory.core.text import without_colour
 from review_memory.engines.cache import unpark
-from review_memory.engines.choice import configured_engine
 from review_memory.engines.run import estimate
 from review_memory.engines.stage import AGENT_ENGINE, Json
-
-WAIT_SECONDS = 5
-
-_DIFF = re.compile(r"(?m)@@ -\d|^diff |^\*{15}|^\d+(?:,\d+)?[acd]\d+(?:,\d+)?\r?$|^Binary files |^Only in .*: ")
-_INSTEAD = "so the working tree was checked. `review-memory check -` waits for a patch."
-
-
-class Piped(NamedTuple):
-    patch: bytes | None = None
-    note: str | None = None  # Why what was piped, if anything, is not what gets checked.
-
-
-def read_piped() -> Piped:
-    """Agents' shells and hooks leave a pipe open and idle, so only a patch that has begun is waited for to its end."""
-    try:
-        if sys.stdin.isatty():
-            return Piped()
-        descriptor = sys.stdin.fileno()
-    except (OSError, ValueError, AttributeError):
-        return Piped()
-    chunks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_pump, args=(descriptor, chunks), daemon=True).start()  # Windows cannot `select` a pipe.
-    content, deadline = b"", time.monotonic() + WAIT_SECONDS
-    while not _DIFF.search(without_colour(decode(content))):
-        try:
-            chunk = chunks.get(timeout=max(deadline - time.monotonic(), 0))
-        except queue.Empty:
-            return Piped(note=f"No patch came on stdin in {WAIT_SECONDS} seconds, {_INSTEAD}")
-        if not chunk:
-            return Piped(note=f"What came on stdin is no patch, {_INSTEAD}" if content.strip() else None)
-        content += chunk
-        if time.monotonic() > deadline + 1:  # An endless stream of something else.
-            return Piped(note=f"What came on stdin is no patch, {_INSTEAD}")
-    return Piped(b"".join([content, *iter(chunks.get, b"")]))
-
-
-def _pump(descriptor: int, chunks: "queue.SimpleQueue[bytes]") -> None:
-    with suppress(OSError):
-        while chunk := os.read(descriptor, 1 << 16):
-            chunks.put(chunk)
-    chunks.put(b"")
-
 
 _SARIF_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -129,8 +79,8 @@ def _check(store: Store, asked: _Asked, options: Judging) -> int:
         request, answers = _resumed(store, asked, options.answers)
     else:
         request, answers = _request(store, asked, options), None
-    with open_subject(store, request) as subject:
-        first = subject.review.first_pass()
+    with open_check(store, request) as check:
+        first = check.review.first_pass()
         engine = choose_engine(options, first)
         if options.dry_run:
             _show_notes(request)
@@ -144,9 +94,9 @@ def _check(store: Store, asked: _Asked, options: Judging) -> int:
             unpark(store, VERIFYING)
         by_agent = engine.name == AGENT_ENGINE
         if by_agent:
-            result = subject.exchange(answers)
+            result = check.exchange(answers)
         else:
-            result = subject.judged_by(Judge(engine, options.budget, judge_with_progress))
+            result = check.judged_by(Judge(engine, options.budget, judge_with_progress))
     if not isinstance(result, Checked):
         _show_notes(request)
         print_json(result)
@@ -217,18 +167,9 @@ def _patch(store: Store, content: bytes, base: str | None) -> tuple[FileDiff, ..
 
 
 def _campaign(store: Store, asked: _Asked, options: Judging) -> int:
-    from review_memory.check.campaign import report_path, run_campaign
+    from review_memory.cli.check.campaign import campaign_command
 
     one_change = (asked.patch, asked.staged, asked.base, asked.pr, asked.trial, asked.sarif_in, asked.layout)
     if any((*one_change, options.answers, options.dry_run, options.limit)):
         raise UsageError("--all-open takes only --publish, --engine, --max-calls, --max-tokens, --concurrency, --json.")
-    report = run_campaign(
-        store, lambda: configured_engine(options.engine, options.concurrency), options.budget, publish=asked.publish
-    )
-    if options.as_json:
-        print_json(report)
-    else:
-        show_campaign(report, report_path(store))
-    if report.blocked:
-        note(f"stopped: {report.blocked}", "red")
-    return report.exit_code
+    return campaign_command(store, options, publish=asked.publish)

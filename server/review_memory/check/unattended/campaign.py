@@ -11,15 +11,15 @@ from filelock import FileLock, Timeout
 from pydantic import AwareDatetime, Field
 
 from review_memory.check.change import Standard, standard_at
-from review_memory.check.feedback import record_feedback
 from review_memory.check.judging import Judge
+from review_memory.check.open_check import OpenCheck, pull_run_id
 from review_memory.check.passes import unpark_all
-from review_memory.check.publish import is_published
-from review_memory.check.pull_diff import base_commit, pull_change
+from review_memory.check.pulls.diff import base_commit, pull_change
+from review_memory.check.pulls.feedback import record_feedback
+from review_memory.check.pulls.publish import is_published
 from review_memory.check.request import Request
 from review_memory.check.results import Checked, Finding
 from review_memory.check.run import runs
-from review_memory.check.subject import Subject, pull_run_id
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError, explain
 from review_memory.core.records.labeling import OFFLINE_ENGINE
 from review_memory.core.records.record import Frozen, Identified, Record, now
@@ -122,7 +122,7 @@ class _Campaign:
         self._pulls: list[PullRequest] = []
         self._outcomes: dict[int, PullOutcome] = {}
         self._standards: dict[str, Standard] = {}
-        self._subjects: dict[int, Subject] = {}
+        self._checks: dict[int, OpenCheck] = {}
         self._judges: dict[int, list[Judge]] = {}  # By pull request, one a turn.
 
     def run(self, forge: Forge, engine: Engine) -> None:
@@ -133,12 +133,12 @@ class _Campaign:
         unpark_all(self._store)  # Nobody is here to say --retry-parked after an outage.
         short = []
         for place, pull in enumerate(due):
-            could_use_more = self._check(forge, engine, pull, waiting=len(due) - place)
+            could_use_more = self._take_turn(forge, engine, pull, waiting=len(due) - place)
             if could_use_more:
                 short.append(pull)
         for place, pull in enumerate(short):  # What the small ones left over goes to the large.
             if self._left.calls and self._left.tokens >= _LEAST_SHARE.tokens:
-                self._check(forge, engine, pull, waiting=len(short) - place)
+                self._take_turn(forge, engine, pull, waiting=len(short) - place)
         self._close_books(forge)
 
     def report(self, stop: ReviewMemoryError | None) -> CampaignReport:
@@ -184,28 +184,28 @@ class _Campaign:
                 self._settle(pull, "skipped", "draft" if pull.draft else "bot")
                 continue
             with self._isolated(pull):
-                subject = self._subject(forge, pull)
-                earlier = self._checkpoints.readable(subject.run_id)
-                inputs = subject.key(engine.name)
-                run = runs(self._store).readable(subject.run_id)
+                check = self._open(forge, pull)
+                earlier = self._checkpoints.readable(check.run_id)
+                inputs = check.key(engine.name)
+                run = runs(self._store).readable(check.run_id)
                 settled = run.result if run and run.settles(inputs) else None
                 is_done = is_published(forge, pull, inputs) if self._publish else bool(earlier and settled)
                 if is_done:
                     record_feedback(self._store, forge, pull)
                     self._settle(pull, "skipped", "head already checked", settled.findings if settled else ())
                 else:
-                    self._subjects[pull.number] = subject
+                    self._checks[pull.number] = check
                     last_turn[pull.number] = earlier.at.timestamp() if earlier else 0
                     due.append(pull)
         return sorted(due, key=lambda pull: (last_turn[pull.number], pull.number))
 
-    def _subject(self, forge: Forge, pull: PullRequest) -> Subject:
+    def _open(self, forge: Forge, pull: PullRequest) -> OpenCheck:
         if pull.base_branch not in self._standards:
             self._standards[pull.base_branch] = standard_at(self._store, base_commit(self._store, pull))
         change = pull_change(forge, pull, self._standards[pull.base_branch])
-        return Subject(self._store, Request(pr=pull.number, publish=self._publish), change, forge, pull)
+        return OpenCheck(self._store, Request(pr=pull.number, publish=self._publish), change, forge, pull)
 
-    def _check(self, forge: Forge, engine: Engine, pull: PullRequest, waiting: int) -> bool:
+    def _take_turn(self, forge: Forge, engine: Engine, pull: PullRequest, waiting: int) -> bool:
         """Give it an equal share of what is left. True if it could use more."""
         left = self._left
         if left.calls <= 0:
@@ -217,7 +217,7 @@ class _Campaign:
         self._judges.setdefault(pull.number, []).append(judge)
         checked = None
         with self._isolated(pull):
-            checked = self._subjects[pull.number].afresh().judged_by(judge)
+            checked = self._checks[pull.number].afresh().judged_by(judge)
             self._settle_checked(pull, checked)
         outcome = self._outcomes[pull.number].outcome
         if judge.usage.calls or outcome != "incomplete":  # One that the budget left no call keeps its place in line.

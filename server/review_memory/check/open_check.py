@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from review_memory.check.change import Change, Standard, standard_at
-from review_memory.check.diffs import local_diff
+from review_memory.check.git_diff import local_diff
 from review_memory.check.judging import Judge, exchange
 from review_memory.check.request import Request, keep_request
 from review_memory.check.results import Checked
@@ -31,7 +31,7 @@ _NO_RULES = "No rule is active here. A rule counts once it is approved and merge
 
 
 @dataclass(frozen=True)
-class Subject:
+class OpenCheck:
     """A change to judge, and where it came from. Each is judged once."""
 
     store: Store
@@ -58,7 +58,7 @@ class Subject:
             head, base = self.store.repo.commit("HEAD") or "", self.request.base or ""
         return run_key(self.change, self.request.lints, head=head, base=base, model=model)
 
-    def afresh(self) -> "Subject":
+    def afresh(self) -> "OpenCheck":
         return replace(self)
 
     def judged_by(self, judge: Judge) -> Checked:
@@ -79,8 +79,8 @@ class Subject:
             rules = sorted({finding.rule for finding in checked.findings})
             record_event(self.store, "checked", outcome=checked.outcome, rules=rules, **checked.coverage)
         if self.forge and self.pull:
-            from review_memory.check.feedback import describe_feedback, record_feedback
-            from review_memory.check.publish import publish
+            from review_memory.check.pulls.feedback import describe_feedback, record_feedback
+            from review_memory.check.pulls.publish import publish
 
             if self.request.publish:
                 checked = publish(self.forge, self.pull, run)
@@ -129,24 +129,24 @@ def pull_run_id(forge: "Forge", number: int) -> str:
 
 
 @contextmanager
-def open_subject(store: Store, request: Request) -> Iterator[Subject]:
+def open_check(store: Store, request: Request) -> Iterator[OpenCheck]:
     """The change is read afresh for each packet, so a verdict is never about files that have since been edited."""
     request.validated()
     if request.pr:
-        from review_memory.check.pull_diff import base_commit, pull_change
+        from review_memory.check.pulls.diff import base_commit, pull_change
         from review_memory.forges.connect import connect
 
         with closing(connect(store.repo)) as forge:
             pull = forge.pulls.get(request.pr)
             change = pull_change(forge, pull, adopt(store, base_commit(store, pull)))
-            yield Subject(store, request, change, forge, pull)
+            yield OpenCheck(store, request, change, forge, pull)
     elif request.trial:
         from review_memory.check.trial import triable, trial_change
 
         proposal = triable(store, request.trial)
-        yield Subject(store, request, trial_change(store, proposal, request.base), proposal=proposal)
+        yield OpenCheck(store, request, trial_change(store, proposal, request.base), proposal=proposal)
     else:
-        yield Subject(store, request, _local_change(store, request))
+        yield OpenCheck(store, request, _local_change(store, request))
 
 
 def adopt(store: Store, base: str | None) -> Standard:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from review_memory.check.change import Change, Standard
-from review_memory.check.diffs import fork_point, git_diff
+from review_memory.check.git_diff import fork_point, git_diff
 from review_memory.check.patch import FileDiff, has_binary_name, parse_hunks
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay
 from review_memory.core.git import Repository

@@ -1,0 +1,1 @@
+"""Checks that a scheduler starts, over every open pull request."""

@@ -1,0 +1,39 @@
+"""`review-memory check --all-open`."""
+
+from pathlib import Path
+
+from review_memory.check.unattended.campaign import CampaignReport, report_path, run_campaign
+from review_memory.cli.check.output import STYLES, show_finding
+from review_memory.cli.judging import Judging, describe_usage
+from review_memory.cli.output import note, print_json, say
+from review_memory.core.store.store import Store
+from review_memory.core.text import counted, one_line
+from review_memory.engines.choice import configured_engine
+
+
+def campaign_command(store: Store, options: Judging, *, publish: bool) -> int:
+    report = run_campaign(
+        store, lambda: configured_engine(options.engine, options.concurrency), options.budget, publish=publish
+    )
+    if options.as_json:
+        print_json(report)
+    else:
+        show_campaign(report, report_path(store))
+    if report.blocked:
+        note(f"stopped: {report.blocked}", "red")
+    return report.exit_code
+
+
+def show_campaign(report: CampaignReport, path: Path) -> None:
+    for pull in report.pulls:
+        detail = pull.reason
+        if pull.findings and not detail:
+            detail = counted(len(pull.findings), "finding")
+        say(f"{pull.number:>6}  {pull.outcome:<10}  {one_line(detail)}".rstrip(), STYLES.get(pull.outcome, "red"))
+        if pull.outcome != "skipped":
+            for finding in pull.findings:
+                show_finding(finding)
+    if report.pulls or not report.blocked:
+        cost = f"{describe_usage(report.usage)} {counted(report.cached, 'answer')} from the cache."
+        say(f"{counted(len(report.pulls), 'open pull request')} in {report.seconds:.0f} s. {cost}")
+    note(f"Report: {path}", "dim")
