@@ -12,11 +12,11 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from review_memory.collect.run import collect
 from review_memory.core.store.store import Store
 from review_memory.engines.agent import next_packet, submit_answers
 from review_memory.learn.distill import DistillStage
 from review_memory.learn.label import LabelStage
+from review_memory.memory.intake import collect
 from tests.support.clone import Clone
 from tests.support.distilling import whole_group
 

@@ -285,6 +285,7 @@ NAMES = {
     "gate.guard.tool_calls": {"Change": "guard.tool_calls:FileEdit"},
     "install.clients": {"CLIENTS": "clients.all_clients:CLIENTS", "HOOK_PATH": "clients.claude:HOOK_PATH"},
     "install.entries": {"Entry": "clients.setup.contents:Setting"},
+    "pipeline.collect": {"collect": "memory.intake:collect"},
     "pipeline.collecting.ingest": {"Change": "collect.ingest:Arrival"},
     "pipeline.distilling.backlog": {"Waiting": "learn.backlog:GroupQueue"},
     "pipeline.distilling.desk": {"Desk": "learn.reconcile:Reconciler"},
@@ -292,6 +293,7 @@ NAMES = {
     "rules.impact": {"Verdict": "rules.impact:Trend"},
     "sources.formats": {"Entry": "collect.readers.formats:ExportRecord"},
     "store.baseline": {"Entry": "guard.baseline:FileState"},
+    "targets.edits": {"record_edit": "guard.recorded_edits:record_edit"},
     "targets.tree": {"Entry": "core.tree:TreeItem"},
     "workflows.checking.request": {"Waiting": "check.request:OpenPacket"},
     "workflows.checking.subject": {

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from review_memory.collect.run import collect
+from review_memory.memory.intake import collect
 from tests.support.checking import MODEL, added, all_clean, places, reviewer, states
 from tests.support.clone import Clone
 from tests.support.fake_forge import CUT, Reply

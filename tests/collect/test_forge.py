@@ -8,10 +8,10 @@ from datetime import datetime, timedelta
 import pytest
 
 from review_memory.collect.forge import collect_forge
-from review_memory.collect.run import collect
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay
 from review_memory.core.records.rule import Rule
 from review_memory.core.store.store import Store
+from review_memory.memory.intake import collect
 from tests.support.clone import COMMAND
 from tests.support.fake_forge import CUT, TOKEN, Reply, threads_of
 from tests.support.forges import forge, github, gitlab  # noqa: F401

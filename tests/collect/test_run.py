@@ -3,8 +3,9 @@ import json
 
 import pytest
 
-from review_memory.collect.run import CollectOptions, PartlyCollected, collect
+from review_memory.collect.run import CollectOptions, PartlyCollected
 from review_memory.core.errors import ReviewMemoryError, UsageError
+from review_memory.memory.intake import collect
 from tests.support.payloads import comment, only_item
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from review_memory.collect.run import collect
 from review_memory.core.git import Repository
 from review_memory.core.store.store import Store
 from review_memory.forges.site import locate
+from review_memory.memory.intake import collect
 
 SHOP = "github.com/acme/shop"
 SHORTHANDS = {

@@ -20,6 +20,7 @@ from review_memory.learn.ideas import Considered, considered, considered_lessons
 from review_memory.learn.label import FORM, LabelStage
 from review_memory.learn.lessons import Lessons
 from review_memory.learn.relabel import relabel
+from review_memory.memory.intake import collect
 from review_memory.memory.scrub_due import scrub_before_use
 from tests.support.rules import admit
 
@@ -126,7 +127,7 @@ def test_a_scrub_that_is_cut_short_is_finished_by_the_next(leaky, monkeypatch):
 def test_a_new_team_pattern_reaches_stored_words_and_spares_ids(leaky, clone):
     clone.write({".agent-memory/config.toml": "[collect]\nredact = ['repository', '[0-9a-f]{8,}']\n"})
     with Store.open(clone.root) as store:
-        ingest(store, [])
+        collect(store, [], text="Prefer pathlib.")
         assert store.items.get(LEAK.id).raw_text.endswith("to the [redacted:custom].")
         assert len(Lessons(store).all()) == 2
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from review_memory.collect.run import PartlyCollected, collect
+from review_memory.collect.run import PartlyCollected
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.labeling import PERSON
 from review_memory.core.records.rule import Declined
@@ -10,6 +10,7 @@ from review_memory.core.store.store import Store
 from review_memory.learn.distill import DistillStage
 from review_memory.learn.ideas import considered, considered_lessons
 from review_memory.learn.label import LabelStage
+from review_memory.memory.intake import collect
 from review_memory.memory.team_export import export
 from tests.support import records
 from tests.support.clone import Clone

@@ -2,8 +2,9 @@ import pytest
 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.tree import CommitTree, WorkingTree
+from review_memory.guard.recorded_edits import record_edit
 from review_memory.rules.active import active_rules
-from review_memory.rules.files.edits import is_recorded, record_edit
+from review_memory.rules.files.edits import is_recorded
 from review_memory.rules.written import written_rules
 from tests.support.delivery import deliver
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -44,9 +44,11 @@ class Cursor(Identified):
     sessions: frozenset[str] = frozenset()
 
 
-def collect_conversations(store: Store, client: str, progress: Progress | None = None) -> Collected:
+def collect_conversations(
+    store: Store, client: str, progress: Progress | None = None, scrubbed: Collection[str] = ()
+) -> Collected:
     """Take this repository's conversations that changed since the last run."""
-    started, run = now(), _Run(store, client)
+    started, run = now(), _Run(store, client, scrubbed)
     captured = [each.session_id for each in waiting_conversations(store) if each.client == client]
     worktrees = Worktrees(store.repo, [*captured, *run.cursor.sessions])
     with ExitStack() as opened:
@@ -69,9 +71,11 @@ def collect_conversations(store: Store, client: str, progress: Progress | None =
     return run.collected
 
 
-def collect_transcripts(store: Store, paths: Iterable[Path], progress: Progress | None = None) -> Collected:
+def collect_transcripts(
+    store: Store, paths: Iterable[Path], progress: Progress | None = None, scrubbed: Collection[str] = ()
+) -> Collected:
     """Take every conversation in these files, wherever it was held."""
-    run, listed = _Run(store, "named"), []
+    run, listed = _Run(store, "named", scrubbed), []
     with ExitStack() as opened:
         for path in paths:
             kind = files.format_of(path)
@@ -85,7 +89,8 @@ def collect_transcripts(store: Store, paths: Iterable[Path], progress: Progress 
 
 
 class _Run:
-    def __init__(self, store: Store, name: str) -> None:
+    def __init__(self, store: Store, name: str, scrubbed: Collection[str]) -> None:
+        self._scrubbed = scrubbed
         self._store, self._cursors = store, store.state("conversations", Cursor)
         self.cursor = self._cursors.readable(name) or Cursor(id=name)
         self._origins = dict(self.cursor.origins)
@@ -158,7 +163,7 @@ class _Run:
             sessions.append(evidence.conversation.id)
         redacted, self._redactor.counts = self._redactor.counts, Counter()
         record_event(self._store, "conversations", source=self.cursor.id, sessions=sessions, redacted=redacted)
-        self.collected += ingest(self._store, found)
+        self.collected += ingest(self._store, found, scrubbed=self._scrubbed)
         self._keep(own, received)
         self.cursor = Cursor(
             id=self.cursor.id,

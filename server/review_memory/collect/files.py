@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from review_memory.collect.conversations import collect_transcripts
@@ -19,6 +19,8 @@ from review_memory.core.text import shorten
 
 STDIN = "-"
 
+TakeJudgments = Callable[[Store, Sequence[Judgment]], Collected]
+
 
 class NamedFiles:
     """A file that cannot be read costs only itself, and adds a line to `problems`."""
@@ -34,21 +36,19 @@ class NamedFiles:
         self._judgments: list[Judgment] = []
         self.problems: list[str] = []
 
-    def collect(self, progress: Progress | None) -> Collected:
+    def collect(self, progress: Progress | None, scrubbed: Collection[str], take_judgments: TakeJudgments) -> Collected:
         if not self._paths and not self._reads_stdin:
             return Collected()
-        collected = ingest(self._store, self._found(), progress)
+        collected = ingest(self._store, self._found(), progress, scrubbed)
         if self._judgments:
-            from review_memory.memory.team_import import import_judgments  # It brings in the distiller.
-
-            collected += import_judgments(self._store, self._judgments)
+            collected += take_judgments(self._store, self._judgments)
         if self._transcripts:
-            collected += self._conversations(progress)
+            collected += self._conversations(progress, scrubbed)
         return collected
 
-    def _conversations(self, progress: Progress | None) -> Collected:
+    def _conversations(self, progress: Progress | None, scrubbed: Collection[str]) -> Collected:
         try:
-            return collect_transcripts(self._store, self._transcripts, progress)
+            return collect_transcripts(self._store, self._transcripts, progress, scrubbed)
         except ReviewMemoryError as error:
             self.problems.append(str(error))
             return Collected()

@@ -1,6 +1,6 @@
 """Collecting from a live forge: what changed since the last run, then older threads up to the limit."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from datetime import datetime
 
@@ -30,12 +30,13 @@ def collect_forge(
     prs: Sequence[int] = (),
     limit: int | None = None,
     progress: Progress | None = None,
+    scrubbed: Collection[str] = (),
 ) -> Collected:
     """`source` is `github`, `gitlab` or a URL. `limit` and `since` say how far back the inbox should reach."""
     if limit is not None and limit < 1:
         raise UsageError("--limit must be 1 or more.")
     with closing(connect(store.repo, source)) as forge:
-        run = _Run(store, forge, progress)
+        run = _Run(store, forge, progress, scrubbed)
         try:
             if numbers := [*filter(None, [forge.site.pull]), *prs]:
                 run.read_pulls(numbers, since, limit)
@@ -52,7 +53,8 @@ def collect_forge(
 
 
 class _Run:
-    def __init__(self, store: Store, forge: Forge, progress: Progress | None) -> None:
+    def __init__(self, store: Store, forge: Forge, progress: Progress | None, scrubbed: Collection[str]) -> None:
+        self._scrubbed = scrubbed
         self._store, self._forge, self._progress = store, forge, progress
         self._authorities = Authorities(store, forge)
         self._cursors = store.state("cursors", Cursor)
@@ -153,7 +155,7 @@ class _Run:
         if any(isinstance(found, Pull) and found.ours for found in batch.found):
             mark_open_rules_stale(self._store, self._forge)
         if found := [*self._resolved_since(batch), *batch.found]:
-            self.collected += ingest(self._store, found)
+            self.collected += ingest(self._store, found, scrubbed=self._scrubbed)
 
     def _resolved_since(self, batch: Batch) -> list[Thread]:
         """Resolving a thread changes none of its comments, so no feed lists it."""

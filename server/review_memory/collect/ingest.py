@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Literal
@@ -16,10 +16,10 @@ from review_memory.core.redaction.redactor import Redactor
 from review_memory.core.store.brought_back import why_set_aside
 from review_memory.core.store.folder import Folder
 from review_memory.core.store.queries import ids_on_occasions, stored_ids
+from review_memory.core.store.scrub_stamp import stamp_if_empty
 from review_memory.core.store.store import Store
 from review_memory.forges.threads import is_root, merge_threads
 from review_memory.journal.events import record_event
-from review_memory.memory.scrub_due import scrub_if_due
 
 Progress = Callable[[int, int | None], None]
 Arrival = Literal["new", "updated", "unchanged"]
@@ -80,11 +80,17 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 @_no_garbage_collection()
-def ingest(store: Store, found: Iterable[Found], progress: Progress | None = None) -> Collected:
-    """Store what a source found. If the source fails part-way, what it gave until then is stored first."""
+def ingest(
+    store: Store, found: Iterable[Found], progress: Progress | None = None, scrubbed: Collection[str] = ()
+) -> Collected:
+    """Store what a source found. If the source fails part-way, what it gave until then is stored first.
+
+    `scrubbed` names the items that were just redacted anew. One that arrives again counts as updated.
+    """
     sightings: dict[str, list[Thread]] = defaultdict(list)
     pulls: list[Pull] = []
-    inbox = _Inbox(store, scrub_if_due(store))
+    stamp_if_empty(store)
+    inbox = _Inbox(store, scrubbed)
     try:
         for entry in found:
             if isinstance(entry, Thread):
@@ -109,7 +115,7 @@ def ingest(store: Store, found: Iterable[Found], progress: Progress | None = Non
 
 
 class _Inbox:
-    def __init__(self, store: Store, scrubbed: set[str]) -> None:
+    def __init__(self, store: Store, scrubbed: Collection[str]) -> None:
         self._store = store
         self._scrubbed = scrubbed
         self._redactor = Redactor(store.config.collect.redact)

@@ -1,11 +1,11 @@
 """Collect: hand each source to its reader, and what the readers find to `ingest`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from pathlib import Path
 
 from review_memory.collect.conversations import CLIENTS, collect_conversations
-from review_memory.collect.files import NamedFiles
+from review_memory.collect.files import NamedFiles, TakeJudgments
 from review_memory.collect.ingest import Collected, PartlyCollected, Progress, ingest
 from review_memory.collect.readers.notes import note
 from review_memory.core.errors import UsageError
@@ -15,7 +15,7 @@ from review_memory.core.store.store import Store
 from review_memory.forges.site import names_forge
 from review_memory.journal.pages import refresh
 
-__all__ = ["CollectOptions", "Collected", "PartlyCollected", "collect"]
+__all__ = ["CollectOptions", "Collected", "PartlyCollected", "check_usage", "read_sources"]
 
 
 class CollectOptions(Frozen):
@@ -26,30 +26,28 @@ class CollectOptions(Frozen):
     limit: int | None = None
 
 
-def collect(
+def read_sources(
     store: Store,
     sources: Sequence[str],
     *,
-    text: str | None = None,
-    options: CollectOptions | None = None,
-    progress: Progress | None = None,
-    allowed: Sequence[Path] | None = None,
+    text: str | None,
+    options: CollectOptions,
+    progress: Progress | None,
+    allowed: Sequence[Path] | None,
+    scrubbed: Collection[str],
+    take_judgments: TakeJudgments,
 ) -> Collected:
-    """`allowed` is for a caller that is not the person: files must lie in those folders, and stdin is not read.
-
-    A relative path then starts at the repository's root, and a note carries no authority.
-    """
-    options = options or CollectOptions()
+    """Files first, then the note, then live sources. `memory.intake.collect` adds what lies beyond the inbox."""
     live = [source for source in sources if source in CLIENTS or names_forge(source)]
-    _check_usage(sources, text, options)
     files = NamedFiles(store, [source for source in sources if source not in live], allowed)
-    collected = files.collect(progress)
+    collected = files.collect(progress, scrubbed, take_judgments)
     if text is not None:
         authority: Authority = "maintainer" if allowed is None else "unknown"
-        collected += ingest(store, [note(text, store.repo.project, role="person", authority=authority)])
+        thread = note(text, store.repo.project, role="person", authority=authority)
+        collected += ingest(store, [thread], scrubbed=scrubbed)
     try:
         for source in live:
-            collected += _collect_live(store, source, options, progress)
+            collected += _collect_live(store, source, options, progress, scrubbed)
     except PartlyCollected as partly:
         raise type(partly)("\n".join([*files.problems[:10], str(partly)]), collected + partly.collected) from None
     finally:
@@ -66,7 +64,7 @@ def _summary(problems: Sequence[str], collected: Collected) -> str:
     return "\n".join([*problems[:10], *more, *stored])
 
 
-def _check_usage(sources: Sequence[str], text: str | None, options: CollectOptions) -> None:
+def check_usage(sources: Sequence[str], text: str | None, options: CollectOptions) -> None:
     if not sources and text is None:
         raise UsageError("Name a source (a file, a folder, -, github, gitlab, opencode, claude, codex) or give --text.")
     if text is not None and not text.strip():
@@ -75,9 +73,13 @@ def _check_usage(sources: Sequence[str], text: str | None, options: CollectOptio
         raise UsageError("--since, --pr and --limit apply to github, gitlab or a URL. A file is always read whole.")
 
 
-def _collect_live(store: Store, source: str, options: CollectOptions, progress: Progress | None) -> Collected:
+def _collect_live(
+    store: Store, source: str, options: CollectOptions, progress: Progress | None, scrubbed: Collection[str]
+) -> Collected:
     if source in CLIENTS:
-        return collect_conversations(store, source, progress=progress)
+        return collect_conversations(store, source, progress, scrubbed)
     from review_memory.collect.forge import collect_forge
 
-    return collect_forge(store, source, since=options.since, prs=options.prs, limit=options.limit, progress=progress)
+    return collect_forge(
+        store, source, since=options.since, prs=options.prs, limit=options.limit, progress=progress, scrubbed=scrubbed
+    )

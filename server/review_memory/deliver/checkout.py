@@ -15,8 +15,8 @@ from review_memory.deliver.change import NeedsNewCard, changed_file, delivery_ch
 from review_memory.deliver.citing import commit_message
 from review_memory.deliver.commits import commit_changes, merged_text
 from review_memory.guard.baseline import write_approved
+from review_memory.guard.recorded_edits import record_edit
 from review_memory.rules.files.choice import normal_path
-from review_memory.rules.files.edits import record_edit
 
 # A person's format.* and diff.* settings must not bend the patch.
 _PLAIN_PATCH = (

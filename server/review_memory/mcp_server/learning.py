@@ -8,7 +8,7 @@ from pydantic import Field
 
 from review_memory.approve.listing import PAGE, Listed, count_proposals, listed
 from review_memory.approve.remember import remember
-from review_memory.collect.run import Collected, CollectOptions, collect
+from review_memory.collect.run import Collected, CollectOptions
 from review_memory.core.records.proposal import Status
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
@@ -18,6 +18,7 @@ from review_memory.engines.stage import Stage
 from review_memory.learn.distill import DistillStage
 from review_memory.learn.label import LabelStage
 from review_memory.mcp_server.session import Call, Session, Several, Tally, fitting
+from review_memory.memory.intake import collect
 from review_memory.rules.revision import propose_rewordings
 
 Answers = Annotated[

@@ -5,8 +5,8 @@ import pytest
 
 from review_memory.collect.ingest import Collected, ingest
 from review_memory.collect.readers.decoding import Unreadable
-from review_memory.collect.run import collect
 from review_memory.core.records.item import Skip
+from review_memory.memory.intake import collect
 from tests.support.payloads import comment, only_item, read, take
 from tests.support.records import PROJECT
 

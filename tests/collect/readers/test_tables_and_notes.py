@@ -3,8 +3,8 @@
 import pytest
 
 from review_memory.collect.readers.decoding import Unreadable
-from review_memory.collect.run import collect
 from review_memory.core.records.item import Skip, Thread
+from review_memory.memory.intake import collect
 from tests.support.payloads import read
 
 BIND, TEST = "Please bind the parameters.", "Always add a test."

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from review_memory.clients.claude import answer_hook
-from review_memory.collect.run import collect
 from review_memory.collect.transcripts import codex
 from review_memory.collect.transcripts.conversation import UNREADABLE, records, zstd
+from review_memory.memory.intake import collect
 from tests.support.conversations import Script, corrected, save
 
 AT = "2026-05-28T20:30:00Z"

@@ -9,9 +9,10 @@ from typing import Any
 import click
 
 from review_memory.cli.output import json_option, note, note_failure, open_store, print_json, progress_bar, say
-from review_memory.collect.run import Collected, CollectOptions, PartlyCollected, collect
+from review_memory.collect.run import Collected, CollectOptions, PartlyCollected
 from review_memory.core.records.record import now
 from review_memory.core.text import counted
+from review_memory.memory.intake import collect
 
 
 def _since(_context: click.Context, _option: click.Parameter, value: str | None) -> datetime | None:

@@ -19,7 +19,7 @@ from review_memory.cli.judging import (
 )
 from review_memory.cli.learn.collect import collect_options, show_collected
 from review_memory.cli.output import note, note_failure, open_store, print_json, progress_bar, say
-from review_memory.collect.run import Collected, CollectOptions, PartlyCollected, collect
+from review_memory.collect.run import Collected, CollectOptions, PartlyCollected
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted
@@ -31,6 +31,7 @@ from review_memory.forges.site import names_forge
 from review_memory.learn.distill import DistillStage
 from review_memory.learn.label import LabelStage
 from review_memory.learn.run import label_and_distill
+from review_memory.memory.intake import collect
 from review_memory.rules.revision import propose_rewordings
 
 

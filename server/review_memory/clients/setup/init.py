@@ -16,9 +16,10 @@ from review_memory.core.records.rule import RecordedEdit
 from review_memory.core.store.folder import Folder
 from review_memory.core.store.store import Store
 from review_memory.guard.baseline import write_approved
+from review_memory.guard.recorded_edits import record_edit
 from review_memory.journal.events import record_event
 from review_memory.journal.folder import best_effort, prepare
-from review_memory.rules.files.edits import EDITS_PATH, content_digest, record_edit, recorded_digests
+from review_memory.rules.files.edits import EDITS_PATH, content_digest, recorded_digests
 
 _BY = "init"
 

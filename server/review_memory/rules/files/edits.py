@@ -1,12 +1,9 @@
 """The committed trace of a harness file that a person approved or `init` wrote, for `verify --base`."""
 
-from review_memory.core.records.record import now
 from review_memory.core.records.rule import RecordedEdit
-from review_memory.core.store.folder import Folder, encode
-from review_memory.core.store.store import HOME, Store
+from review_memory.core.store.store import HOME
 from review_memory.core.text import digest
 from review_memory.core.tree import Tree
-from review_memory.guard.baseline import write_approved
 from review_memory.rules.files.formatting import meaning
 from review_memory.rules.files.markdown import Document, markdown
 from review_memory.rules.files.rule_lines import spoken
@@ -19,19 +16,9 @@ _MARKDOWN = (".md", ".mdc")
 _FIRST_PLUGIN: dict[str | None, str] = {"556c3f5f813f2b30ec303065268627f4": "34b17c4bd340de6541077d70f9233cc2"}
 
 
-def record_edit(store: Store, path: str, content: bytes | None, *, by: str) -> str:
-    """Vouch for this content of `path` (None: deleted), and return the record's path. A repeat writes nothing."""
-    key = _key(path, content_digest(path, content))
-    file = f"{EDITS_PATH}/{key}.json"
-    if not any(Folder(store.repo.root / EDITS_PATH, RecordedEdit, store.warnings).many([key])):
-        record = RecordedEdit(id=key, path=path, digest=content_digest(path, content), by=by, at=now())
-        write_approved(store, file, encode(record))
-    return file
-
-
 def is_recorded(tree: Tree, path: str) -> bool:
     """Whether a record in the tree vouches for what the file now says."""
-    keys = (_key(path, each) for each in recorded_digests(path, tree.read(path)))
+    keys = (edit_key(path, each) for each in recorded_digests(path, tree.read(path)))
     return any(tree.record(EDITS_PATH, RecordedEdit, key) for key in keys)
 
 
@@ -54,5 +41,5 @@ def recorded_digests(path: str, content: bytes | None) -> set[str | None]:
     return {current, digest(ascii(header), spoken(markdown(inline=True).parse(document.body)))[:32]}
 
 
-def _key(path: str, of_content: str | None) -> str:
+def edit_key(path: str, of_content: str | None) -> str:
     return digest(path, of_content or "")[:12]
