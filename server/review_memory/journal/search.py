@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Literal, cast
 
 from review_memory.core.errors import UsageError
-from review_memory.core.records.journal import JOURNAL_PATH, is_our_page, without_frontmatter
+from review_memory.core.markdown import without_frontmatter
+from review_memory.core.records.journal import JOURNAL_PATH, is_our_page
 from review_memory.core.records.record import Frozen
 from review_memory.core.redaction.redactor import Redactor
 from review_memory.core.store.queries import lesson_signatures

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from review_memory.collect.readers.columns import named_columns
 from review_memory.collect.readers.decoding import Foreign, Unreadable
 from review_memory.collect.readers.table import Line, read_rows
+from review_memory.core.markdown import markdown, split_frontmatter
 from review_memory.core.records.item import Authority, Comment, Found, Role, Skip, Thread, item_id
 from review_memory.core.text import digest
 from review_memory.forges.payload import place_of
 from review_memory.forges.threads import wording
 
-_FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n(?:[ -] .*\n)*)+---\n")
+_FIELDS = re.compile(r"(?:[\w-]+:.*\n(?:[ -] .*\n)*)+")
 _MARKUP = re.compile(r"\s*<(?:!doctype|\?xml|html|svg)", re.I)
 _FENCE = re.compile(r"^ *```.*?^ *```", re.S | re.M)
 _CODE_LINE = re.compile(
@@ -54,7 +55,7 @@ def note(
 
 
 def read_notes(text: str, project: str) -> Iterator[Found]:
-    text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)  # Messages keep their line numbers.
+    text = _blank_frontmatter(text)
     text = dedent(_PASTED_BULLET.sub(r"\1- ", text))
     if fenced := _ONE_FENCE.fullmatch(text):
         text = f"\n{fenced[1]}"
@@ -72,6 +73,14 @@ def read_notes(text: str, project: str) -> Iterator[Found]:
             yield from _table(block, project, problems)
     if problems:
         raise Unreadable(problems[0])
+
+
+def _blank_frontmatter(text: str) -> str:
+    """Notes may also stand between two lines of dashes, so only fields count as a header."""
+    parts = split_frontmatter(text)
+    if parts is None or not _FIELDS.fullmatch(parts.header):
+        return text
+    return "\n" * (parts.header.count("\n") + 2) + parts.body  # Messages keep their line numbers.
 
 
 def _is_prose(text: str) -> bool:
@@ -147,10 +156,8 @@ def _cells(line: str) -> list[str]:
 
 
 def _blocks(text: str) -> list[_Block]:
-    from markdown_it import MarkdownIt
-
     lines, blocks = text.split("\n"), []
-    for token in MarkdownIt("commonmark").enable("table").disable("inline").parse(text):
+    for token in markdown(inline=False, definitions=False).parse(text):
         outermost = token.level == (1 if token.type == "list_item_open" else 0)
         if token.map and outermost and not token.type.endswith("_list_open"):
             depth = int(token.tag[1]) if token.type == "heading_open" else 0

@@ -8,15 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from review_memory.collect.transcripts.conversation import lines, open_text, require_time, text_of
+from review_memory.core.markdown import without_frontmatter
 from review_memory.core.records.item import Comment, Skip, Thread
-from review_memory.core.records.journal import (
-    PAGE_OPENING,
-    RATINGS_PATH,
-    Rating,
-    conversation_occasion,
-    private_thread,
-    without_frontmatter,
-)
+from review_memory.core.records.journal import PAGE_OPENING, RATINGS_PATH, Rating, conversation_occasion, private_thread
 from review_memory.core.text import digest
 
 _BOOKKEEPING = re.compile(

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from review_memory.collect.transcripts import codex
-from review_memory.core.records.journal import without_frontmatter
+from review_memory.core.markdown import without_frontmatter
 from review_memory.core.text import one_line
 
 OUR_OPENING = "[review-memory]"

@@ -1,7 +1,5 @@
 """The records that journal pages are derived from."""
 
-import re
-
 from pydantic import AwareDatetime
 
 from review_memory.core.records.item import LOCAL_PROJECT, Comment, Role, SourceType, Thread, item_id
@@ -16,10 +14,6 @@ LOW_RATING = 4  # Where PAI's tools also draw the line.
 
 def is_our_page(content: bytes) -> bool:
     return content[:64].replace(b"\r", b"").startswith(PAGE_OPENING.encode())
-
-
-def without_frontmatter(page: str) -> str:
-    return re.sub(r"\A---\r?\n.*?\n---\r?\n", "", page, flags=re.DOTALL)
 
 
 def conversation_occasion(session_id: str) -> str:

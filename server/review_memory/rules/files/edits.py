@@ -1,11 +1,12 @@
 """The committed trace of a harness file that a person approved or `init` wrote, for `verify --base`."""
 
+from review_memory.core.markdown import markdown
 from review_memory.core.records.rule import RecordedEdit
 from review_memory.core.store.store import HOME
 from review_memory.core.text import digest
 from review_memory.core.tree import Tree
 from review_memory.rules.files.formatting import meaning
-from review_memory.rules.files.markdown import Document, markdown
+from review_memory.rules.files.markdown import Document
 from review_memory.rules.files.rule_lines import spoken
 from review_memory.rules.files.splice import without_rules
 

@@ -11,12 +11,11 @@ import yaml
 
 from review_memory.core import jsonc
 from review_memory.core.harness import import_names
-from review_memory.rules.files.markdown import markdown
+from review_memory.core.markdown import markdown, split_frontmatter
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
-_FRONTMATTER = re.compile(r"---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 _MARKDOWN = (".md", ".mdc")
 _CLIENT_KEYS = {"opencode.json": "$schema", "opencode.jsonc": "$schema", "settings.local.json": "permissions"}
 _GRANTS = ("allow", "additionalDirectories")  # What Claude Code's "always allow" adds to.
@@ -84,10 +83,13 @@ def _json(text: str, client_key: str | None) -> object:
 
 
 def _markdown(text: str) -> object:
-    header = _FRONTMATTER.match(text)
-    body = text[header.end() :] if header else text
+    header, body = None, text
+    if parts := split_frontmatter(text):
+        if (parts.opening + parts.closing).strip("- \t\n"):
+            return text  # Tools differ on whether such odd spaces or line ends still make a header.
+        header, body = _yaml(parts.header.removesuffix("\n")), parts.body
     tokens = markdown(inline=True).parse(f"{body}\n")
-    return header and _yaml(header[1]), list(_rendered(tokens)), _words(text), import_names(text)
+    return header, list(_rendered(tokens)), _words(text), import_names(text)
 
 
 def _rendered(tokens: "Iterable[Token]") -> Iterator[object]:

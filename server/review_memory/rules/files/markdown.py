@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.markdown import Frontmatter, markdown, split_frontmatter
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -30,14 +30,6 @@ def is_blank(line: str) -> bool:
     return not line.strip(" \t\r\n")
 
 
-@cache
-def markdown(*, inline: bool) -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    parser = MarkdownIt("commonmark", {"inline_definitions": True}).enable("table")
-    return parser if inline else parser.disable("inline")
-
-
 @dataclass(frozen=True)
 class Document:
     text: str
@@ -51,15 +43,19 @@ class Document:
         return _LINE.findall(self.text.removeprefix(self.bom))
 
     @cached_property
-    def body_start(self) -> int:
-        """The index of the first line after the frontmatter."""
-        if not self.lines or self.lines[0].rstrip() != "---":
-            return 0
-        return next((index + 1 for index, line in enumerate(self.lines) if index and line.rstrip() == "---"), 0)
+    def _frontmatter(self) -> Frontmatter | None:
+        return split_frontmatter(self.text.removeprefix(self.bom))
 
     @property
     def header(self) -> str | None:
-        return "".join(self.lines[1 : self.body_start - 1]) if self.body_start else None
+        return self._frontmatter.header if self._frontmatter else None
+
+    @cached_property
+    def body_start(self) -> int:
+        """The index of the first line after the frontmatter."""
+        if self.header is None:
+            return 0
+        return len(_LINE.findall(self.header)) + 2
 
     @property
     def body(self) -> str:
@@ -73,8 +69,7 @@ class Document:
     def spliced(self, start: int, end: int, new: list[str]) -> str:
         """Put `new`, given without line ends, in place of some lines. A missing final newline stays missing."""
         lines = list(self.lines)
-        nearby = [*reversed(lines[: max(start, 1)]), "\n"]
-        newline = next(ending for line in nearby if (ending := line[len(line.rstrip("\r\n")) :]))
+        newline = self._newline_before(start)
         unended = end == len(lines) > 0 and not lines[-1].endswith(("\r", "\n"))
         if unended:
             lines[-1] += newline
@@ -82,3 +77,11 @@ class Document:
         if unended and lines:
             lines[-1] = lines[-1].rstrip("\r\n")
         return self.bom + "".join(lines)
+
+    def _newline_before(self, index: int) -> str:
+        """A file may mix line ends, so the nearest one is followed."""
+        for line in reversed(self.lines[: max(index, 1)]):
+            words = line.rstrip("\r\n")
+            if words != line:
+                return line[len(words) :]
+        return "\n"

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from review_memory.core.markdown import markdown
 from review_memory.core.records.proposal import Scope
 from review_memory.core.text import digest, one_line
-from review_memory.rules.files.markdown import Document, is_blank, markdown
+from review_memory.rules.files.markdown import Document, is_blank
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
