@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from review_memory.rules.files.markdown import Document
-from review_memory.rules.files.rule_lines import item_digest, parsed_rule_lines, rule_lines
+from review_memory.rules.files.rule_lines import item_digest, rule_lines
 from review_memory.rules.files.splice import insert_rule, remove_rule, reword_rule, without_rules
 
 LINE = "- Use tabs. <!-- rule:a1 -->"
@@ -66,19 +66,6 @@ def test_any_document_gains_a_list_item_and_comes_back_byte_for_byte(before, lab
     after = insert_rule(before, "a1", "Use tabs.", [label])
     assert renders_as_list_item(after)
     assert remove_rule(after, "a1") == before
-
-
-BLOCK_EDGES = [
-    *(indent + text for indent in ("", " ", "  ", "   ", "    ", "- ") for text in ("```", "<!--", "-->", "<p>", "x")),
-    *("", "", "1. a", "<pre>", "</pre>", "<!-- a -->", "<x>", "<?", "?>", "~~~", "> a", f"  {LINE}", *[LINE] * 6),
-    *(f"- {start} <!-- rule:b2 -->" for start in ("**Do** it", "2 spaces", "2. x", '"a"', "* a")),
-]
-
-
-@settings(max_examples=600)
-@given(documents | st.lists(st.sampled_from(BLOCK_EDGES), max_size=8).map("\n".join))
-def test_the_quick_scan_agrees_with_the_parser(text):
-    assert rule_lines(text) == list(parsed_rule_lines(Document(text)))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from review_memory.core.markdown import markdown
 from review_memory.core.records.proposal import Scope
 from review_memory.core.text import digest, one_line
-from review_memory.rules.files.markdown import Document, is_blank
+from review_memory.rules.files.markdown import Document
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -15,22 +15,8 @@ if TYPE_CHECKING:
 BULLET = re.compile(r"[ \t]*(?:[-+*]|\d{1,9}[.)])[ \t]+")
 _ANY_MARKER = re.compile(r"<!--\s*rule:([A-Za-z0-9](?a:[\w.-]*?))\s*-->")  # An editor may wrap inside it.
 _LAST_MARKER = re.compile(rf"{_ANY_MARKER.pattern}[ \t]*$", re.MULTILINE)
-_MARKER = re.compile(r"<!--[ \t]*rule:([A-Za-z0-9][\w.-]*?)[ \t]*-->[ \t]*(?![^\r\n])", re.ASCII)  # As we write it.
 _CODE_SPAN = re.compile(r"(?<!`)(`++).+?(?<!`)\1(?!`)", re.DOTALL)
 _SCOPED = re.compile(r"For files matching ((?:`[^`]+`(?:, ?|,? and |,? or ))*`[^`]+`): (.+)")
-_PLAIN_ITEM = re.compile(r"[-+*] (?:[^\W\d_]|[\"'(]|`(?!``)|(?:\*\*?|__?)[^\W_]|\d++(?![.)]))")
-_FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,})")
-_TAG = re.compile(r" {0,3}<(?!!--)")
-_RAW_HTML = [  # CommonMark's kinds of HTML block that a blank line does not end.
-    (re.compile(f" {{0,3}}<{opening}"), re.compile(closing, re.IGNORECASE))
-    for opening, closing in (
-        (r"(?i:script|pre|style|textarea)(?=\s|>|$)", "</(script|pre|style|textarea)>"),
-        ("!--", "-->"),
-        (r"\?", r"\?>"),
-        ("![A-Za-z]", ">"),
-        (r"!\[CDATA\[", r"\]\]>"),
-    )
-]
 
 
 class RuleLine(NamedTuple):
@@ -92,15 +78,12 @@ def marked_ids(text: str) -> dict[str, int]:
 
 def rule_lines(text: str) -> list[RuleLine]:
     """The list items that carry a marker. One quoted in prose, code, a quotation or a fence is not a rule."""
-    markers = len(_ANY_MARKER.findall(text))
-    if not markers:
+    if not _ANY_MARKER.search(text):
         return []
-    document = Document(text)
-    scanned = _scan(document) if markers == len(_MARKER.findall(text)) else None
-    return list(parsed_rule_lines(document)) if scanned is None else scanned
+    return list(_marked_items(Document(text)))
 
 
-def parsed_rule_lines(document: Document) -> Iterator[RuleLine]:
+def _marked_items(document: Document) -> Iterator[RuleLine]:
     tokens = document.blocks
     for index, token in enumerate(tokens):
         if token.type != "list_item_open" or not token.map or tokens[index + 1].type != "paragraph_open":
@@ -135,44 +118,3 @@ def _wrapped_marker(tokens: "list[Token]", index: int) -> str:
     if (gap and block.level != paragraph.level) or not _ANY_MARKER.match(content):
         return ""
     return "\n" * (gap + 1) + content
-
-
-def _scan(document: Document) -> list[RuleLine] | None:
-    """Spare `recall` the parser where the answer is certain without it. None means that it is not."""
-    rules: list[RuleLine] = []
-    lines = enumerate((line.rstrip("\r\n") for line in document.lines[document.body_start :]), document.body_start + 1)
-    after_tag = False  # A tag may start a block that lasts to the next blank line.
-    for number, line in lines:
-        if rules and rules[-1].line == number - 1 and re.match(r"\s+[-=|:]", line):
-            return None
-        if found := _MARKER.search(line):
-            if after_tag or not _PLAIN_ITEM.match(line):
-                return None
-            rules.append(RuleLine(found[1], one_line(line[2 : found.start()]), number, number))
-        elif closing := _closing(line):
-            if after_tag or not _skip_block(line, closing, lines):
-                return None
-        else:
-            after_tag = not is_blank(line) and (after_tag or bool(_TAG.match(line)))
-    return rules
-
-
-def _closing(line: str) -> re.Pattern[str] | None:
-    """What ends the fence or the raw HTML that this line leaves open."""
-    if fence := _FENCE.match(line):
-        return re.compile(rf"^ {{0,3}}{fence[1]}+[ \t]*$")
-    opened = (closing for opening, closing in _RAW_HTML if opening.match(line) and not closing.search(line))
-    return next(opened, None) if line.lstrip(" ").startswith("<") else None
-
-
-def _skip_block(opening: str, closing: re.Pattern[str], lines: Iterator[tuple[int, str]]) -> bool:
-    """An indented block may lie in a list item. False means that it would then end somewhere else."""
-    indent = opening[: len(opening) - len(opening.lstrip(" "))]
-    for _, line in lines:
-        if indent and not is_blank(line) and (not line.startswith(indent) or _MARKER.search(line)):
-            return False
-        if closing.search(line):
-            return True
-        if indent and closing.search(line.lstrip()):
-            return False
-    return True
