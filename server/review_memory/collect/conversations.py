@@ -54,9 +54,10 @@ def collect_conversations(
     with ExitStack() as opened:
         if client == "opencode":
             searched = opencode_database.database_files()
-            listed = [
-                each for path in searched if path.is_file() for each in run.database(opened, path, worktrees.holds)
-            ]
+            listed = []
+            for path in searched:
+                if path.is_file():
+                    listed += run.database(opened, path, worktrees.holds)
         else:
             searched = files.log_folders(client)
             known = run.cursor.read.__contains__
@@ -79,9 +80,10 @@ def collect_transcripts(
     with ExitStack() as opened:
         for path in paths:
             kind = files.format_of(path)
-            listed += (
-                run.database(opened, path, lambda *_: True) if kind == "database" else [files.list_file(path, kind)]
-            )
+            if kind == "database":
+                listed += run.database(opened, path, lambda *_: True)
+            else:
+                listed.append(files.list_file(path, kind))
         run.read(listed, Worktrees(store.repo, ()), progress)
     if not run.conversations and run.collected.notes:
         raise ReviewMemoryError(run.collected.notes[0])
@@ -128,7 +130,8 @@ class _Run:
             self._take(self._evidence(ordered[start : start + _BATCH], typed, view))
             if progress:
                 progress(min(start + _BATCH, len(ordered)), len(ordered))
-        self.collected += Collected(notes=(f"Read {counted(self.conversations, 'conversation')}.",) * self.complete)
+        if self.complete:
+            self.collected += Collected(notes=(f"Read {counted(self.conversations, 'conversation')}.",))
 
     def _evidence(self, listed: Sequence[Listed], typed: Typed, view: View) -> Iterator[tuple[Listed, Evidence]]:
         repo = self._store.repo
@@ -147,7 +150,8 @@ class _Run:
         found: list[Found] = []
         own: list[Handoff] = []
         received: list[Handoff] = []
-        read, sessions, forgotten = {}, [], set(self._store.forgotten.keys())
+        read, sessions = {}, []
+        forgotten = set(self._store.forgotten.keys())
         for listed, evidence in batch:
             threads = evidence.threads()
             fresh = [thread for thread in threads if thread.id not in self._seen]
@@ -155,7 +159,8 @@ class _Run:
             if whole_conversation(evidence.conversation.id) in forgotten:
                 found.append(Skip(reason="forgotten", count=len(fresh)))
                 fresh = []
-            found += [*fresh, *(Skip(reason=why, count=n) for why, n in evidence.conversation.skipped.items())]
+            found += fresh
+            found += [Skip(reason=why, count=count) for why, count in evidence.conversation.skipped.items()]
             if self._store.config.journal:
                 own += filter(None, [handoff(evidence, threads)])
                 received += reports_received(evidence)
@@ -176,14 +181,17 @@ class _Run:
     def _keep(self, own: list[Handoff], received: list[Handoff]) -> None:
         """A handoff may repeat or paraphrase any of its conversation, so one forgotten item rules it out."""
         with self._store.lock():
-            kept, forgotten = handoffs(self._store), set(self._store.forgotten.keys())
+            kept = handoffs(self._store)
+            forgotten = set(self._store.forgotten.keys())
             forgotten |= {each.id for each in own if forgotten.intersection(each.items)}
-            new = {each.id: each for each in received if not kept.file(each.id).exists()}
-            kept.put_many(
-                each
-                for each in (new | {each.id: each for each in own}).values()
-                if forgotten.isdisjoint((each.id, author_key(each.author), handoff_id(each.parent or "")))
-            )
+            latest = {each.id: each for each in received if not kept.file(each.id).exists()}
+            latest |= {each.id: each for each in own}
+            allowed = []
+            for each in latest.values():
+                names = (each.id, author_key(each.author), handoff_id(each.parent or ""))
+                if forgotten.isdisjoint(names):
+                    allowed.append(each)
+            kept.put_many(allowed)
 
     def _origin(self, conversation: Conversation) -> str:
         """Forks of one conversation share its opening message, whether or not the client says that they are forks."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from review_memory.core.records.item import Pull, Thread, author_key
 from review_memory.core.records.record import Identified
@@ -26,11 +27,14 @@ class KnownPulls:
         self._pages: dict[str, dict[int, Pull]] = {}
 
     def all(self) -> Iterator[Pull]:
-        return (pull for page in self._folder.all() for pull in page.pulls.values())
+        for page in self._folder.all():
+            yield from page.pulls.values()
 
     def of(self, occasion: str) -> Pull | None:
         repository, _, number = occasion.rpartition("#")
-        return self._page(_page_key(repository, int(number))).get(int(number)) if number.isdecimal() else None
+        if not number.isdecimal():
+            return None
+        return self._page(_page_key(repository, int(number))).get(int(number))
 
     def news(self, pulls: Iterable[Pull]) -> list[Pull]:
         """Take headers in, and return those that changed. `save` makes them last."""
@@ -38,7 +42,8 @@ class KnownPulls:
         for pull in pulls:
             page = self._page(_page_key(pull.repository, pull.number))
             known = page.get(pull.number)
-            if (latest := _updated(known or Pull(repository=pull.repository, number=pull.number), pull)) != known:
+            latest = _updated(known or Pull(repository=pull.repository, number=pull.number), pull)
+            if latest != known:
                 page[pull.number] = changed[pull.occasion] = latest
         return list(changed.values())
 
@@ -75,7 +80,8 @@ def join_lone_notes(store: Store, held: Folder[Thread], sightings: dict[str, lis
 
     Returns the ids of the others, which that one replaces.
     """
-    if not (arrived := [each for seen in sightings.values() for each in seen if _is_gitlabs(each)]):
+    arrived = [each for each in chain.from_iterable(sightings.values()) if _is_gitlabs(each)]
+    if not arrived:
         return []
     occasions = {thread.occasion for thread in arrived}
     stored = store.items.many(ids_on_occasions(store, occasions))
@@ -115,7 +121,8 @@ def join_twins(store: Store, sightings: dict[str, list[Thread]]) -> list[str]:
 
     Returns the ids of the stored items that their twins now replace.
     """
-    if not (arrived := [each for seen in sightings.values() for each in seen if each.path and each.comments]):
+    arrived = [each for each in chain.from_iterable(sightings.values()) if each.path and each.comments]
+    if not arrived:
         return []
     stored = list(filter(_lacks_ids, items_with_occasion_containing(store, f"#{UNNUMBERED}")))
     without_ids = {thread.id: thread for thread in (*stored, *filter(_lacks_ids, arrived))}

@@ -38,7 +38,8 @@ def collect_forge(
     with closing(connect(store.repo, source)) as forge:
         run = _Run(store, forge, progress, scrubbed)
         try:
-            if numbers := [*filter(None, [forge.site.pull]), *prs]:
+            numbers = [forge.site.pull, *prs] if forge.site.pull else prs
+            if numbers:
                 run.read_pulls(numbers, since, limit)
             else:
                 run.walk(source, since, limit)
@@ -67,11 +68,14 @@ class _Run:
         history = self._forge.history
         for number in dict.fromkeys(numbers):
             header = history.header(number)
-            threads = [thread for kind in FROM_PULLS for thread in history.threads(number, kind)]
-            recent = sorted(
-                (each for each in threads if not since or _last_said(each) >= since.timestamp()), key=_last_said
-            )
-            wanted = recent[::-1][: None if limit is None else limit - self._done]
+            threads: list[Thread] = []
+            for kind in FROM_PULLS:
+                threads += history.threads(number, kind)
+            if since:
+                threads = [each for each in threads if _last_said(each) >= since.timestamp()]
+            wanted = sorted(threads, key=_last_said)[::-1]
+            if limit is not None:
+                wanted = wanted[: limit - self._done]
             self._store_batch(Batch([header, *(self._finish(thread, number) for thread in wanted)]))
 
     def walk(self, source: str, since: datetime | None, limit: int | None) -> None:
@@ -88,7 +92,8 @@ class _Run:
 
     def update_promoted(self) -> None:
         """No feed lists again what a person said before they gained push access."""
-        if not (promoted := self._authorities.promoted):
+        promoted = self._authorities.promoted
+        if not promoted:
             return
         project = self._forge.site.project
         updated = []
@@ -120,7 +125,8 @@ class _Run:
         remain = f"Older threads remain beyond the newest {cursor.taken:,}."
         if cursor.limit and cursor.taken < cursor.limit and self._is_running_out():
             return f"{remain} For more, run this again in an hour, or {how_to_sign_in(self._forge.site)}."
-        name, more = source if source.isalpha() else "URL", max(cursor.taken * 2, FIRST_RUN_THREADS)
+        name = source if source.isalpha() else "URL"
+        more = max(cursor.taken * 2, FIRST_RUN_THREADS)
         return f"{remain} For more, run `review-memory collect {name} --limit {more}`, or give `--since DATE`."
 
     def _cursor(self) -> Cursor:
@@ -154,7 +160,8 @@ class _Run:
         self._authorities.save()
         if any(isinstance(found, Pull) and found.ours for found in batch.found):
             mark_open_rules_stale(self._store, self._forge)
-        if found := [*self._resolved_since(batch), *batch.found]:
+        found = [*self._resolved_since(batch), *batch.found]
+        if found:
             self.collected += ingest(self._store, found, scrubbed=self._scrubbed)
 
     def _resolved_since(self, batch: Batch) -> list[Thread]:
@@ -168,4 +175,5 @@ class _Run:
 
 
 def _last_said(thread: Thread) -> float:
-    return max((at.timestamp() for each in thread.comments if (at := each.updated_at or each.created_at)), default=0)
+    times = [each.updated_at or each.created_at for each in thread.comments]
+    return max((at.timestamp() for at in times if at), default=0)

@@ -159,8 +159,11 @@ class _Inbox:
         stored_items = {item.id: item for item in self._store.items.many(self._indexed(sightings))}
         stored_held = {thread.id: thread for thread in held.many(sightings.keys() & held.keys())}
         handled = stored_items.keys() | stored_held.keys()
-        arrived = {key: merge_threads(*seen) if seen else None for key, seen in sightings.items()}
-        arrived = {key: seen for key, seen in arrived.items() if self._is_wanted(seen, key in handled, forgotten)}
+        arrived: dict[str, Thread | None] = {}
+        for key, copies in sightings.items():
+            seen = merge_threads(*copies) if copies else None
+            if self._is_wanted(seen, key in handled, forgotten):
+                arrived[key] = seen
         self._scrubber.expect(seen for key, seen in arrived.items() if seen and key not in handled)
         to_hold, to_store, to_drop = [], [], []
         for key, seen in arrived.items():
@@ -169,11 +172,13 @@ class _Inbox:
             if thread is None:
                 continue
             kept = self._evidence(thread, pulls.of(thread.occasion))
-            if (rest := _left_over(thread, kept)) and rest != stored_held.get(key):
+            rest = _left_over(thread, kept)
+            if rest and rest != stored_held.get(key):
                 to_hold.append(rest)
             if isinstance(kept, Skip):
                 self.skipped[kept.reason] += 1
-                to_drop += [key] if stored and kept.reason in ("own_output", "bot") else []
+                if stored and kept.reason in ("own_output", "bot"):
+                    to_drop.append(key)
             elif item := self._changed(kept, stored, counts=bool(seen)):
                 to_store.append(item)
         held.put_many(to_hold)
@@ -193,9 +198,11 @@ class _Inbox:
             return False
         if handled or thread.source_type == "review_thread":
             return True
-        if isinstance(kept := evidence_in(thread, self._allowed_bots), Skip):
+        kept = evidence_in(thread, self._allowed_bots)
+        if isinstance(kept, Skip):
             self.skipped[kept.reason] += 1
-        return not isinstance(kept, Skip)
+            return False
+        return True
 
     def _is_forgotten(self, thread: Thread, forgotten: set[str]) -> bool:
         theirs = [comment for comment in thread.comments if self._is_among(comment, forgotten)]
@@ -225,7 +232,9 @@ class _Inbox:
             return kept
         if pull and pull.author:
             kept = tuple(self._with_role(comment, thread, pull.author) for comment in kept)
-        merged = thread.merged or (pull.merged if pull and pull.merged is not None else thread.merged)
+        merged = thread.merged
+        if not merged and pull and pull.merged is not None:
+            merged = pull.merged
         return thread.model_copy(update={"comments": kept, "merged": merged})
 
     def _with_role(self, comment: Comment, thread: Thread, pull_author: str) -> Comment:
@@ -241,10 +250,12 @@ class _Inbox:
     def _changed(self, thread: Thread, stored: Item | None, *, counts: bool) -> Item | None:
         item = _as_item(thread, stored, why_set_aside(self._store, thread))
         if item == stored:
-            self._changes["updated" if item.id in self._scrubbed else "unchanged"] += counts
+            if counts:
+                self._changes["updated" if item.id in self._scrubbed else "unchanged"] += 1
             return None
         self._changes["updated" if stored else "new"] += 1
-        self._set_aside += item.set_aside is not None
+        if item.set_aside is not None:
+            self._set_aside += 1
         return item
 
 

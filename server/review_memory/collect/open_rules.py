@@ -34,7 +34,9 @@ def refresh_open_rules(store: Store, forge: Forge, authorities: Authorities) -> 
     pulls = [pull for pull in forge.pulls.open() if pull.head_branch.startswith(RULE_BRANCH_PREFIX)]
     # Anybody can open a pull request from a fork, and must not be able to silence an idea that way.
     trusted = [pull for pull in pulls if not pull.from_fork or authorities.of(pull.author) != "outsider"]
-    rules = {rule.id: rule for pull in trusted for rule in _rules_in(forge, pull)}
+    rules: dict[str, Rule] = {}
+    for pull in trusted:
+        rules |= {rule.id: rule for rule in _rules_in(forge, pull)}
     with store.lock():
         folder = store.state("open-rules", Rule)
         folder.put_many(rules.values())
@@ -45,11 +47,16 @@ def refresh_open_rules(store: Store, forge: Forge, authorities: Authorities) -> 
 def _rules_in(forge: Forge, pull: PullRequest) -> Iterator[Rule]:
     with suppress(Refused):
         for change in forge.pulls.changes(pull.number):
-            if change.status == "added" and change.patch and (name := _RECORD.fullmatch(change.path)):
-                added = "\n".join(line[1:] for line in change.patch.split("\n") if line.startswith("+"))
-                with suppress(DamagedRecord):
-                    if (rule := decode(Rule, added.encode("utf-8", "replace"), change.path)).id == name[1]:
-                        yield rule
+            name = _RECORD.fullmatch(change.path)
+            if change.status != "added" or not change.patch or not name:
+                continue
+            added = "\n".join(line[1:] for line in change.patch.split("\n") if line.startswith("+"))
+            try:
+                rule = decode(Rule, added.encode("utf-8", "replace"), change.path)
+            except DamagedRecord:
+                continue
+            if rule.id == name[1]:
+                yield rule
 
 
 def _key(forge: Forge) -> str:

@@ -1,7 +1,7 @@
 """Whose comments count as evidence, and redacting every field that holds outside text."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
 from review_memory.core.records.item import FROM_PULLS, OWN_MARKER, Comment, Skip, Thread, author_key
@@ -41,8 +41,10 @@ def evidence_in(thread: Thread, allowed_bots: Collection[str]) -> tuple[Comment,
         return Skip(reason="own_output")
     comments = [_admitted(comment, allowed_bots) for comment in thread.comments if OWN_MARKER not in comment.text]
     people = [comment for comment in comments if not comment.bot]
-    if comments[0].bot and (maintainers := [each for each in people if each.authority == "maintainer"]):
-        if confirming := next((each for each in maintainers if _confirms(each.text)), None):
+    if comments[0].bot:
+        maintainers = [each for each in people if each.authority == "maintainer"]
+        confirming = next((each for each in maintainers if _confirms(each.text)), None)
+        if confirming:
             adopted = {"author": confirming.author, "authority": "maintainer", "role": "reviewer", "bot": False}
             return (comments[0].model_copy(update=adopted), *people)
         if not all(is_acknowledgement(each.text) for each in maintainers):
@@ -75,11 +77,7 @@ class Scrubber:
 
     def expect(self, threads: Iterable[Thread]) -> None:
         """Name the new threads that are about to be scrubbed, to save time."""
-        self._redactor.expect(
-            text
-            for thread in threads
-            for text in (thread.source_reference, _tail(thread.hunk), *(each.text.strip() for each in thread.comments))
-        )
+        self._redactor.expect(_texts_to_scan(threads))
 
     def scrub(self, thread: Thread, known: Thread | None) -> Thread:
         before = {comment.id: comment for comment in known.comments} if known else {}
@@ -124,9 +122,17 @@ class Scrubber:
             return ""
         cleaned = self._redactor.clean(tail)
         lines = cleaned.split("\n")
-        return (
-            "\n".join(shorten(line, _HUNK_WIDTH) for line in lines) if max(map(len, lines)) > _HUNK_WIDTH else cleaned
-        )
+        if max(map(len, lines)) <= _HUNK_WIDTH:
+            return cleaned
+        return "\n".join(shorten(line, _HUNK_WIDTH) for line in lines)
+
+
+def _texts_to_scan(threads: Iterable[Thread]) -> Iterator[str]:
+    for thread in threads:
+        yield thread.source_reference
+        yield _tail(thread.hunk)
+        for comment in thread.comments:
+            yield comment.text.strip()
 
 
 def _with(thread: Thread, fields: dict[str, object]) -> Thread:

@@ -36,12 +36,12 @@ def read(record: Payload, place: Place) -> Iterator[Found]:
 
 def join(threads: list[Thread]) -> Iterator[Thread]:
     """A reply names only its parent, which may be a reply itself."""
-    parents = {
-        own: thread.id
-        for thread in threads
-        for comment in thread.comments
-        if (own := item_id(thread.repository, comment.id)) != thread.id
-    }
+    parents = {}
+    for thread in threads:
+        for comment in thread.comments:
+            own = item_id(thread.repository, comment.id)
+            if own != thread.id:
+                parents[own] = thread.id
     roots = {thread.id: thread for thread in threads if is_root(thread, thread.comments[0])}
     for thread in threads:
         key = root_of(thread.id, parents)

@@ -30,14 +30,19 @@ _NO_SENTENCE = re.compile(r"(?i)[\W\d]*|https?://\S+|(?a:[\w/-]+)|changes reques
 
 def named_columns(header: Sequence[str]) -> dict[str, int]:
     names = list(map(_plain, header))
-    found = {field: [names.index(name) for name in known.split() if name in names] for field, known in NAMES.items()}
-    return {field: places[0] for field, places in found.items() if places}
+    columns = {}
+    for field, known in NAMES.items():
+        for name in known.split():
+            if name in names:
+                columns[field] = names.index(name)
+                break
+    return columns
 
 
 def settled_columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> dict[str, int]:
     """Raises `Unreadable` when the comments could be in more than one place."""
     columns, names = named_columns(header), list(map(_plain, header))
-    cells = [tuple(row[place].strip() if place < len(row) else "" for row in rows) for place in range(len(header))]
+    cells = [_column(rows, place) for place in range(len(header))]
     worded = [place for place, column in enumerate(cells) if not all(map(_NO_SENTENCE.fullmatch, column))]
     candidates = [place for place in worded if names[place] in _EXPLICIT]
     candidates = candidates or [place for place in worded if names[place] in NAMES["text"].split()]
@@ -57,6 +62,10 @@ def settled_columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> dic
 
 def listed(header: Sequence[str], places: Sequence[int]) -> str:
     return ", ".join(repr(shorten(header[place].strip(), 30)) for place in places[:12])
+
+
+def _column(rows: Sequence[Sequence[str]], place: int) -> tuple[str, ...]:
+    return tuple(row[place].strip() if place < len(row) else "" for row in rows)
 
 
 def _plain(name: str) -> str:

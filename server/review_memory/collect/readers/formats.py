@@ -67,7 +67,8 @@ def read_export(stream: io.BufferedReader, project: str, warn: Warn | None = Non
     """
     chunks = text_chunks(stream, warn)
     head = next(chunks)
-    if (start := json_start(head)) is not None:
+    start = json_start(head)
+    if start is not None:
         yield from _JsonExport(Place(project)).read(JsonStream(head, start, chunks))
         return
     text = _whole_text(chain([head], chunks))
@@ -76,13 +77,17 @@ def read_export(stream: io.BufferedReader, project: str, warn: Warn | None = Non
     if _PLAIN_ERROR.fullmatch(text.strip()):
         raise _api_error(text)
     header = table.find_header(text)
-    yield from table.read_table(text, header, project) if header else read_notes(text, project)
+    if header:
+        yield from table.read_table(text, header, project)
+    else:
+        yield from read_notes(text, project)
 
 
 def _whole_text(chunks: Iterable[str]) -> str:
     text = io.StringIO()
     for chunk in chunks:
-        if text.write(chunk) and text.tell() > MAX_TEXT:
+        text.write(chunk)
+        if text.tell() > MAX_TEXT:
             raise Unreadable(f"holds more than {MAX_TEXT // 1024**2} MiB of notes or CSV. Split it.")
     return text.getvalue()
 
@@ -117,9 +122,11 @@ class _JsonExport:
         elif record:
             before = self._recognised
             yield from self._search(record, 0)
-            if (self._recognised == before or "data" in record) and (message := _error_message(record)):
+            is_unknown = self._recognised == before
+            message = _error_message(record) if is_unknown or "data" in record else None
+            if message:
                 self._problems.append(_api_error(message))
-            elif self._recognised == before:
+            elif is_unknown:
                 self._unknown += 1
 
     def _search(self, value: object, depth: int) -> Iterator[ExportRecord]:
@@ -133,8 +140,9 @@ class _JsonExport:
                     return
             self._recognised += any(value.get(name) == [] for name in _LISTS)  # An empty page.
             value = list(value.values())
-        for member in value if isinstance(value, list) else ():
-            yield from self._search(member, depth + 1)
+        if isinstance(value, list):
+            for member in value:
+                yield from self._search(member, depth + 1)
 
     def _read(self, kind: Format, record: Payload) -> Iterator[ExportRecord]:
         self._recognised += 1

@@ -64,10 +64,12 @@ class JsonStream:
     def __iter__(self) -> Iterator[Payload | HttpHead]:
         while mark := self._next_mark():
             if mark == "{":
-                if (record := self._record()) is not None:
+                record = self._record()
+                if record is not None:
                     yield record
             elif mark in "[]":
-                self._depth, self._at = max(0, self._depth + (1 if mark == "[" else -1)), self._at + 1
+                self._depth = self._depth + 1 if mark == "[" else max(0, self._depth - 1)
+                self._at += 1
                 if self._depth > MAX_DEPTH:
                     raise too_deep()
             elif head := _HTTP_HEAD.match(self._text, self._at):

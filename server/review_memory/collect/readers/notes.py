@@ -67,7 +67,10 @@ def read_notes(text: str, project: str) -> Iterator[Found]:
         text = text.replace("\n", "\n\n")
     blocks, problems = _blocks(text), list[str]()
     for heading, passage in _passages(blocks):
-        yield Skip(reason="own_output") if _RULE_MARKER in passage else note(passage, project, under=heading)
+        if _RULE_MARKER in passage:
+            yield Skip(reason="own_output")
+        else:
+            yield note(passage, project, under=heading)
     for block in blocks:
         if block.kind == "table_open":
             yield from _table(block, project, problems)
@@ -143,7 +146,8 @@ def _table(block: _Block, project: str, problems: list[str]) -> Iterator[Found]:
         elif any(cells):
             yield note(" | ".join(filter(None, cells)), project)
     try:
-        yield from read_rows(header, rows, project, problems) if rows else ()
+        if rows:
+            yield from read_rows(header, rows, project, problems)
     except Unreadable as error:
         problems.append(str(error))
 

@@ -29,7 +29,9 @@ def is_pai_folder(path: Path) -> bool:
 
 def read_pai(folder: Path, repository: str, person: str) -> Iterator[Thread | Skip]:
     occasions: dict[str, str] = {}
-    for line in lines(folder / RATINGS_PATH) if (folder / RATINGS_PATH).is_file() else ():
+    file = folder / RATINGS_PATH
+    ratings = lines(file) if file.is_file() else ()
+    for line in ratings:
         try:
             entry = json.loads(line)
             rating = _rating(entry, person)
@@ -50,10 +52,8 @@ def read_pai(folder: Path, repository: str, person: str) -> Iterator[Thread | Sk
 
 def _rating(entry: dict[str, Any], person: str) -> Rating:
     at, session = require_time(entry["timestamp"]), text_of(entry.get("session_id")) or None
-    score, reason = (
-        entry.get("rating") or entry["score"],
-        text_of(entry.get("comment") or entry.get("sentiment_summary")),
-    )
+    score = entry.get("rating") or entry["score"]
+    reason = text_of(entry.get("comment") or entry.get("sentiment_summary"))
     if not 1 <= int(score) <= 10:
         raise ValueError(score)
     ours = entry.get("generator") == "review-memory" and re.fullmatch(r"[0-9a-f]{10}", entry["id"])

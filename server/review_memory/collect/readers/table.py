@@ -39,8 +39,12 @@ class Dates:
 
     def __init__(self, cells: Iterable[str]) -> None:
         pairs = [found for found in map(_SLASHED.match, cells) if found]
-        shown = [order for part, order in ((1, "%d/%m"), (2, "%m/%d")) if any(int(pair[part]) > 12 for pair in pairs)]
-        slashed = (f"{shown[0]}/%Y", f"{shown[0]}/%y") if len(shown) == 1 else ()
+        day_first = any(int(pair[1]) > 12 for pair in pairs)
+        month_first = any(int(pair[2]) > 12 for pair in pairs)
+        slashed = []
+        if day_first != month_first:
+            order = "%d/%m" if day_first else "%m/%d"
+            slashed = [f"{order}/%Y", f"{order}/%y"]
         self._formats = [day + time for day, time in product((*slashed, *_DAYS), _TIMES)]
 
     def read(self, cell: str) -> datetime | None:
@@ -105,7 +109,7 @@ def _heads_rows(cells: list[str], separator: str, below: list[str]) -> bool:
     columns = named_columns(cells)
     if len(cells) < 2 or (below and not any(separator in line for line in below)):
         return False
-    if any(cells[place].endswith(".") for place in columns.values() if place == len(cells) - 1):
+    if len(cells) - 1 in columns.values() and cells[-1].endswith("."):
         return False
     if "text" in columns and len(columns) > 1:
         return True
@@ -128,7 +132,8 @@ def read_table(text: str, header: Header, project: str) -> Iterator[Found]:
         raise Foreign(f"a table with no known column of comments among {names}", f"{RENAME}.")
     problems: list[str] = []
     above = text.split("\n", header.line)[: header.line]
-    if sentences := sum(line.rstrip().endswith((".", "!", "?", "。")) for line in above):
+    sentences = sum(line.rstrip().endswith((".", "!", "?", "。")) for line in above)
+    if sentences:
         yield Skip(reason="above_the_header", count=sentences)
     yield from read_rows(header.cells, list(_csv_rows(text, header, problems)), project, problems)
     if problems:
@@ -206,8 +211,11 @@ def read(record: Payload, place: Place) -> Iterator[Found]:
 
 
 def _flat_row(record: Payload) -> Row:
-    values = {name: value.get("login") if isinstance(value, dict) else value for name, value in record.items()}
-    cells = {name: str(value) for name, value in values.items() if isinstance(value, str | int)}
+    cells = {}
+    for name, value in record.items():
+        plain = value.get("login") if isinstance(value, dict) else value
+        if isinstance(plain, str | int):
+            cells[name] = str(plain)
     return _row(list(cells.values()), named_columns(list(cells)))
 
 
@@ -270,7 +278,8 @@ def _thread(row: Row, first: Row, project: str) -> Thread:
 
 
 def _comment_id(row: Row, place: Place) -> str:
-    if not row.get("shares_id") and (key := _forge_id(row)):
+    key = _forge_id(row)
+    if key and not row.get("shares_id"):
         return key
     return f"row-{digest(place.occasion, *(wording(row[field]) for field in ('path', 'author', 'text')))[:16]}"
 

@@ -72,7 +72,10 @@ class _Log:
             blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
             if entry.get("isCompactSummary"):
                 conversation.messages.append(Message("agent", at, [Compaction(text_of(blocks))]))
-            elif parts := [part for block in blocks if (part := self._part(entry, block))]:
+                return
+            found = [self._part(entry, block) for block in blocks]
+            parts = [part for part in found if part]
+            if parts:
                 conversation.messages.append(Message("user" if kind == "user" else "agent", at, parts))
 
     def _place(self, entry: dict[str, Any]) -> None:

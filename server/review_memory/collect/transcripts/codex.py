@@ -65,18 +65,19 @@ class _Log:
     def lose_record(self) -> None:
         """If it was the screen's copy of what the person had just typed, the copy that was sent stands in."""
         self.conversation.skipped[UNREADABLE] += 1
-        if (sent := self._users["sent"]) and sent[-1] is self.conversation.messages[-1]:
+        sent = self._users["sent"]
+        if sent and sent[-1] is self.conversation.messages[-1]:
             self._before_damage.append(sent[-1])
 
     def finished(self, name: str) -> Conversation:
         """A person's message is logged up to three ways. Only what was sent also holds Codex's own additions."""
         conversation = self.conversation
         conversation.id = conversation.id or name
-        shown = {(message.mark, str(message.parts)) for message in self._users["user_message"]}
-        newer = [message for message in self._users["UserMessage"] if (message.mark, str(message.parts)) not in shown]
-        typed = {id(message) for message in [*self._users["user_message"], *newer] or self._users["sent"]}
-        shown.update((message.mark, str(message.parts)) for message in newer)
-        typed.update(id(message) for message in self._before_damage if (message.mark, str(message.parts)) not in shown)
+        shown = list(self._users["user_message"])
+        shown += _not_among(self._users["UserMessage"], shown)
+        recovered = _not_among(self._before_damage, shown)
+        kept = shown or self._users["sent"]
+        typed = {id(message) for message in (*kept, *recovered)}
         conversation.messages = [each for each in conversation.messages if each.role == "agent" or id(each) in typed]
         return conversation
 
@@ -100,7 +101,8 @@ class _Log:
             return
         conversation.id, conversation.directory = text_of(meta["id"]), text_of(meta.get("cwd"))
         conversation.forked_from = text_of(meta.get("forked_from_id")) or None
-        if isinstance(source := meta.get("source"), dict) and "subagent" in source:
+        source = meta.get("source")
+        if isinstance(source, dict) and "subagent" in source:
             spawn = source["subagent"].get("thread_spawn", {}) if isinstance(source["subagent"], dict) else {}
             conversation.parent = text_of(spawn.get("parent_thread_id")) or "unknown"
 
@@ -136,8 +138,10 @@ class _Log:
             self._step(event["item"], at)
         elif kind == "thread_name_updated":
             self.conversation.title = text_of(event.get("thread_name"))
-        elif kind == "collab_agent_spawn_end" and (child := text_of(event.get("new_thread_id"))):
-            self.conversation.children.append(child)
+        elif kind == "collab_agent_spawn_end":
+            child = text_of(event.get("new_thread_id"))
+            if child:
+                self.conversation.children.append(child)
 
     def _step(self, item: dict[str, Any], at: datetime) -> None:
         """What a script did is logged only as the screen showed it."""
@@ -164,6 +168,11 @@ class _Log:
         self.conversation.messages.append(Message("agent", at, [part], self._last_call))
 
 
+def _not_among(messages: list[Message], others: list[Message]) -> list[Message]:
+    known = {(message.mark, str(message.parts)) for message in others}
+    return [message for message in messages if (message.mark, str(message.parts)) not in known]
+
+
 def _file_change(changes: dict[str, Any]) -> ToolCall:
     written = []
     for change in changes.values():
@@ -182,7 +191,8 @@ def _decoded(text: Any) -> Any:
 
 def _end(call: ToolCall, output: str) -> None:
     header = output[:300].partition("\nOutput:")[0]
-    if output.startswith("{") and isinstance(result := _decoded(output), dict):
+    result = _decoded(output) if output.startswith("{") else None
+    if isinstance(result, dict):
         call.finish(exit_code=(result.get("metadata") or {}).get("exit_code"))
     elif code := _EXIT_CODE.search(header):
         call.finish(exit_code=int(code[1]))

@@ -163,8 +163,13 @@ class Conversation:
     todos: tuple[str, ...] | None = None  # The open ones, when the client keeps the list apart from the messages.
 
     @property
+    def parts(self) -> Iterator[Part]:
+        for message in self.messages:
+            yield from message.parts
+
+    @property
     def calls(self) -> list[ToolCall]:
-        return [part for message in self.messages for part in message.parts if isinstance(part, ToolCall)]
+        return [part for part in self.parts if isinstance(part, ToolCall)]
 
     @contextmanager
     def record(self) -> Iterator[None]:

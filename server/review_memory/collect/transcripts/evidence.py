@@ -44,24 +44,29 @@ class View:
     def work(self, parts: Sequence[Part], directory: str) -> str:
         """The last few steps, the last thing written, and the last thing said."""
         calls = [part for part in parts if isinstance(part, ToolCall) and part.todos is None]
-        shown = ([call for call in calls if call.command or call.change is not None] or calls)[-_STEPS_SHOWN:]
+        acting = [call for call in calls if call.command or call.change is not None]
+        shown = (acting or calls)[-_STEPS_SHOWN:]
         written = next((call for call in reversed(shown) if call.change and call.outcome != "failed"), None)
         lines = [f"({counted(len(calls) - len(shown), 'other step')})"] if len(calls) > len(shown) else []
         for call in shown:
             lines.append(self.step(call, directory))
             if call is written:
                 lines.append(self.excerpt(without_ours(call.change or ""), _CHANGE_CHARACTERS))
-        if said := next((part.text for part in reversed(parts) if isinstance(part, Text) and part.text.strip()), ""):
-            lines.append(f"Said: {self.excerpt(without_ours(said), _SAID_CHARACTERS)}")
+        said = [part.text for part in parts if isinstance(part, Text) and part.text.strip()]
+        if said:
+            lines.append(f"Said: {self.excerpt(without_ours(said[-1]), _SAID_CHARACTERS)}")
         return "\n".join(lines)
 
     def step(self, call: ToolCall, directory: str) -> str:
         paths = ", ".join(self.path(path, directory) for path in call.paths)
         if call.command:
             action = f"Ran `{one_line(self.excerpt(call.command, 160))}`"
+        elif call.change is not None:
+            action = self.excerpt(f"Edited {paths}", 160)
         else:
-            action = self.excerpt(f"Edited {paths}" if call.change is not None else f"Used {call.name} {paths}", 160)
-        return f"{action} ({f'exit {call.exit_code}' if call.exit_code else call.outcome})"
+            action = self.excerpt(f"Used {call.name} {paths}", 160)
+        ending = f"exit {call.exit_code}" if call.exit_code else call.outcome
+        return f"{action} ({ending})"
 
 
 _BEFORE = "(what it had just done)"  # A thread opens with the remark that it is about.
@@ -91,7 +96,9 @@ class Evidence:
 
     def said(self, message: Message) -> str:
         texts = [part.text for part in message.parts if isinstance(part, Text)]
-        return "\n\n".join(filter(None, map(self.typed.words, texts) if message.role == "user" else texts))
+        if message.role == "user":
+            texts = [self.typed.words(text) for text in texts]
+        return "\n\n".join(filter(None, texts))
 
     def _replies(self) -> Iterator[Thread]:
         work: list[Part] = []
@@ -107,31 +114,40 @@ class Evidence:
                 if answered and isinstance(part, Text | ToolCall):
                     work, answered = [], False
                 work.append(part)
-                if isinstance(part, ToolCall) and part.feedback and (words := self.typed.words(part.feedback)):
-                    yield self._correction(message, words, [part])
+                if isinstance(part, ToolCall) and part.feedback:
+                    words = self.typed.words(part.feedback)
+                    if words:
+                        yield self._correction(message, words, [part])
 
     def _correction(self, message: Message, words: str, work: Sequence[Part]) -> Thread:
-        key, directory = digest(self.conversation.client, message.key(self.origin), words), self.conversation.directory
-        typed = Comment(id=key[:16], text=words, author=self.person, role="person", created_at=message.at)
-        account = self.view.work(work, directory)
-        comments = (typed, _agent(f"{key[:16]}-work", f"{_BEFORE}\n{account}", message)) if account else (typed,)
-        edited = {
-            path for part in work if isinstance(part, ToolCall) and part.change is not None for path in part.paths
-        }
-        paths = {self.view.path(path, directory) for path in edited}
-        return self._thread(key, "correction", comments).model_copy(
-            update={"path": paths.pop() if len(paths) == 1 else None}
-        )
+        key = digest(self.conversation.client, message.key(self.origin), words)
+        comments = [Comment(id=key[:16], text=words, author=self.person, role="person", created_at=message.at)]
+        account = self.view.work(work, self.conversation.directory)
+        if account:
+            comments.append(_agent(f"{key[:16]}-work", f"{_BEFORE}\n{account}", message))
+        thread = self._thread(key, "correction", comments)
+        return thread.model_copy(update={"path": self._only_file_edited(work)})
+
+    def _only_file_edited(self, work: Sequence[Part]) -> str | None:
+        edited: set[str] = set()
+        for part in work:
+            if isinstance(part, ToolCall) and part.change is not None:
+                edited.update(part.paths)
+        paths = {self.view.path(path, self.conversation.directory) for path in edited}
+        return paths.pop() if len(paths) == 1 else None
+
+    def _steps(self) -> Iterator[tuple[Message, ToolCall]]:
+        """The calls that did something, rather than looked."""
+        for message in self.conversation.messages:
+            for part in message.parts:
+                if isinstance(part, ToolCall) and (_acts(part.command) or part.change is not None):
+                    yield message, part
 
     def _fixes(self) -> Iterator[Thread]:
         """A command that failed, then it or one like it passing, with the edits between them."""
-        steps = [
-            (message, part)
-            for message in self.conversation.messages
-            for part in message.parts
-            if isinstance(part, ToolCall) and (_acts(part.command) or part.change is not None)
-        ]
-        calls, position, seen = [call for _, call in steps], 0, set()
+        steps = list(self._steps())
+        calls = [call for _, call in steps]
+        position, seen = 0, set()
         while position < len(steps):
             message, call = steps[position]
             story = _put_right(calls, position)
@@ -163,8 +179,10 @@ def _put_right(calls: Sequence[ToolCall], start: int) -> Sequence[ToolCall]:
         elif call.outcome == "ok" and _alike(failed.command, call.command):
             # The same command passing with nothing changed was only flaky.
             return calls[start : end + 1] if edited or call.command != failed.command else ()
-        elif (tries := tries + 1) >= _FIX_WITHIN_COMMANDS:
-            break
+        else:
+            tries += 1
+            if tries >= _FIX_WITHIN_COMMANDS:
+                break
     return ()
 
 
@@ -187,7 +205,8 @@ _MOST_LISTED = 100
 def handoff(evidence: Evidence, threads: Sequence[Thread]) -> Handoff | None:
     """None when nobody said anything, as in a conversation that only ran one of our commands."""
     conversation, view = evidence.conversation, evidence.view
-    spoken = [(message.role, words) for message in conversation.messages if (words := evidence.said(message).strip())]
+    said = [(message.role, evidence.said(message).strip()) for message in conversation.messages]
+    spoken = [(role, words) for role, words in said if words]
     goal = next((words for role, words in spoken if role == "user"), "")
     reports = [words for role, words in spoken if role == "agent"]
     if not goal or (conversation.parent and not reports):
@@ -199,13 +218,10 @@ def handoff(evidence: Evidence, threads: Sequence[Thread]) -> Handoff | None:
         tail = [
             Remark(speaker=speakers[role], text=view.excerpt(words, 600)) for role, words in spoken[-_TAIL_MESSAGES:]
         ]
-    calls = conversation.calls
-    parts = (part for message in conversation.messages for part in message.parts)
-    summaries = [part.summary for part in parts if isinstance(part, Compaction) and part.summary]
-    edited = (path for call in calls if call.change is not None and call.outcome == "ok" for path in call.paths)
-    files = dict.fromkeys(view.path(path, conversation.directory) for path in dict.fromkeys(edited))
-    lists = (conversation.todos, *(call.todos for call in reversed(calls)))
-    todos = next((each for each in lists if each is not None), ())
+    children = [call.child for call in conversation.calls if call.child]
+    summaries = [part.summary for part in conversation.parts if isinstance(part, Compaction) and part.summary]
+    files = _edited_files(conversation, view)
+    todos = _open_todos(conversation)
     return Handoff(
         id=handoff_id(conversation.id),
         client=conversation.client,
@@ -217,11 +233,29 @@ def handoff(evidence: Evidence, threads: Sequence[Thread]) -> Handoff | None:
         goal=view.excerpt(goal, 1000),
         summary=view.excerpt(summaries[-1], 8000) if summaries else "",
         tail=tuple(tail),
-        files=tuple(view.excerpt(path, 300) for path in list(files)[:_MOST_LISTED]),
+        files=tuple(view.excerpt(path, 300) for path in files[:_MOST_LISTED]),
         todos=tuple(view.excerpt(todo, 300) for todo in todos[:_MOST_LISTED]),
-        children=tuple(dict.fromkeys([*(call.child for call in calls if call.child), *conversation.children])),
+        children=tuple(dict.fromkeys([*children, *conversation.children])),
         items=tuple(thread.id for thread in threads),
     )
+
+
+def _edited_files(conversation: Conversation, view: View) -> list[str]:
+    edited: dict[str, None] = {}
+    for call in conversation.calls:
+        if call.change is not None and call.outcome == "ok":
+            edited |= dict.fromkeys(call.paths)
+    shown = [view.path(path, conversation.directory) for path in edited]
+    return list(dict.fromkeys(shown))
+
+
+def _open_todos(conversation: Conversation) -> Sequence[str]:
+    if conversation.todos is not None:
+        return conversation.todos
+    for call in reversed(conversation.calls):
+        if call.todos is not None:
+            return call.todos
+    return ()
 
 
 def reports_received(evidence: Evidence) -> Iterator[Handoff]:

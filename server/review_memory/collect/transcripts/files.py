@@ -53,7 +53,10 @@ def format_of(path: Path) -> Format | None:
 def _head(path: Path) -> str:
     head = ""
     with suppress(*CUT_SHORT), open_text(path) as file:
-        while len(head) < _SNIFFED_CHARACTERS and (line := file.readline(_SNIFFED_CHARACTERS)):
+        while len(head) < _SNIFFED_CHARACTERS:
+            line = file.readline(_SNIFFED_CHARACTERS)
+            if not line:
+                break
             head += line.lstrip("\0")
     return head
 
@@ -79,8 +82,10 @@ def list_logs(
     warn: Callable[[str], None],
 ) -> Iterator[Listed]:
     """The logs that were collected before, or for which `wanted(id, parent, directory)` holds."""
-    found = (path for folder in log_folders(client) for path in folder.rglob("*.jsonl*"))
-    for path in sorted(path for path in found if path.name.endswith(LOG_SUFFIXES)):
+    logs: list[Path] = []
+    for folder in log_folders(client):
+        logs += [path for path in folder.rglob("*.jsonl*") if path.name.endswith(LOG_SUFFIXES)]
+    for path in sorted(logs):
         try:
             listed = list_file(path, client)
             if known(listed.key) or wanted(*_place(path, warn)):

@@ -104,7 +104,8 @@ def _tool(name: str, state: dict[str, Any]) -> ToolCall:
     if name in ("task", "subagent"):
         call.child = text_of(metadata.get("sessionId") or metadata.get("sessionID")) or None
         output = text_of(state.get("output") or state.get("content"))
-        call.report = (found[2] if (found := _REPORT.search(output)) else output).strip()
+        wrapped = _REPORT.search(output)
+        call.report = (wrapped[2] if wrapped else output).strip()
     return call
 
 
@@ -157,7 +158,10 @@ def list_database(path: Path, wanted: Callable[[str, str | None, str], bool]) ->
         generations = [table for table, messages in _MESSAGES_OF.items() if {table, messages} <= tables]
         if not generations:
             raise sqlite3.DatabaseError("it has no OpenCode conversation tables")
-        yield [listed for table in generations for listed in _Generation(database, table, wanted).listed(path)]
+        listed: list[Listed] = []
+        for table in generations:
+            listed += _Generation(database, table, wanted).listed(path)
+        yield listed
 
 
 class _Generation:
@@ -188,7 +192,10 @@ class _Generation:
             "opencode", session.id, session.directory, session.title or "", session.parent, session.forked_from
         )
         conversation.children = [other.id for other in self._sessions if other.parent == session.id]
-        (self._read_1 if self._table == "session" else self._read_2)(conversation)
+        if self._table == "session":
+            self._read_1(conversation)
+        else:
+            self._read_2(conversation)
         return conversation
 
     def _read_1(self, conversation: Conversation) -> None:
@@ -221,7 +228,8 @@ class _Generation:
     def _row_numbers(self) -> dict[str, dict[str, list[int]]]:
         """One pass a table, so that reading stays linear whichever indexes this release of OpenCode keeps."""
         numbers: dict[str, dict[str, list[int]]] = {}
-        for table in ("message", "part") if self._table == "session" else ("session_message",):
+        tables = ("message", "part") if self._table == "session" else ("session_message",)
+        for table in tables:
             numbers[table] = defaultdict(list)
             query = f"SELECT session_id, rowid FROM {table} WHERE session_id {_AMONG}"
             for session, row in self._database.execute(query, (self._ids,)):

@@ -48,8 +48,11 @@ class Typed:
         found = list(_templates(roots))
         self._names = {"rate", "review-memory", *(name for name, _ in found)}
         texts = {*_BUILT_IN, *(text for _, text in found)}
-        pieces = ([one_line(piece) for piece in _PLACEHOLDER.split(text)] for text in texts)
-        self._templates = [each for each in pieces if len("".join(each)) >= _SHORTEST_TEMPLATE]
+        self._templates: list[list[str]] = []
+        for text in texts:
+            pieces = [one_line(piece) for piece in _PLACEHOLDER.split(text)]
+            if len("".join(pieces)) >= _SHORTEST_TEMPLATE:
+                self._templates.append(pieces)
 
     def words(self, text: str) -> str:
         """The person's own part of a message, which may be nothing."""
@@ -57,7 +60,8 @@ class Typed:
         return "" if self._is_command(text) else text
 
     def _is_command(self, text: str) -> bool:
-        if (slash := re.match(r"/([\w:-]+)(\s|$)", text)) and (not slash[2] or slash[1] in self._names):
+        slash = re.match(r"/([\w:-]+)(\s|$)", text)
+        if slash and (not slash[2] or slash[1] in self._names):
             return True
         flat, opening = one_line(text), one_line(text.partition("\n\n")[0])
         return any(_fills(pieces, flat, opening) for pieces in self._templates)
@@ -70,7 +74,8 @@ def _fills(pieces: list[str], text: str, first_paragraph: str) -> bool:
         return len(first_paragraph) <= len(pieces[0])
     position = 0
     for piece in pieces:
-        if (position := text.find(piece, position)) < 0:
+        position = text.find(piece, position)
+        if position < 0:
             return False
         position += len(piece)
     return True
@@ -81,14 +86,17 @@ def _templates(roots: Collection[Path]) -> Iterator[tuple[str, str]]:
     homes = [config, *(root / name for root in roots for name in (".opencode", ".claude", ".agents"))]
     if extra := os.environ.get("OPENCODE_CONFIG_DIR"):
         homes.append(Path(extra))
-    patterns = ("command*/**/*.md", "skill*/*/SKILL.md")
-    for path in [
-        *codex.home().glob("prompts/*.md"),
-        *(path for home in homes for each in patterns for path in home.glob(each)),
-    ]:
+    pages = list(codex.home().glob("prompts/*.md"))
+    for home in homes:
+        pages += home.glob("command*/**/*.md")
+        pages += home.glob("skill*/*/SKILL.md")
+    settings: list[Path] = []
+    for folder in (*homes, *roots):
+        settings += folder.glob("opencode.json*")
+    for path in pages:
         with suppress(OSError):
             yield path.stem, without_frontmatter(path.read_text("utf-8-sig", "replace"))
-    for path in [path for folder in (*homes, *roots) for path in folder.glob("opencode.json*")]:
+    for path in settings:
         with suppress(OSError, ValueError):
             for found in _JSON_TEMPLATE.finditer(path.read_text("utf-8-sig", "replace")):
                 yield "", json.loads(found[1])

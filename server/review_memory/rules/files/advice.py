@@ -52,8 +52,11 @@ def _rewritten(tree: Tree, target: str, rule_id: str) -> Iterator[str]:
     if generator := generator_of(tree, target):
         step = f"Retarget to {generator.source}." if generator.source else "Copy its line to the source too."
         yield f"{target} looks generated ({generator.sign}), so the rule would be lost. {step}"
-    elif any(index in block for block in managed_blocks(Document(text)) for index in ours):
-        yield f"The rule lies between another tool's markers in {target}, which that tool may rewrite."
+        return
+    for block in managed_blocks(Document(text)):
+        if any(index in block for index in ours):
+            yield f"The rule lies between another tool's markers in {target}, which that tool may rewrite."
+            return
 
 
 def _not_loaded(tree: Tree, target: str) -> Iterator[str]:
@@ -88,18 +91,28 @@ def _cut_off(store: Store, tree: Tree, target: str, rule_id: str) -> Iterator[st
         if tree.text(target).find(f"rule:{rule_id}") > COPILOT_REVIEW_CHARACTERS:
             yield f"Copilot's code review may read only the first {COPILOT_REVIEW_CHARACTERS:,} characters of {target}."
         return
-    files = {path for path in (target, "AGENTS.md", *instruction_files(store)) if kind_of(path) == "agents"}
-    read = cache(partial(codex_file, tree))
-    chains = [list(filter(None, map(read, folders_above(home_folder(path))))) for path in sorted(files)]
-    texts = {path: tree.text(path) for chain in chains for path in chain}
-    sizes = {path: len(text.encode()) for path, text in texts.items()}
-    names = {path for path, text in texts.items() if f"rule:{rule_id}" in text}  # The target may be reached by a link.
-    totals = [(sum(sizes[path] for path in chain), chain[0]) for chain in chains if names & set(chain)]
-    size, deepest = max(totals, default=(0, ""))
+    size, deepest = _longest_codex_chain(store, tree, target, rule_id)
     limit = codex_chain_bytes(tree)
     if size > limit:
         reads = f"Codex reads {limit / 1024:.0f} KiB of AGENTS.md files"
         yield f"{reads}, and the chain to {deepest} is {size / 1024:.1f} KiB."
+
+
+def _longest_codex_chain(store: Store, tree: Tree, target: str, rule_id: str) -> tuple[int, str]:
+    """The bytes and the deepest file of the longest chain, from a folder up to the root, that holds the rule."""
+    file_in = cache(partial(codex_file, tree))
+    text_of = cache(tree.text)
+    longest = (0, "")
+    for path in {target, "AGENTS.md", *instruction_files(store)}:
+        if kind_of(path) != "agents":
+            continue
+        found = [file_in(folder) for folder in folders_above(home_folder(path))]
+        chain = [file for file in found if file]
+        texts = [text_of(file) for file in chain]
+        if any(f"rule:{rule_id}" in text for text in texts):  # The target may be reached by a link.
+            size = sum(len(text.encode()) for text in texts)
+            longest = max(longest, (size, chain[0]))
+    return longest
 
 
 def _over_budget(store: Store, tree: Tree, target: str, rule_id: str) -> Iterator[str]:
@@ -110,7 +123,8 @@ def _over_budget(store: Store, tree: Tree, target: str, rule_id: str) -> Iterato
     names = {target, tree.resolve(target)}
     others = [rule for rule in rules if rule.id != rule_id and rule.target in names]
     files = Files(store.repo.files() if others else [])
-    in_use = {scope: files.match_any(scope) for scope in {rule.scope for rule in others}}
+    scopes = {rule.scope for rule in others}
+    in_use = {scope: files.match_any(scope) for scope in scopes}
     # First what matches no file, then the least evidence for the most words.
     others.sort(key=lambda rule: (in_use[rule.scope], len(rule.evidence) / len(rule.line.item)))
     weakest = ", ".join(rule.id for rule in others[:3])

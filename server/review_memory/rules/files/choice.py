@@ -40,8 +40,10 @@ def target_name(store: Store, path: str) -> str:
     root, name = store.repo.root, normal_path(path)
     if HIDDEN.search(name):
         raise ReviewMemoryError(f"The target {path!a} holds a hidden character. Type it again without.")
-    if Path(name).is_absolute() and (folder := Path(name).parent.resolve()).is_relative_to(root):
-        name = (folder / Path(name).name).relative_to(root).as_posix()
+    if Path(name).is_absolute():
+        absolute = Path(name).parent.resolve() / Path(name).name
+        if absolute.parent.is_relative_to(root):
+            name = absolute.relative_to(root).as_posix()
     if _NOT_PORTABLE.search(name.replace("../", "")):
         raise ReviewMemoryError(f"{path!r} is not a path that every system can hold. Give one like docs/AGENTS.md.")
     real = Path(WorkingTree(store.repo).resolve(name))
@@ -61,7 +63,9 @@ def read_target(tree: Tree, target: str) -> str | None:
         raise ReviewMemoryError(f"{target} is a link to {real}, which is not Markdown. Choose another target.")
     content = tree.content(real)
     text = None if content is None else decode_text(content, real)
-    if problems := frontmatter_problems(target, new_header(target, "New", "repository") if text is None else text):
+    page = new_header(target, "New", "repository") if text is None else text
+    problems = frontmatter_problems(target, page)
+    if problems:
         raise ReviewMemoryError(f"{target}: {problems[0]}. Correct that, or choose another target.")
     return text
 
@@ -90,7 +94,9 @@ def _narrow_targets(tree: Tree, scope: Scope, labels: Sequence[Label], rule_text
     if scope == "repository":
         return
     globs = explicit_globs(scope)
-    for path in (pattern.format(_slug(" ".join(globs), "scoped")) for pattern in _SCOPED_FILES):
+    name = _slug(" ".join(globs), "scoped")
+    for pattern in _SCOPED_FILES:
+        path = pattern.format(name)
         in_use = exists(tree, posixpath.dirname(path)) or (path.startswith(".claude") and exists(tree, "CLAUDE.md"))
         if in_use and (not exists(tree, path) or file_scope(path, tree.text(path)) == globs):
             yield path

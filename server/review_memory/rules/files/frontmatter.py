@@ -70,14 +70,17 @@ def file_scope(path: str, text: str) -> Scope | None:
     everything: Scope = (f"{home}**",) if home else "repository"
     if kind not in _SCOPE_FIELDS:
         return None if kind == "skill" else everything
+    undeclared = everything if kind == "claude-rule" else None
     try:
         fields = _fields(kind, text)
         globs = _globs(kind, fields)
     except _BadHeader:
-        return everything if kind == "claude-rule" else None
+        return undeclared
     if (kind == "cursor-rule" and fields.get("alwaysApply") is True) or {"**", "**/*"} & set(globs):
         return everything
-    return tuple(home + glob for glob in globs) or (everything if kind == "claude-rule" else None)
+    if not globs:
+        return undeclared
+    return tuple(home + glob for glob in globs)
 
 
 def _quoted(value: object) -> str:
@@ -88,7 +91,8 @@ def _fields(kind: TargetKind | None, text: str) -> dict[str, Any]:
     import yaml
 
     document = Document(text)
-    if (header := document.header) is None:
+    header = document.header
+    if header is None:
         if document.lines and document.lines[0].rstrip() == "---":
             raise _BadHeader("the frontmatter has no closing ---")
         if kind in ("skill", "cursor-rule"):
@@ -109,7 +113,9 @@ def _fields(kind: TargetKind | None, text: str) -> dict[str, Any]:
 
 def _globs(kind: TargetKind | None, fields: dict[str, Any]) -> list[str]:
     name = _SCOPE_FIELDS.get(kind)
-    value = (fields.get(name) if name else None) or []
+    if name is None:
+        return []
+    value = fields.get(name) or []
     globs = re.split(r",(?![^{]*\})", value) if isinstance(value, str) else value
     if not isinstance(globs, list) or not all(isinstance(glob, str) for glob in globs):
         raise _BadHeader(f"`{name}` must be a list of globs, or globs separated by commas")
@@ -119,19 +125,19 @@ def _globs(kind: TargetKind | None, fields: dict[str, Any]) -> list[str]:
 def _skill_problems(folder: str, fields: dict[str, Any]) -> list[str]:
     name, description = fields.get("name"), fields.get("description")
     compatibility, metadata = fields.get("compatibility", ""), fields.get("metadata", {})
-    checks = {
-        "`name` must be up to 64 lowercase letters, digits and single hyphens": (
-            isinstance(name, str) and _SKILL_NAME.fullmatch(name)
-        ),
-        f"`name` must equal its folder, {folder}": name == folder,
-        "`description` must be text of 1 to 1,024 characters": (
-            isinstance(description, str) and 0 < len(description.strip()) <= 1024
-        ),
-        "`compatibility` must be text of up to 500 characters": (
-            isinstance(compatibility, str) and len(compatibility) <= 500
-        ),
-        "`metadata` must map text to text": (
-            isinstance(metadata, dict) and all(isinstance(each, str) for pair in metadata.items() for each in pair)
-        ),
-    }
-    return [problem for problem, passed in checks.items() if not passed]
+    problems = []
+    if not (isinstance(name, str) and _SKILL_NAME.fullmatch(name)):
+        problems.append("`name` must be up to 64 lowercase letters, digits and single hyphens")
+    if name != folder:
+        problems.append(f"`name` must equal its folder, {folder}")
+    if not (isinstance(description, str) and 0 < len(description.strip()) <= 1024):
+        problems.append("`description` must be text of 1 to 1,024 characters")
+    if not (isinstance(compatibility, str) and len(compatibility) <= 500):
+        problems.append("`compatibility` must be text of up to 500 characters")
+    if not _maps_text_to_text(metadata):
+        problems.append("`metadata` must map text to text")
+    return problems
+
+
+def _maps_text_to_text(value: object) -> bool:
+    return isinstance(value, dict) and all(isinstance(each, str) for each in (*value, *value.values()))

@@ -59,7 +59,10 @@ def managed_blocks(document: Document) -> list[range]:
 
 
 def generator_of(tree: Tree, path: str) -> Generator | None:
-    if is_source(path) or not (text := tree.text(path)):
+    if is_source(path):
+        return None
+    text = tree.text(path)
+    if not text:
         return None
     document = Document(text)
     if notice := _notice(document):
@@ -91,7 +94,9 @@ def _name(marker: str) -> str:
 
 def _notice(document: Document) -> str | None:
     """What the top of the file says about being generated. A block's notice speaks only for that block."""
-    inside = {index for block in managed_blocks(document) for index in (*block, block.stop)}
+    inside: set[int] = set()
+    for block in managed_blocks(document):
+        inside.update(block, [block.stop])
     top = [line for index, line in enumerate(document.lines) if line.strip() and index not in inside]
     top = top[: document.body_start + _HEADER_LINES]
     comments = [comment.strip() for comment in _COMMENT.findall("".join(top))]

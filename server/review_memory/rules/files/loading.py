@@ -3,7 +3,8 @@
 import posixpath
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from review_memory.core import jsonc
@@ -33,18 +34,32 @@ class Tool(NamedTuple):
 def tools_missing(tree: Tree, path: str) -> list[str]:
     """The tools in use here that would not load this file, under its own name or through a link."""
     names = {path, *(name for name in _neighbours(path) if _same_file(tree, name, path))}
-    tools = [tool for tool in _TOOLS if any(exists(tree, sign) for sign in tool.signs)]
-    if exists(tree, "AGENTS.md") and not {"OpenCode", "Codex"} & {tool.name for tool in tools}:
+    missing = []
+    for tool in _tools_in_use(tree):
+        if not any(tool.loads(tree, name) for name in names):
+            missing.append(tool.name)
+    if "OpenCode" in missing:  # That already speaks for both versions.
+        return [name for name in missing if name != "OpenCode 2"]
+    return missing
+
+
+def _tools_in_use(tree: Tree) -> list[Tool]:
+    tools = []
+    for tool in _TOOLS:
+        if any(exists(tree, sign) for sign in tool.signs):
+            tools.append(tool)
+    has_its_reader = any(tool.name in ("OpenCode", CODEX) for tool in tools)
+    if exists(tree, "AGENTS.md") and not has_its_reader:
         tools.append(_UNNAMED)
-    missing = [tool.name for tool in tools if not any(tool.loads(tree, name) for name in names)]
-    return [name for name in missing if name != "OpenCode 2" or "OpenCode" not in missing]
+    return tools
 
 
 def hiding_claude_file(tree: Tree, path: str) -> str | None:
     """The CLAUDE.md that keeps Claude Code from this AGENTS.md, and could import it."""
+    if kind_of(path) != "agents" or CLAUDE_CODE not in tools_missing(tree, path):
+        return None
     beside = (home_folder(path) + name for name in _CLAUDE_FILES[:2])
-    hidden = kind_of(path) == "agents" and CLAUDE_CODE in tools_missing(tree, path)
-    return next((name for name in beside if exists(tree, name)), None) if hidden else None
+    return next((name for name in beside if exists(tree, name)), None)
 
 
 def codex_file(tree: Tree, folder: str) -> str | None:
@@ -66,7 +81,12 @@ def exists(tree: Tree, path: str) -> bool:
 
 def folders_above(folder: str) -> list[str]:
     """From this folder up to the root, each with a final slash."""
-    return [*(folder[: found.end()] for found in reversed(list(re.finditer("/", folder)))), ""]
+    downwards = [folder[: slash.end()] for slash in re.finditer("/", folder)]
+    return [*reversed(downwards), ""]
+
+
+def _in_folders_above(path: str, names: Sequence[str]) -> list[str]:
+    return [folder + name for folder, name in product(folders_above(home_folder(path)), names)]
 
 
 def _neighbours(path: str) -> list[str]:
@@ -107,6 +127,13 @@ def _texts(value: object) -> list[str]:
     return [each for each in values if isinstance(each, str) and each]
 
 
+def _opencode_setting(tree: Tree, *keys: str) -> list[str]:
+    values = []
+    for file in _OPENCODE_SETTINGS:
+        values += _setting(tree, file, *keys)
+    return values
+
+
 def _codex_settings(tree: Tree) -> dict[str, Any]:
     try:
         return tomllib.loads(tree.text(".codex/config.toml"))
@@ -115,7 +142,7 @@ def _codex_settings(tree: Tree) -> dict[str, Any]:
 
 
 def _claude_loads(tree: Tree, path: str) -> bool:
-    own = [folder + name for folder in folders_above(home_folder(path)) for name in _CLAUDE_FILES]
+    own = _in_folders_above(path, _CLAUDE_FILES)
     if kind_of(path) in ("claude", "claude-rule") or _is_skill(path, ".claude"):
         return True
     if kind_of(path) == "agents" and not any(exists(tree, name) for name in own):
@@ -133,9 +160,9 @@ def _opencode_loads(tree: Tree, path: str) -> bool:
 def _opencode_2_loads(tree: Tree, path: str) -> bool:
     if kind_of(path) == "agents" or _is_skill(path, ".opencode", ".claude", ".agents"):
         return True
-    globs = [glob for file in _OPENCODE_SETTINGS for glob in _setting(tree, file, "instructions")]
+    globs = _opencode_setting(tree, "instructions")
     if kind_of(path) == "skill":
-        globs += [folder for file in _OPENCODE_SETTINGS for folder in _setting(tree, file, "skills", "paths")]
+        globs += _opencode_setting(tree, "skills", "paths")
         globs.append(".opencode/skill")
     return applies(tuple(f"/{posixpath.normpath(glob)}" for glob in globs), path)
 
@@ -148,7 +175,7 @@ def _codex_loads(tree: Tree, path: str) -> bool:
 def _gemini_loads(tree: Tree, path: str) -> bool:
     file = ".gemini/settings.json"
     names = _setting(tree, file, "context", "fileName") or _setting(tree, file, "contextFileName") or ["GEMINI.md"]
-    own = [folder + name for folder in folders_above(home_folder(path)) for name in names]
+    own = _in_folders_above(path, names)
     return path in own or _is_skill(path, ".gemini", ".agents") or any(_imports(tree, name, path) for name in own)
 
 

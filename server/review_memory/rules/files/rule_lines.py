@@ -27,12 +27,14 @@ class RuleLine(NamedTuple):
 
     @property
     def rule_text(self) -> str:
-        return found[2] if (found := _SCOPED.fullmatch(self.item)) else self.item
+        found = _SCOPED.fullmatch(self.item)
+        return found[2] if found else self.item
 
     @property
     def scope(self) -> Scope | None:
         """The scope that the line itself states."""
-        return tuple(re.findall("`([^`]+)`", found[1])) if (found := _SCOPED.fullmatch(self.item)) else None
+        found = _SCOPED.fullmatch(self.item)
+        return tuple(re.findall("`([^`]+)`", found[1])) if found else None
 
     @property
     def digest(self) -> str:

@@ -63,7 +63,8 @@ def remove_rule(text: str, rule_id: str) -> str:
         kept = _nested_rules(document, own, [line for line in rules if own.line < line.line <= end])
         if not kept:
             start = _with_lead_in(document.lines, start, end)
-        if _would_run_on(document, own, end) and (kept or (start and not is_blank(document.lines[start - 1]))):
+        has_text_above = start > 0 and not is_blank(document.lines[start - 1])
+        if _would_run_on(document, own, end) and (kept or has_text_above):
             kept.append("")
         text = document.spliced(start, end, kept)
     return text
@@ -119,7 +120,8 @@ def _nested_rules(document: Document, parent: RuleLine, nested: list[RuleLine]) 
             end, depth = _item_end(document, rule), _indent(document.lines[rule.line - 1])
             for line in document.lines[rule.line - 1 : end]:
                 words = line.lstrip(" \t").rstrip("\r\n")
-                kept.append(words and margin + " " * (_indent(line) - depth) + words)
+                indent = margin + " " * (_indent(line) - depth)
+                kept.append(indent + words if words else "")
     return kept
 
 
@@ -143,7 +145,8 @@ def _places(document: Document, labels: Sequence[Label]) -> Iterator[tuple[int, 
     """Each place worth trying, best first: a line index, and the lines that lead up to the item's text."""
     blocks = _top_blocks(document)
     sections = list(_sections(blocks))
-    for topic in (topic for label, topic in _TOPICS.items() if label in labels):
+    topics = [topic for label, topic in _TOPICS.items() if label in labels]
+    for topic in topics:
         for heading, body in sections:
             if body and _is_about(heading.title, topic):
                 yield from _in_section(document, heading, body)
@@ -153,18 +156,19 @@ def _places(document: Document, labels: Sequence[Label]) -> Iterator[tuple[int, 
             yield from _in_section(document, heading, lists[-1:] or body)
     # The end of the file comes first. An unclosed fence or comment there pushes the heading before it.
     for position in [*(block.end for block in reversed(blocks[-4:])), document.body_start]:
+        gap = [""] if position else []
         for bullet in ("- ", "-   "):  # The wide one does not swallow an indented block that follows.
-            yield position, [*([""] if position else []), HEADING, "", bullet]
+            yield position, [*gap, HEADING, "", bullet]
 
 
 def _in_section(document: Document, heading: _Block, body: list[_Block]) -> Iterator[tuple[int, list[str]]]:
     """Only a list that the heading itself introduces is joined: one under "Never:" would reverse the rule."""
-    last = body[-1] if body else heading
     if body and body[0].type == "bullet_list_open":
         yield body[0].end, [_bullet(document.lines[body[0].start])]
-    elif last.type not in ("bullet_list_open", "hr") and not document.lines[last.end - 1].rstrip("*_ \r\n").endswith(
-        ":"
-    ):
+        return
+    last = body[-1] if body else heading
+    introduces_something = document.lines[last.end - 1].rstrip("*_ \r\n").endswith(":")
+    if last.type not in ("bullet_list_open", "hr") and not introduces_something:
         yield last.end, ["", "- "]
 
 
@@ -189,13 +193,13 @@ def _sections(blocks: list[_Block]) -> Iterator[tuple[_Block, list[_Block]]]:
 def _is_about(title: str, topic: str) -> bool:
     """Every word must fit, since "Commit message style" is no home for a rule about code style."""
     words = re.findall(r"[^\W\d_]+", title)
-    return any(re.fullmatch(topic, word) for word in words) and all(
-        re.fullmatch(f"{topic}|{_FILLER}", word) for word in words
-    )
+    names_it = any(re.fullmatch(topic, word) for word in words)
+    return names_it and all(re.fullmatch(f"{topic}|{_FILLER}", word) for word in words)
 
 
 def _bullet(line: str) -> str:
-    return found[0] if (found := BULLET.match(line)) else "- "
+    found = BULLET.match(line)
+    return found[0] if found else "- "
 
 
 def _stands_alone(before: Document, changed: str, rule_id: str, item: str) -> bool:
