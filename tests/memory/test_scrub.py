@@ -3,7 +3,7 @@ import gzip
 import pytest
 from click.testing import CliRunner
 
-from review_memory.cli.learn import label as relabel_command
+from review_memory.cli.learn.label import relabel_command
 from review_memory.collect.ingest import ingest
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.item import Comment, Thread, item_id
@@ -144,13 +144,13 @@ def test_only_a_person_brings_a_thread_back_and_only_for_the_words_they_saw(stor
     arguments = [hostile.id, "rule", "--lesson", "Keep this."]
     with pytest.raises(ReviewMemoryError, match="set aside"):
         relabel(store, hostile.id, ["rule"], "Keep this.")
-    assert "needs a person at a terminal" in str(CliRunner().invoke(relabel_command.command, arguments).exception)
+    assert "needs a person at a terminal" in str(CliRunner().invoke(relabel_command, arguments).exception)
     monkeypatch.setattr("review_memory.approve.consent._is_terminal", lambda stream: True)
-    by_agent = CliRunner().invoke(relabel_command.command, arguments, env={"CLAUDECODE": "1"})
+    by_agent = CliRunner().invoke(relabel_command, arguments, env={"CLAUDECODE": "1"})
     assert "coding agent's shell" in str(by_agent.exception)
     assert store.items.get(hostile.id).set_aside
 
-    assert CliRunner().invoke(relabel_command.command, arguments).exit_code == 0
+    assert CliRunner().invoke(relabel_command, arguments).exit_code == 0
     assert Lessons(store).get(hostile.id).text == "Keep this."
     store.items.delete(hostile.id)
     assert ingest(store, [thread(ORDER, "That was a joke, of course.")]).set_aside == 0

@@ -8,6 +8,7 @@ from functools import cached_property
 from review_memory.core.records.item import FROM_PULLS, LOCAL_PROJECT, Comment, Item
 from review_memory.core.records.labeling import PERSON, Label, Labeling
 from review_memory.core.records.proposal import Citation
+from review_memory.core.sentences import split_sentences
 from review_memory.core.store.queries import lesson_ids, reviewed_projects
 from review_memory.core.store.store import Store
 from review_memory.core.text import digest, is_web_link, one_line, shorten
@@ -15,7 +16,6 @@ from review_memory.engines.answers import quote_occurs
 
 _QUOTE = 200
 _DISCUSSION = 2000
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])|\s*\n\s*")
 _OPENING_COMMIT = re.compile(r"^[0-9a-f]{40}[,:]? ")
 _CLEARLY_ONE_TOPIC = 0.5
 
@@ -224,6 +224,6 @@ def _vouches(comment: Comment) -> bool:
 
 
 def _whole_sentence(quote: str, comment: str) -> str:
-    sentence = next((one_line(part) for part in _SENTENCE_END.split(comment) if quote_occurs(quote, part)), "")
+    sentence = next((one_line(part) for part in split_sentences(comment) if quote_occurs(quote, part)), "")
     sentence = _OPENING_COMMIT.sub("", sentence)
     return sentence if 0 < len(sentence) <= _QUOTE else shorten(one_line(quote), _QUOTE)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from review_memory.core.records.item import Comment, Item
+from review_memory.core.sentences import split_sentences
 from review_memory.core.text import one_line, shorten
 from review_memory.core.words import words
 from review_memory.engines.answers import quote_occurs
@@ -15,7 +16,6 @@ from review_memory.engines.stage import Json
 _MOST_READ = 3000
 _NOT_PROSE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
 _LINK = re.compile(r"!?\[([^\]\[\n]{0,200})\]\([^)\s]*\)")
-_BREAK = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+(?=[A-Z`(@])|(?<=[。\uff01\uff1f])|\n")
 _TAG = r"(?:\w{1,20}[ -]){0,3}(?:nit(?:pick)?s?|minor|style|optional|suggestion|note|again)(?: \([^)]*\))?\s*[:,-]"
 _COMMIT = r"(?:in )?(?:commit )?[0-9a-f]{7,40}(?: ?[\"(][^\")]*[\")])?\s*[:,]?"
 _COURTESY = (
@@ -34,7 +34,7 @@ _POLITE_QUESTION = re.compile(r"\b(?:can|could) (?:you|we)\b|\b(?:maybe|perhaps)
 def sentences(comment: str) -> Iterator[tuple[str, str]]:
     """Each sentence as it was said, and as it would stand alone."""
     prose = _LINK.sub(r"\1", _NOT_PROSE.sub("\n", comment[:_MOST_READ]))
-    for said in map(one_line, _BREAK.split(prose)):
+    for said in map(one_line, split_sentences(prose, openers="(@")):
         opening = _OPENING.match(said)
         rest = said[opening.end() :] if opening else said
         if not _is_complete(rest):

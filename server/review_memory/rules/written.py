@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.sentences import split_sentences
 from review_memory.core.store.store import Store
 from review_memory.core.text import digest, one_line, strip_hidden
 from review_memory.core.tree import WorkingTree
@@ -14,7 +15,6 @@ from review_memory.rules.view import RuleView
 
 _GUIDE = re.compile(r"(.+/)?(contributing(\.(md|markdown|rst|txt))?|\.cursorrules)", re.IGNORECASE)
 _NOT_OURS_TO_COMPARE = re.compile(r"(^|/)(node_modules|vendor|third_party|pr-review-memory)/")
-_SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?]) (?=[A-Z`*])|(?<=。)")
 _SHORTEST = 12
 
 
@@ -45,7 +45,7 @@ def _sentences(tree: WorkingTree, path: str) -> Iterator[RuleView]:
     ours = {line.line for line in rule_lines(document.text)}
     for opening, token in zip(document.blocks, document.blocks[1:], strict=False):
         if opening.type == "paragraph_open" and token.map and token.map[0] + 1 not in ours:
-            for sentence in _SENTENCE_END.split(one_line(strip_hidden(token.content))):
+            for sentence in split_sentences(one_line(strip_hidden(token.content)), openers="*"):
                 if len(sentence.encode()) >= _SHORTEST and not sentence.endswith(":"):
                     line = RuleLine(digest(source, sentence)[:8], sentence, token.map[0] + 1, token.map[1])
                     yield RuleView(line.id, sentence, target=source, line=line, standing="written")
