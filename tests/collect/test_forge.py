@@ -319,6 +319,19 @@ def test_summaries_that_rest_cannot_afford_are_reported(github, store, monkeypat
     assert (run(store, github).notes, said(store)) == ((), everything(github))
 
 
+def test_summaries_that_the_first_release_passed_over_are_recovered_once(github, store):
+    history(github, 4)
+    run(store, github)
+    store.items.delete(inbox(store)["Remark 1"].id)
+    (file,) = (store.state_dir / "cursors").glob("*.json")
+    cursor = json.loads(file.read_bytes())
+    del cursor["unread"]
+    file.write_text(json.dumps(cursor), encoding="utf-8")
+
+    assert (run(store, github).new, said(store)) == (1, everything(github))
+    assert run(store, github).unchanged == 0
+
+
 def test_graphql_batches_shrink_and_long_connections_are_paged(github, store):
     roots = history(github, 8) + history(github, 1, each=110)
     roots[-1].resolved, github.largest_query = True, 3

@@ -140,6 +140,10 @@ class _Run:
         inbox_deleted = saved.taken and not self._store.items.path.exists()
         if inbox_deleted or (saved.anonymous and not anonymous):
             return Cursor(id=key, limit=saved.limit, since=saved.since, anonymous=anonymous)
+        if "unread" not in saved.model_fields_set and not saved.anonymous:
+            # The first release moved past summaries that it had failed to read, so its stretches are read once more.
+            limit = saved.limit and max(saved.limit, saved.taken)
+            return Cursor(id=key, limit=limit, since=saved.since, anonymous=anonymous)
         return saved
 
     def _finish(self, thread: Thread, pull: int) -> Thread:

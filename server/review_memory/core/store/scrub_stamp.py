@@ -6,7 +6,7 @@ from review_memory.core.store.files import write_atomically
 from review_memory.core.store.store import Store
 from review_memory.core.text import digest
 
-VERSION = b"2:"  # Raise it when redaction learns a new shape, and every store is scrubbed once more.
+VERSION = b"3:"  # Raise it when redaction learns a new shape, and every store is scrubbed once more.
 
 
 def todays_stamp(store: Store) -> bytes:
