@@ -293,6 +293,7 @@ NAMES = {
     "rules.impact": {"Verdict": "rules.impact:Trend"},
     "sources.formats": {"Entry": "collect.readers.formats:ExportRecord"},
     "store.baseline": {"Entry": "guard.baseline:FileState"},
+    "targets.active": {"ActiveRule": "rules.view:RuleView"},
     "targets.edits": {"record_edit": "guard.recorded_edits:record_edit"},
     "targets.tree": {"Entry": "core.tree:TreeItem"},
     "workflows.checking.request": {"Waiting": "check.request:OpenPacket"},

@@ -90,7 +90,5 @@ def test_the_banned_name_is_told_from_the_wanted_one():
 
 
 def test_comparing_imports_no_numerical_library():
-    probe = (
-        "import sys, review_memory.matching.similarity, review_memory.pipeline.distill; print('numpy' in sys.modules)"
-    )
+    probe = "import sys, review_memory.core.similarity, review_memory.learn.distill; print('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True).stdout == "False\n"

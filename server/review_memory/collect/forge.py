@@ -142,6 +142,7 @@ class _Run:
             return Cursor(id=key, limit=saved.limit, since=saved.since, anonymous=anonymous)
         if "unread" not in saved.model_fields_set and not saved.anonymous:
             # The first release moved past summaries that it had failed to read, so its stretches are read once more.
+            self._saved = None  # So that the new cursor is written even if it ends up equal.
             limit = saved.limit and max(saved.limit, saved.taken)
             return Cursor(id=key, limit=limit, since=saved.since, anonymous=anonymous)
         return saved

@@ -14,8 +14,6 @@ from review_memory.rules.files.rule_lines import RuleLine, item_digest, rule_lin
 from review_memory.rules.scope import explicit_globs
 from review_memory.rules.view import RuleView
 
-ActiveRule = RuleView  # Its released name.
-
 
 def active_rules(store: Store, ref: str | None = None) -> list[RuleView]:
     """The rules of the checked-out tree, or of a commit, in the order of their files and lines."""
