@@ -1,0 +1,257 @@
+"""Looking names and paths up in the code: where each is, what it may be called now, and whether it ever existed.
+
+One search serves all the names of a question. Nothing is fetched, and a search that fails or takes too long proves
+nothing.
+"""
+
+import posixpath
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import groupby
+
+from review_memory.core.git import GitError, Repository
+from review_memory.core.records.record import Frozen
+from review_memory.core.store.store import HOME
+from review_memory.rules.mentions import may_be_path
+from review_memory.rules.reach import Files, present_files
+
+_NOT_OURS = re.compile(
+    rf"(^|/)(node_modules|vendor|vendored|third[_-]?party|3rdparty|\.yarn|\.venv)/|^{re.escape(HOME)}/", re.I
+)
+# These speak of names that are long gone. A rule must not vouch for itself, either.
+_NO_SIGN_OF_LIFE = re.compile(
+    r"(^|/)(\.changeset|changelog(s|\.d)?|release[-_]?notes|\.opencode/(MEMORY|reviews))/"
+    r"|(^|/)(change(s|log)|history|news|release[-_]?notes|contributing)([-_][^/]*)?(\.(mdx?|rst|txt|adoc))?$"
+    r"|(migrat|upgrad)[^/]*\.(mdx?|rst)$"
+    r"|(^|/)(agents|claude|gemini|skill|[^/]*instructions)(\.\w+)?\.md$|\.mdc$|\.cursorrules$"
+    r"|(^|/)\.(claude|cursor|agents|opencode|github)/.*\.md$",
+    re.I,
+)
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}  # A partial clone would download what it lacks.
+_NAMES_A_SEARCH = 600  # PCRE limits the size of a pattern.
+_MOST_COMMITS = 20_000
+_SNAPSHOTS = (0.5, 0.25, 0.75, 0.12, 1.0, 0.06, 0.37, 0.62, 0.87, 0.03, 0.18, 0.01, 0.0)  # How far back, in turn.
+_PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z][a-z\d]*|\d+")
+_QUALIFIER = re.compile(r"\.|::")
+
+Lines = dict[str, Counter[str]]  # By name, how many lines of each file hold it.
+
+
+class Fact(Frozen):
+    files: int  # Those that hold the name, or that the path stands for.
+    similar: str | None = None
+    existed: bool = False  # History shows it. False proves nothing.
+
+    @property
+    def is_gone(self) -> bool:
+        return self.existed and not self.files
+
+
+class Codebase:
+    """A commit, or else the working tree. `seconds` bounds each search of it, and each look into its history."""
+
+    def __init__(self, repo: Repository, commit: str | None, seconds: float) -> None:
+        self.repo, self.commit, self._seconds = repo, commit, seconds
+
+    @cached_property
+    def paths(self) -> list[str]:
+        if self.commit is None:
+            return present_files(self.repo)
+        listed = self._git("ls-tree", "-rz", "--name-only", self.commit, seconds=None) or ""
+        return [path for path in listed.split("\0") if path]
+
+    @cached_property
+    def files(self) -> Files:
+        return Files(self.paths)
+
+    def facts(self, names: Collection[str], written_at: Sequence[str] = ()) -> dict[str, Fact]:
+        """A name that could not be looked up is left out. `written_at` are the commits likeliest to have held them."""
+        as_path = _paths_among(names, self.paths)
+        facts = {name: Fact(files=count) for name, count in as_path.items()}
+        others = {name for name in names if name not in as_path}
+        lines = self.lines(others | {_member(name) for name in others})
+        were_paths = self._were_paths(set(filter(may_be_path, others)))
+        for name in were_paths:
+            is_made_or_read = "/" not in name and (lines is None or lines[name])  # Such as a user's config.json.
+            if not is_made_or_read:
+                facts[name] = Fact(files=0, existed=True, similar=self._moved_to(name))
+        if lines is None:
+            return facts
+        missing = set()
+        for name in others - facts.keys():
+            facts[name] = Fact(files=len(lines[name] or lines[_member(name)]))
+            if not facts[name].files and "/" not in name:
+                missing.add(name)
+        existed, similar = self._were_names(missing, written_at), self._nearest(missing)
+        for name in missing:
+            facts[name] = Fact(files=0, existed=name in existed, similar=similar.get(name))
+        return facts
+
+    def lines(self, names: Collection[str]) -> Lines | None:
+        """A name that ends in "(" is found only where it is called."""
+        return self._lines(names, self.commit, self._seconds)
+
+    def _lines(self, names: Collection[str], commit: str | None, seconds: float) -> Lines | None:
+        places: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+        ordered = sorted(names)
+        for start in range(0, len(ordered), _NAMES_A_SEARCH):
+            some = ordered[start : start + _NAMES_A_SEARCH]
+            found = self._grep(commit, seconds, "-P", rf"(?<!\w){_any_of(some)}(?:(?<!\w)|(?!\w))")
+            if found is None and not self._has_pcre:
+                found = self._grep(commit, seconds, "-Fw", "\n".join(some))
+            if found is None:
+                return None
+            for path, line, text in found:
+                places[text].add((path, line))
+        lines: Lines = defaultdict(Counter)
+        wanted = set(names)
+        for text, where in places.items():
+            for name in wanted.intersection(_names_within(text)):
+                lines[name].update(path for path, _ in where)
+        return lines
+
+    def _nearest(self, names: Collection[str]) -> dict[str, str]:
+        """Among the living names that share a name's start or end, the one that is spelled most like it."""
+        plain = [name for name in names if not may_be_path(name)]
+        pieces = sorted({piece for name in plain for piece in _ends(name)})[:_NAMES_A_SEARCH]
+        if not pieces:
+            return {}
+        pattern = _any_of(pieces).replace("_", "_?")
+        found = self._grep(self.commit, self._seconds, "-Pi", rf"(?<!\w)(?:{pattern}\w*|\w+?_{pattern}(?!\w))")
+        living = {_folded(text): text for text in sorted({text for _, _, text in found or ()})}
+        nearest = {}
+        for name in plain:
+            ends = [_folded(piece) for piece in _ends(name)]
+            candidates = [each for each in living if any(end in each for end in ends)]
+            for close in get_close_matches(_folded(name), candidates, n=1, cutoff=0.8):
+                nearest[name] = living[close]
+        return nearest
+
+    def _moved_to(self, path: str) -> str | None:
+        """The one file or folder that has its name now."""
+        name = posixpath.basename(path.rstrip("/"))
+        homes = set()
+        for each in self.paths:
+            if name in each and not _NOT_OURS.search(each):
+                parts = each.split("/")
+                if name in parts:
+                    homes.add("/".join(parts[: parts.index(name) + 1]))
+        return homes.pop() if len(homes) == 1 else None
+
+    def _were_paths(self, names: set[str]) -> set[str]:
+        """Build output that was once committed is ignored now, and not gone."""
+        were_here = set(_paths_among(names, self._deleted)) if names else set()
+        if not were_here:
+            return set()
+        asked = {_relative(name) + ending: name for name in were_here for ending in ("", "/")}
+        ignored = self._git("check-ignore", "--no-index", "-z", "--stdin", stdin="\0".join(asked), seconds=None) or ""
+        return were_here - {asked.get(path) for path in ignored.split("\0")}
+
+    @cached_property
+    def _deleted(self) -> list[str]:
+        deletions = ("-z", "--name-only", "--no-renames", "--diff-filter=D")
+        history = ("--first-parent", "-m", "--no-show-signature", "--format=", f"-{_MOST_COMMITS}")
+        listed = self._git("log", *deletions, *history, self.commit or "HEAD", "--", seconds=self._seconds) or ""
+        if self.commit is None:
+            listed += "\0" + (self._git("diff", *deletions, "HEAD", "--", seconds=self._seconds) or "")
+        return [path for path in set(listed.split("\0")) if path and not _NOT_OURS.search(path)]
+
+    def _were_names(self, names: set[str], written_at: Sequence[str]) -> set[str]:
+        """Searching every change would take minutes, so a few older trees stand for the history."""
+        existed: set[str] = set()
+        deadline = time.monotonic() + self._seconds
+        for commit in dict.fromkeys(written_at or self._snapshots()) if names else ():
+            left = deadline - time.monotonic()
+            if existed == names or left <= 0:
+                break
+            existed.update(self._lines(names - existed, commit, left) or ())
+        return existed
+
+    def _snapshots(self) -> list[str]:
+        walk = ("rev-list", "--first-parent", f"-{_MOST_COMMITS}", self.commit or "HEAD", "--")
+        commits = (self._git(*walk, seconds=self._seconds) or "").split()
+        older = commits[1:] if self.commit else commits
+        if len(older) <= len(_SNAPSHOTS):
+            return older
+        return [older[round(share * (len(older) - 1))] for share in _SNAPSHOTS]
+
+    def _grep(self, commit: str | None, seconds: float, mode: str, pattern: str) -> list[tuple[str, str, str]] | None:
+        """The path, line number and text of each match in living code."""
+        options = ("-Ionz", mode, "--no-color", "--no-column", "--no-recurse-submodules", "-f", "-")
+        output = self._git("grep", *options, commit or "--untracked", "--", stdin=pattern, seconds=seconds)
+        if output is None:
+            return None
+        matches = []
+        for name, rows in groupby(re.findall(r"([^\0]+)\0(\d+)\0(.*)\n?", output), key=lambda row: row[0]):
+            path = name.removeprefix(f"{commit}:")
+            if not _NOT_OURS.search(path) and not _NO_SIGN_OF_LIFE.search(path):
+                matches += [(path, line, text) for _, line, text in rows]
+        return matches
+
+    @cached_property
+    def _has_pcre(self) -> bool:
+        return self._git("grep", "-P", "-e", "a", "--", ":(literal).git", seconds=None) is not None
+
+    def _git(self, *args: str, seconds: float | None, stdin: str = "") -> str | None:
+        try:
+            return self.repo.run(*args, stdin=stdin.encode(), env=_OFFLINE, timeout=seconds)
+        except GitError as error:
+            found_nothing = str(error).endswith("failed: exit 1")
+            return "" if found_nothing else None
+
+
+def _any_of(names: Sequence[str]) -> str:
+    """A pattern for sorted names, with common starts shared, so that 600 cost little more than one."""
+    branches = []
+    for first, group in groupby(filter(None, names), key=lambda name: name[0]):
+        branches.append(re.escape(first) + _any_of([name[1:] for name in group]))
+    if not branches:
+        return ""
+    if "" in names:
+        return f"(?:{'|'.join(branches)})?"
+    return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
+
+
+def _names_within(text: str) -> Iterator[str]:
+    """A match of `os.path` is also one of `path`."""
+    pieces = re.findall(r"\w+|\W", text)
+    for start in range(len(pieces)):
+        for end in range(start + 1, len(pieces) + 1):
+            yield "".join(pieces[start:end])
+
+
+def _member(name: str) -> str:
+    """Code seldom spells out `Class.method`. A file's extension is no member."""
+    last = _QUALIFIER.split(name)[-1]
+    is_extension = len(last) <= 4 and last.islower() and not name[0].isupper() and "::" not in name
+    return name if "/" in name or is_extension or not last else last
+
+
+def _ends(name: str) -> list[str]:
+    parts = [part.lower() for part in _PART.findall(name)]
+    pieces = ("_".join(some) for some in (parts, parts[1:], parts[:-1]))
+    return [piece for piece in pieces if len(piece) >= 5]
+
+
+def _folded(name: str) -> str:
+    return name.lower().replace("_", "")
+
+
+def _relative(name: str) -> str:
+    return re.sub(r"^(?:\.{0,2}/)+", "", name).rstrip("/")
+
+
+def _paths_among(names: Iterable[str], paths: Iterable[str]) -> Counter[str]:
+    """How many files each name stands for, as a file or a folder at any depth."""
+    by_last: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+    for name in filter(may_be_path, names):
+        by_last[posixpath.basename(_relative(name))].append((name, f"/{_relative(name)}/"))
+    counts: Counter[str] = Counter()
+    for path in paths if by_last else ():
+        for part in by_last.keys() & path.split("/"):
+            counts.update(name for name, inner in by_last[part] if inner in f"/{path}/")
+    return counts
