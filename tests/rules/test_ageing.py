@@ -4,7 +4,7 @@ import pytest
 
 from review_memory.core.records.rule import Feedback, Match
 from review_memory.rules.active import active_rules
-from review_memory.rules.ageing import flags, gone_names
+from review_memory.rules.ageing import flags
 from tests.support.records import START
 from tests.support.rules import admit
 
@@ -75,11 +75,3 @@ def test_a_scope_that_was_left_to_its_file_moves_with_it(clone, store):
     clone.git("mv", "svc", "api")
     assert [rule.scope for rule in active_rules(store)] == [("api/**",)]
     assert kinds(store) == []
-
-
-@pytest.mark.parametrize("others", [0, 300])
-def test_names_are_whole_words_however_many_there_are(clone, store, others):
-    clone.commit({"a.py": "db.pool.open(load)\nshut_down()\n"})
-    clone.write({"a.py": "db.pool.open(reload)\n"})
-    cited = {"a1": ["pool.open", "db.pool", "load", "shut", "shut_down"], "b2": [f"name{n}" for n in range(others)]}
-    assert gone_names(store.repo, cited, ["a.py"])["a1"] == ["load", "shut_down"]

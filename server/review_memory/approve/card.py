@@ -166,7 +166,7 @@ def card_for(proposal: Proposal, change: Plan | ReviewMemoryError) -> Card:
         rationale=_rationale(proposal),
         evidence=str(support(proposal.evidence)),
         quotes=tuple(map(_quote, one_per_occasion(proposal.evidence, _QUOTES))),
-        warnings=(*_proposal_warnings(proposal), *_change_warnings(change)),
+        warnings=(*_code_warnings(proposal, plan), *_proposal_warnings(proposal), *_change_warnings(change)),
         delivery=_delivery(plan) if plan else "",
         diff=_hunks(plan.diff) if plan else "",
     )
@@ -193,6 +193,12 @@ def _trial(proposal: Proposal) -> Iterator[Row]:
 
 def _quote(citation: Citation) -> Quote:
     return Quote(citation.item, shorten(one_line(citation.quote), 240), where_said(citation))
+
+
+def _code_warnings(proposal: Proposal, plan: Plan | None) -> Iterator[Row]:
+    for warning in proposal.warnings:
+        if plan is None or warning not in plan.warnings:
+            yield Row("Code", warning, "warning")
 
 
 def _proposal_warnings(proposal: Proposal) -> Iterator[Row]:

@@ -33,6 +33,7 @@ from review_memory.rules.files.choice import check_target
 from review_memory.rules.reach import typed_globs
 from review_memory.rules.revision import persons_words
 from review_memory.rules.scope import check_scope
+from review_memory.rules.today import looked_at_again
 
 Decision = Literal["defer", "accept", "edit", "retarget", "reject"]
 
@@ -110,7 +111,7 @@ def ask(store: Store, proposal_id: str, channel: Channel) -> Question:
 
 
 def _question(store: Store, proposal_id: str, channel: Channel) -> Question:
-    proposal = _current(store, proposal_id)
+    proposal = looked_at_again(store, _current(store, proposal_id))
     change = _plan_or_problem(store, proposal)
     whole = card_for(proposal, change)
     card = whole if channel == "terminal" else whole.compact()

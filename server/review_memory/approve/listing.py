@@ -35,6 +35,7 @@ class Listed(Frozen):
     draft: bool = Field(description="Made without a model.")
     enforce_with: str | None = Field(description="A formatter or linter that could do this rule's job.")
     conflicts: tuple[Conflict, ...]
+    warnings: tuple[str, ...] = Field(default=(), description="Where it disagrees with today's code.")
     support: Support
     links: tuple[str, ...]
     evidence_refs: tuple[str, ...]

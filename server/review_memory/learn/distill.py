@@ -17,7 +17,9 @@ from review_memory.learn.reconcile import Reconciler
 from review_memory.rules.files.choice import check_target, suggest_target
 from review_memory.rules.files.wording import clean_rule_text
 from review_memory.rules.scope import check_scope
+from review_memory.rules.today import Today
 
+_GROUPS_A_SEARCH = 200
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
 FORM = Form(
@@ -55,9 +57,14 @@ class DistillStage:
 
     def due(self, engine: str, skip: Container[str]) -> Iterator[Task]:
         waiting = GroupQueue(self.store, engine)
-        for queued in waiting.groups.many(name for name in waiting.ids() if name not in skip):
-            facts = queued.group.model_dump(mode="json")
-            yield Task(id=queued.id, shown=queued.shown, facts=facts, evidence=tuple(queued.group.lessons))
+        names = [name for name in waiting.ids() if name not in skip]
+        today = Today(self.store)
+        for start in range(0, len(names), _GROUPS_A_SEARCH):
+            groups = list(waiting.groups.many(names[start : start + _GROUPS_A_SEARCH]))
+            found = today.code_for([(queued.group.repository, queued.shown["items"]) for queued in groups])
+            for queued, code in zip(groups, found, strict=True):
+                shown, facts = queued.shown | {"code": code}, queued.group.model_dump(mode="json")
+                yield Task(id=queued.id, shown=shown, facts=facts, evidence=tuple(queued.group.lessons))
 
     def remaining(self, engine: str) -> int:
         return len(GroupQueue(self.store, engine).ids())

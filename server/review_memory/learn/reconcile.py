@@ -22,6 +22,7 @@ from review_memory.learn.existing_rules import Knowledge, from_files, from_propo
 from review_memory.learn.ideas import Idea
 from review_memory.learn.lessons import Lesson, Lessons, shortfall
 from review_memory.rules.scope import covers
+from review_memory.rules.today import Today
 from review_memory.rules.view import RuleView
 
 _MOST_DISSENT = 10
@@ -123,6 +124,8 @@ class Reconciler:
 
     def write(self) -> Counter[str]:
         """Ideas go first: they were paid for, and the rest follows from them."""
+        for proposal in Today(self._store).held(self.proposals.values()):
+            self.proposals[proposal.key] = proposal
         folder = records.ideas(self._store)
         folder.put_many(idea for idea in self.ideas.values() if idea != self._stored_ideas.get(idea.id))
         changed = [each for each in self.proposals.values() if each != self._stored_proposals.get(each.key)]

@@ -1,27 +1,22 @@
 """Signs that a rule has aged. Silence is not one: a rule that is obeyed draws no comments."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from review_memory.core.git import Repository
 from review_memory.core.records.proposal import scope_words
 from review_memory.core.records.record import Frozen, now
-from review_memory.core.similarity import warned_against
-from review_memory.core.store.store import HOME, Store
+from review_memory.core.store.store import Store
 from review_memory.core.text import counted
-from review_memory.core.words import whole_stems
+from review_memory.rules.codebase import Codebase
 from review_memory.rules.impact import landings
-from review_memory.rules.reach import Files, present_files
+from review_memory.rules.reach import Files
+from review_memory.rules.today import gone_words, needed_names
 from review_memory.rules.view import RuleView
 
 _LEAST_REJECTIONS = 3
-_CITED = re.compile(r"`([\w./:-]{3,})(?:\([^`]*\))?`")
-_NOT_THE_RULES = (".", f":!{HOME}", ":!*.md", ":!*.mdc")
-_MOST_PATTERNS = 200  # Git tries each on every line, and Windows limits the length of a command.
-_RUN = re.compile(r"[\w./:-]{3,}")
-_PIECE = re.compile(r"\w+|\W")
+_SECONDS = 5.0
 
 
 class Flag(Frozen):
@@ -35,14 +30,6 @@ def flags(store: Store, rules: Sequence[RuleView]) -> dict[str, tuple[Flag, ...]
         return {}
     signs = _Signs(store, rules)
     return {rule.id: tuple(signs.of(rule)) for rule in rules}
-
-
-def _needed_names(text: str) -> list[str]:
-    """What a rule forbids is left out, since its vanishing means that the rule worked."""
-    if not _CITED.search(text):
-        return []
-    forbidden = warned_against(text)
-    return [name for name in dict.fromkeys(_CITED.findall(text)) if not forbidden.intersection(whole_stems(name))]
 
 
 def lost_globs(repo: Repository, rules: Sequence[RuleView], files: Files, base: str = "HEAD") -> dict[str, list[str]]:
@@ -60,11 +47,11 @@ def lost_globs(repo: Repository, rules: Sequence[RuleView], files: Files, base: 
 
 class _Signs:
     def __init__(self, store: Store, rules: Sequence[RuleView]) -> None:
-        present = present_files(store.repo)
-        self._files = Files(present)
+        code = Codebase(store.repo, None, _SECONDS)
+        self._files = code.files
         in_use = [rule for rule in rules if self._files.match_any(rule.scope)]
         self._lost = lost_globs(store.repo, in_use, self._files)
-        self._gone = gone_names(store.repo, {rule.id: _needed_names(rule.rule_text) for rule in rules}, present)
+        self._gone = gone_names(code, rules)
         self._outcomes = Counter((entry.rule_id, entry.outcome) for entry in store.feedback.all())
         self._against = defaultdict(list)
         for match in store.matches.all():
@@ -76,8 +63,8 @@ class _Signs:
             yield Flag(kind="scope", reason=f"No file matches {scope_words(rule.scope)}.")
         elif lost := self._lost.get(rule.id):
             yield Flag(kind="scope", reason=f"No file matches {', '.join(lost)} any more.")
-        for name in self._gone.get(rule.id, ()):
-            yield Flag(kind="citation", reason=f"`{name}` is gone from the repository.")
+        for reason in self._gone.get(rule.id, ()):
+            yield Flag(kind="citation", reason=reason)
         newer = [match for match in self._against[rule.id] if match.said_at > rule.since]
         if newer:
             where = max(newer, key=lambda match: match.said_at)
@@ -94,64 +81,14 @@ class _Signs:
             )
 
 
-def gone_names(repo: Repository, cited: Mapping[str, Sequence[str]], files: Sequence[str]) -> dict[str, list[str]]:
-    """By rule id. Gone means here when the rule landed and not now: a library's name may never have been here."""
-    names = {name for each in cited.values() for name in each}
-    names -= _paths_among(names, files)
-    unused = names - _in_text(repo, names, "--untracked")
-    doubtful = unused | set(filter(_may_be_path, names))
-    landed = landings(repo) if doubtful else {}
-    by_commit: defaultdict[str, list[str]] = defaultdict(list)
-    for rule_id, its_names in cited.items():
-        if doubtful.intersection(its_names):
-            commit = landed[rule_id].commit if rule_id in landed else "HEAD"
-            by_commit[commit].append(rule_id)
-
-    gone: dict[str, list[str]] = {}
-    for commit, rule_ids in by_commit.items():
-        asked = doubtful & {name for rule_id in rule_ids for name in cited[rule_id]}
-        were_here = _in_text(repo, asked & unused, commit)
-        were_here |= _paths_at(repo, set(filter(_may_be_path, asked)), commit)
-        for rule_id in rule_ids:
-            gone[rule_id] = [name for name in cited[rule_id] if name in were_here]
-    return gone
-
-
-def _may_be_path(name: str) -> bool:
-    return "/" in name or "." in name
-
-
-def _paths_at(repo: Repository, names: set[str], commit: str) -> set[str]:
-    listing = repo.ask("ls-tree", "-rz", "--name-only", commit) if names else None
-    return _paths_among(names, listing.split("\0")) if listing else set()
-
-
-def _paths_among(names: set[str], files: Sequence[str]) -> set[str]:
-    """The names that are a file or a folder, at any depth."""
-    parts = {name: name.removeprefix("./").strip("/").split("/") for name in names}
-    return _found_in(parts, (path.split("/") for path in files))
-
-
-def _in_text(repo: Repository, names: set[str], where: str) -> set[str]:
-    """The names that stand as whole words in some file. One search serves them all."""
+def gone_names(code: Codebase, rules: Sequence[RuleView]) -> dict[str, list[str]]:
+    """By rule id, a sentence on each. Gone means here when a rule landed: a library's name may never have been."""
+    needed = {rule.id: needed_names(rule.rule_text) for rule in rules}
+    names = {name for its in needed.values() for name in its}
     if not names:
-        return set()
-    patterns = [f"-e{name}" for name in names] if len(names) <= _MOST_PATTERNS else ["-e", ""]
-    lines = repo.ask("grep", "-hIF", "--no-color", *patterns, where, "--", *_NOT_THE_RULES) or ""
-    runs = {run[0] for run in _RUN.finditer(lines)}
-    return _found_in({name: _PIECE.findall(name) for name in names}, map(_PIECE.findall, runs))
-
-
-def _found_in(wanted: Mapping[str, list[str]], sequences: Iterable[list[str]]) -> set[str]:
-    """The names whose parts follow one another in some sequence."""
-    if not wanted:
-        return set()
-    lengths: defaultdict[str, set[int]] = defaultdict(set)
-    for parts in wanted.values():
-        lengths[parts[0]].add(len(parts))
-    seen = set()
-    for sequence in sequences:
-        for start, first in enumerate(sequence):
-            for length in lengths.get(first, ()):
-                seen.add(tuple(sequence[start : start + length]))
-    return {name for name, parts in wanted.items() if tuple(parts) in seen}
+        return {}
+    landed = landings(code.repo)
+    commits = [landed[rule.id].commit for rule in rules if needed[rule.id] and rule.id in landed]
+    facts = code.facts(names, ["HEAD", *commits])
+    gone = {name: gone_words(name, fact) for name, fact in facts.items() if fact.is_gone}
+    return {rule_id: [gone[name] for name in its if name in gone] for rule_id, its in needed.items()}

@@ -8,7 +8,7 @@ import posixpath
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import groupby
@@ -36,6 +36,7 @@ _NAMES_A_SEARCH = 600  # PCRE limits the size of a pattern.
 _MOST_COMMITS = 20_000
 _SNAPSHOTS = (0.5, 0.25, 0.75, 0.12, 1.0, 0.06, 0.37, 0.62, 0.87, 0.03, 0.18, 0.01, 0.0)  # How far back, in turn.
 _PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z][a-z\d]*|\d+")
+_REST_OF_CHAIN = r"(?:(?<!\w)|(?!\w))(?:[.:/-]+\w+){0,8}\(?"  # Names may overlap, as in `db.pool.open`.
 _QUALIFIER = re.compile(r"\.|::")
 
 Lines = dict[str, Counter[str]]  # By name, how many lines of each file hold it.
@@ -100,19 +101,14 @@ class Codebase:
         ordered = sorted(names)
         for start in range(0, len(ordered), _NAMES_A_SEARCH):
             some = ordered[start : start + _NAMES_A_SEARCH]
-            found = self._grep(commit, seconds, "-P", rf"(?<!\w){_any_of(some)}(?:(?<!\w)|(?!\w))")
+            found = self._grep(commit, seconds, "-P", rf"(?<!\w){_any_of(some)}{_REST_OF_CHAIN}")
             if found is None and not self._has_pcre:
                 found = self._grep(commit, seconds, "-Fw", "\n".join(some))
             if found is None:
                 return None
             for path, line, text in found:
                 places[text].add((path, line))
-        lines: Lines = defaultdict(Counter)
-        wanted = set(names)
-        for text, where in places.items():
-            for name in wanted.intersection(_names_within(text)):
-                lines[name].update(path for path, _ in where)
-        return lines
+        return _count_lines(set(names), places)
 
     def _nearest(self, names: Collection[str]) -> dict[str, str]:
         """Among the living names that share a name's start or end, the one that is spelled most like it."""
@@ -214,6 +210,18 @@ def _any_of(names: Sequence[str]) -> str:
     if "" in names:
         return f"(?:{'|'.join(branches)})?"
     return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
+
+
+def _count_lines(names: set[str], places: Mapping[str, set[tuple[str, str]]]) -> Lines:
+    """`places` holds the paths and line numbers of each matched text."""
+    by_name: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+    for text, where in places.items():
+        for name in names.intersection(_names_within(text)):
+            by_name[name] |= where
+    lines: Lines = defaultdict(Counter)
+    for name, where in by_name.items():
+        lines[name].update(path for path, _ in where)
+    return lines
 
 
 def _names_within(text: str) -> Iterator[str]:

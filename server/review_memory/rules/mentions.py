@@ -31,7 +31,7 @@ _BAN = re.compile(
     rf"(?:{_HERE}(?:,? or |,? and |, | ?/ ?))*$",
     re.I,
 )
-_PAST = re.compile(r"\b(?:removed|deleted|renamed|replaced|deprecated|gone|no longer|moved|(?:must|should) not)\b", re.I)
+_PAST = re.compile(r"\b(?:removed|deleted|renamed|replaced|deprecated|gone|no longer|moved|must not)\b", re.I)
 _CASE = re.compile(
     r"\b(?:when\w*|if|unless|where|inside|within|outside|except|for|to|on|from|after|before|that|directly"
     r"|in(?! (?:\w+ ){0,2}(?:code|codebase|repository|project|library)\b))\b",

@@ -82,7 +82,11 @@ def scope_warnings(repo: Repository, scope: Scope) -> list[str]:
     if scope == "repository":
         return []
     missing = Files(present_files(repo)).unmatched(scope)
-    return [f"No file matches {', '.join(missing)}, read from the repository's root."] if missing else []
+    return [no_file_matches(missing)] if missing else []
+
+
+def no_file_matches(globs: Sequence[str]) -> str:
+    return f"No file matches {', '.join(globs)}, read from the repository's root."
 
 
 def typed_globs(repo: Repository, globs: Sequence[str], folder: Path) -> list[str]:

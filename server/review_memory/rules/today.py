@@ -141,8 +141,9 @@ class Today:
         return changed
 
     def _speaks_for(self, repository: str) -> bool:
-        projects = {self._repo.project.casefold(), repository.casefold()}
-        return bool(self._known.commit) and (len(projects) == 1 or LOCAL_PROJECT in projects)
+        projects = (self._repo.project, repository)
+        names = {project.rpartition("/")[2].casefold() for project in projects}  # A fork has another owner.
+        return bool(self._known.commit) and (len(names) == 1 or LOCAL_PROJECT in projects)
 
     def _has_code(self) -> bool:
         return not all(map(_PROSE.search, self._code.paths))

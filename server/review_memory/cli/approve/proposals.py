@@ -60,6 +60,8 @@ def _rows(proposal: Proposal) -> Iterator[tuple[str, str, str]]:
     other_words = [cited.quote for cited in proposal.evidence if one_line(cited.quote) not in proposal.rule_text]
     if other_words:
         yield "", f'"{shorten(one_line(other_words[0]), 130)}"', "dim italic"
+    for warning in proposal.warnings:
+        yield "", warning, "yellow"
     for conflict in proposal.conflicts:
         yield "", f'conflicts with "{shorten(conflict.text, 100)}"', "yellow"
 

@@ -146,6 +146,7 @@ class Proposal(Record):
     enforce_with: str | None = None  # A formatter or linter that could do this rule's job.
     trial: Trial | None = None
     warnings: tuple[str, ...] = ()  # Where it disagrees with today's code.
+    outdated: bool = False  # The code proves one of those warnings, so it is shown later.
     conflicts: tuple[Conflict, ...] = ()
     evidence: tuple[Citation, ...] = ()
     dissent: tuple[Citation, ...] = ()  # Stored lessons that ask for the opposite.

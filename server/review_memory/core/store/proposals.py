@@ -11,10 +11,11 @@ from review_memory.core.store.files import make_ignored_folder
 from review_memory.core.store.folder import Folder
 from review_memory.core.store.index import Columns, Index, IndexedFolder
 
+_OUTDATED = 0.2
 _COLUMNS: Columns[Proposal] = {
     "status": lambda proposal: proposal.status,
     "kind": lambda proposal: proposal.kind,
-    "rank": lambda proposal: proposal.rank,
+    "rank": lambda proposal: proposal.rank * (_OUTDATED if proposal.outdated else 1),
     "draft": lambda proposal: proposal.draft,
 }
 

@@ -1,0 +1,69 @@
+import pytest
+
+from review_memory.core.git import Repository
+from review_memory.rules.codebase import Codebase, Fact
+from review_memory.rules.mentions import mentions
+
+
+def facts(repo, *names, commit="HEAD"):
+    return Codebase(repo, commit and repo.commit(commit), 60).facts(set(names))
+
+
+@pytest.mark.parametrize(
+    ("text", "stances"),
+    [
+        ("Use `new_api()` instead of `old_api` or `older_api`.", ["needed", "forbidden", "forbidden"]),
+        ("Never use `SIZE_MAX` in library code; write `max_len`.", ["forbidden", "needed"]),
+        ("Replace `old_api` with `new_api`.", ["forbidden", "needed"]),
+        ("Prefer `new_api` over `old_api`.", ["needed", "forbidden"]),
+        ("Use `ARG_CHECK`, not `VERIFY_CHECK`, for a caller's arguments.", ["needed", "limited"]),
+        ("Do not call `malloc()` inside `src/core/`.", ["limited", "mentioned"]),
+        ("`old_api` was removed.", ["mentioned"]),
+        ("Call wait_until from tests/helpers.py, and/or ask.", ["needed", "needed"]),
+        ("Run `uv run scripts/gen.py --all`, as [the guide](docs/gen.md#top) says.", ["needed", "needed"]),
+        ("See https://example.com/a_b/c.md and `<name>/x y`.", []),
+    ],
+)
+def test_what_a_sentence_says_of_each_name(text, stances):
+    assert [mention.stance for mention in mentions(text)] == stances
+
+
+@pytest.mark.parametrize("others", [0, 700])
+def test_names_are_whole_words_however_many_there_are(clone, store, others):
+    clone.commit({"a.py": "db.pool.open(load)\nshut_down()\n"})
+    clone.write({"a.py": "db.pool.open(reload)\n"})
+    names = ["pool.open", "db.pool", "pool", "load", "shut", "shut_down", *(f"name{n}" for n in range(others))]
+    found = facts(store.repo, *names, commit=None)
+    assert sorted(name for name, fact in found.items() if fact.is_gone) == ["load", "shut_down"]
+    assert sorted(name for name, fact in found.items() if fact.files) == ["db.pool", "pool", "pool.open"]
+
+
+def test_a_renamed_name_or_moved_file_is_gone_whatever_changelogs_and_vendored_code_say(clone, store):
+    clone.commit({"a.c": "lib_fe_verify(x);\n", "b.c": "", "old/util.h": ""})
+    clone.git("mv", "old", "new")
+    dead = dict.fromkeys(["CHANGELOG.md", "vendor/x.c", "AGENTS.md", ".agent-memory/x.txt"], "lib_fe_verify\n")
+    clone.commit({"a.c": "LIB_FE_VERIFY(x);\n", "b.c": "LIB_FE_VERIFY(y);\n", **dead})
+    assert facts(store.repo, "lib_fe_verify", "LIB_FE_VERIFY", "old/util.h", "new/", "path/to/file.c") == {
+        "lib_fe_verify": Fact(files=0, similar="LIB_FE_VERIFY", existed=True),
+        "LIB_FE_VERIFY": Fact(files=2),
+        "old/util.h": Fact(files=0, similar="new/util.h", existed=True),
+        "new/": Fact(files=1),
+        "path/to/file.c": Fact(files=0),
+    }
+
+
+def test_build_output_that_was_once_committed_is_not_gone(clone, store):
+    clone.commit({"dist/a.js": ""})
+    clone.git("rm", "-rq", "dist")
+    clone.commit({".gitignore": "dist/\n"})
+    assert not any(fact.is_gone for fact in facts(store.repo, "dist/", "dist/a.js").values())
+
+
+@pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none"])
+def test_a_clone_without_old_files_calls_no_name_gone_and_fetches_nothing(clone, tmp_path, option):
+    clone.commit({"a.c": "old_name();\n"})
+    clone.commit({"a.c": "new_name();\n"})
+    clone.git("config", "uploadpack.allowFilter", "true")
+    clone.git("clone", "-q", option, clone.root.as_uri(), str(tmp_path / "thin"))
+    found = facts(Repository.discover(tmp_path / "thin"), "old_name", "new_name")
+    assert found == {"old_name": Fact(files=0), "new_name": Fact(files=1)}
