@@ -46,5 +46,5 @@ def test_a_card_looks_again_and_moves_its_proposal_down_and_up(code, clone, stor
     store.proposals.put_many([first, second])
     for source, order in (("", [second.key, first.key]), ("LIB_FE_VERIFY(x);\n", [first.key, second.key])):
         clone.commit({"src/a.c": source})
-        assert ("is gone" in ask(store, first.key, "terminal").card.text()) == (not source)
+        assert ("is gone" in ask(store, first.key, "terminal").card) == (not source)
         assert store.proposals.ranked_ids("pending") == order
