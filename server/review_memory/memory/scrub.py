@@ -80,8 +80,10 @@ class _Scrub:
         self._renamed[old.revision] = new.revision
         self._renamed.update(zip(digests(old.comments), digests(new.comments), strict=True))
         paid = answers(self._store)
-        before, after = (answer_key(FORM, Task(id=old.id, shown={"text": excerpt(each)}), "") for each in (old, new))
-        if before != after and (answer := paid.readable(before)):
+        before, after = _answer_key(old), _answer_key(new)
+        if before == after:
+            return
+        if answer := paid.readable(before):
             paid.put(answer.model_copy(update={"id": after}))
             paid.delete(before)
 
@@ -108,12 +110,16 @@ class _Scrub:
         journal = journal_dir(self._store)
         for page in pages(journal):
             content = read_plain(page)
-            if is_our_page(content) and (scrubbed := self._bytes(content)) != content:
+            if not is_our_page(content):
+                continue
+            scrubbed = self._bytes(content)
+            if scrubbed != content:
                 write_plain(page, scrubbed)
                 yield page
-        if (ratings := journal / RATINGS_PATH).is_file():
+        ratings = journal / RATINGS_PATH
+        if ratings.is_file():
             lines = ratings.read_bytes().splitlines(keepends=True)
-            kept = [self._json(line) if b'"generator": "review-memory"' in line else line for line in lines]
+            kept = [self._rating(line) for line in lines]
             if kept != lines:
                 write_atomically(ratings, b"".join(kept))
                 yield ratings
@@ -127,6 +133,9 @@ class _Scrub:
         for patch in sorted((self._store.reviews_dir / "patches").glob("*.patch")):
             if self._repeats_one(patch.read_text("utf-8", errors="replace")):
                 yield f"{patch} quotes a secret. Edit or delete it before you share it."
+
+    def _rating(self, line: bytes) -> bytes:
+        return self._json(line) if b'"generator": "review-memory"' in line else line
 
     def _item(self, item: Item) -> Item:
         comments = tuple(each.model_copy(update={"text": self._text(each.text)}) for each in item.comments)
@@ -151,8 +160,9 @@ class _Scrub:
     def _value(self, value: Any, field: str) -> Any:
         if isinstance(value, dict):
             return {name: self._value(each, name) for name, each in value.items()}
-        if isinstance(value, list):  # A list of strings under `evidence` holds ids.
-            return [self._value(each, "" if field == "evidence" else field) for each in value]
+        if isinstance(value, list):
+            inner = "" if field == "evidence" else field  # A list of strings under `evidence` holds ids.
+            return [self._value(each, inner) for each in value]
         if not isinstance(value, str):
             return value
         return self._text(value) if field in _WORDS else self._renamed.get(value, value)
@@ -167,6 +177,10 @@ class _Scrub:
 
     def _repeats_one(self, text: str) -> bool:
         return any(occurrences(text, self._secrets))
+
+
+def _answer_key(item: Item) -> str:
+    return answer_key(FORM, Task(id=item.id, shown={"text": excerpt(item)}), "")
 
 
 def _texts(item: Item) -> list[str]:

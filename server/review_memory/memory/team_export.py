@@ -35,9 +35,13 @@ def export(store: Store, file: Path) -> Exported:
                 revisions[item.id] = item.revision
                 lines.append(shared_line(item))
         labels = [each for each in store.labels.many(revisions) if each.revision == revisions[each.id]]
-        waiting = list(store.proposals.ranked("pending", "deferred"))
-        proposals = [each for each in waiting if _is_shareable(each, revisions)]
-        kept_back = {ref for each in waiting if not _is_shareable(each, revisions) for ref in each.evidence_refs}
+        proposals = []
+        kept_back: set[str] = set()
+        for proposal in store.proposals.ranked("pending", "deferred"):
+            if _is_shareable(proposal, revisions):
+                proposals.append(proposal)
+            else:
+                kept_back.update(proposal.evidence_refs)
         distilled = _distilled(store, revisions.keys() - kept_back)
         withheld = store.items.count() - len(revisions)
     if not revisions:

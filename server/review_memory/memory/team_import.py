@@ -45,17 +45,20 @@ def import_judgments(store: Store, judgments: Sequence[Judgment]) -> Collected:
 
 def _spare_distilling(store: Store, distilled: Sequence[Distilled], offered: Sequence[Proposal]) -> None:
     """What the teammate's model weighed is not asked about again, unless its proposal did not get in."""
-    placed = {ref for proposal in store.proposals.all() if not proposal.draft for ref in proposal.evidence_refs}
-    unplaced = {ref for proposal in offered for ref in proposal.evidence_refs} - placed
+    unplaced = {ref for proposal in offered for ref in proposal.evidence_refs}
+    for proposal in store.proposals.all():
+        if not proposal.draft:
+            unplaced.difference_update(proposal.evidence_refs)
     seen, checked_here = considered_lessons(store)
     checked = {item for each in distilled for item in each.checked}
-    claimed = {
-        item: key
-        for each in distilled
-        for item, key in each.lessons.items()
-        if is_item_id(item) and item not in unplaced and (item, key) not in (checked_here if item in checked else seen)
-    }
-    if lessons := {each.id: each.key for each in Lessons(store).current(claimed)}:
+    claimed = {}
+    for each in distilled:
+        for item, key in each.lessons.items():
+            weighed_here = checked_here if item in checked else seen
+            if is_item_id(item) and item not in unplaced and (item, key) not in weighed_here:
+                claimed[item] = key
+    lessons = {each.id: each.key for each in Lessons(store).current(claimed)}
+    if lessons:
         for engine in (AGENT_ENGINE, OFFLINE_ENGINE):
             GroupQueue(store, engine).reset()
         compared = tuple(sorted(checked & lessons.keys()))
@@ -101,7 +104,9 @@ class _Importer:
             return 0
         reconciler, taken = Reconciler(self._store), []
         for each in offered:
-            if _is_news(reconciler, each) and (proposal := self._proposal(reconciler, each)):
+            if not _is_news(reconciler, each):
+                continue
+            if proposal := self._proposal(reconciler, each):
                 reconciler.proposals[proposal.key] = proposal
                 taken.append(proposal.key)
         reconciler.reconcile(taken)
