@@ -302,8 +302,8 @@ NAMES = {
         "open_subject": "check.open_check:open_check",
     },
     "workflows.decide": {
-        "RETARGET_HELP": "approve.dialogue:RETARGET_HELP",
-        "parse_retarget": "approve.dialogue:parse_retarget",
+        "RETARGET_HELP": "approve.retarget:RETARGET_HELP",
+        "parse_retarget": "approve.retarget:parse_retarget",
     },
 }
 

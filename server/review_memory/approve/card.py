@@ -7,10 +7,20 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from review_memory.core.errors import ReviewMemoryError
-from review_memory.core.records.proposal import Citation, Proposal, one_per_occasion, scope_words, support, where_said
+from review_memory.core.records.proposal import (
+    Citation,
+    Proposal,
+    one_per_occasion,
+    rule_id_of,
+    scope_words,
+    support,
+    where_said,
+)
 from review_memory.core.text import counted, is_web_link, one_line, shorten, spell_hidden
 from review_memory.deliver.change import Chore
+from review_memory.deliver.citing import needs_showing
 from review_memory.deliver.plan import Plan
+from review_memory.rules.files.rule_lines import marker
 
 WIDTH = 70  # An 80-column terminal, less an editor's frame.
 MOST_LINES = 24
@@ -36,6 +46,8 @@ class Quote:
     item: str
     text: str
     source: str  # A link, or where it was said.
+    short_link: str = ""  # Such as `#1479`.
+    private: bool = False  # Accepting publishes it because the card showed it, so no view may leave it out.
 
 
 @dataclass(frozen=True)
@@ -49,11 +61,11 @@ class Card:
     warnings: tuple[Row, ...]
     delivery: str
     diff: str
+    beside_rule: str = ""  # The changed lines of the diff that `rule` does not already say.
 
     def lines(self, width: int) -> list[Row]:
-        """For a terminal, where the end of the card is nearest the prompt."""
-        rows = [Row("Rule", self.rule, "rule"), *self._argument(), *self._consequences()]
-        return _wrapped(rows, width) + _diff_lines(self.diff, width)
+        """All of it, for a terminal, whose top scrolls away: the argument comes first, then the change."""
+        return _wrapped(self._argument(), width) + self._changed(width) + _wrapped(self._consequences(), width)
 
     def text(self) -> str:
         """For an editor's prompt, which cuts off the end: the change comes first and the argument last."""
@@ -77,9 +89,11 @@ class Card:
         return sum(1 + (len(line) - 1) // WIDTH for line in self.text().split("\n") if line)
 
     def _change(self) -> list[Row]:
-        title = [Row("", line, "title") for line in textwrap.wrap(_visible(self.title), WIDTH, break_on_hyphens=False)]
-        change = _diff_lines(self.diff, WIDTH) or _wrapped([Row("Rule", self.rule)], WIDTH)
-        return title + change + _wrapped(self._consequences(), WIDTH)
+        title = [Row("", line, "title") for line in textwrap.wrap(visible(self.title), WIDTH, break_on_hyphens=False)]
+        return title + self._changed(WIDTH) + _wrapped(self._consequences(), WIDTH)
+
+    def _changed(self, width: int) -> list[Row]:
+        return diff_lines(self.diff, width) or _wrapped([Row("Rule", self.rule, "rule")], width)
 
     def _consequences(self) -> list[Row]:
         return [*self.warnings, Row("Delivery", self.delivery)]
@@ -91,7 +105,7 @@ class Card:
         return rows
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
     return spell_hidden(text).replace("\r", "<CR>").replace("\n", "<LF>")
 
 
@@ -104,19 +118,19 @@ def _wrapped(rows: list[Row], width: int) -> list[Row]:
 
 def _wrap(row: Row, width: int) -> list[Row]:
     is_link = is_web_link(row.text)
-    text = _visible(one_line(row.text))
+    text = visible(one_line(row.text))
     lines = textwrap.wrap(text, width - _INDENT, break_long_words=not is_link, break_on_hyphens=False)
     headed = [Row(row.heading, line, row.tone) for line in lines[:1]]
     return headed + [Row("", line, row.tone) for line in lines[1:]]
 
 
-def _diff_lines(diff: str, width: int) -> list[Row]:
+def diff_lines(diff: str, width: int) -> list[Row]:
     if not diff:
         return []
     tones: dict[str, Tone] = {"+": "added", "-": "removed"}
     rows = []
     for line in diff.removesuffix("\n").split("\n"):
-        mark, text = line[:1], _visible(line[1:].removesuffix("\r"))
+        mark, text = line[:1], visible(line[1:].removesuffix("\r"))
         first, *rest = textwrap.wrap(text, width - 2, subsequent_indent="    ", break_on_hyphens=False) or [""]
         parts = [f"{mark} {first}".rstrip(), *(f"  {part}" for part in rest)]
         rows += [Row("", part, tones.get(mark, "context")) for part in parts]
@@ -148,6 +162,7 @@ _CHORES = {
 _REJECTIONS_NAMED = 8
 _DRAFT = " No model worded this draft, so check it against the quotes."
 _QUOTES = 3
+_PULL = re.compile(r"/(?P<kind>pulls?|issues|merge_requests|pull-?requests?|\+)/(?P<number>\d+)(?:[/#?]|$)")
 _HEADER = re.compile(
     r"^(?:--- (?:a/(?P<old>.*)|/dev/null)\n\+\+\+ (?:b/(?P<new>.*)|/dev/null)\n)?@@ \S+ \+(?P<line>\d+).*", re.MULTILINE
 )
@@ -159,17 +174,30 @@ def card_for(proposal: Proposal, change: Plan | ReviewMemoryError) -> Card:
     action = _TITLES[proposal.kind].format(target=proposal.suggested_target, rule=proposal.rule_id)
     name = f"{proposal.candidate_id}, draft" if proposal.draft else proposal.candidate_id
     is_edit = proposal.kind == "edit"
+    diff = _hunks(plan.diff) if plan else ""
     return Card(
         title=f"{action}? ({name})",
-        rule="" if is_edit else proposal.rule_text,
+        rule="" if is_edit or (diff and proposal.kind == "retire") else proposal.rule_text,
         facts=() if is_edit else (_scope_and_labels(proposal), *_trial(proposal)),
         rationale=_rationale(proposal),
         evidence=str(support(proposal.evidence)),
         quotes=tuple(map(_quote, one_per_occasion(proposal.evidence, _QUOTES))),
         warnings=(*_code_warnings(proposal, plan), *_proposal_warnings(proposal), *_change_warnings(change)),
         delivery=_delivery(plan) if plan else "",
-        diff=_hunks(plan.diff) if plan else "",
+        diff=diff,
+        beside_rule=_beside_rule(proposal, diff),
     )
+
+
+def _beside_rule(proposal: Proposal, diff: str) -> str:
+    if proposal.kind == "edit":
+        return diff
+    kept = []
+    for line in diff.split("\n"):
+        is_rule = line.startswith("+") and (marker(rule_id_of(proposal)) in line or proposal.rule_text in line)
+        if line.startswith(("+", "-")) and line[1:].strip() and not is_rule:
+            kept.append(line)
+    return "\n".join(kept)
 
 
 def _rationale(proposal: Proposal) -> str:
@@ -192,7 +220,17 @@ def _trial(proposal: Proposal) -> Iterator[Row]:
 
 
 def _quote(citation: Citation) -> Quote:
-    return Quote(citation.item, shorten(one_line(citation.quote), 240), where_said(citation))
+    words = shorten(one_line(citation.quote), 240)
+    return Quote(citation.item, words, where_said(citation), _short_link(citation.url), needs_showing(citation))
+
+
+def _short_link(url: str | None) -> str:
+    if not url or not is_web_link(url):
+        return ""
+    pull = _PULL.search(url)
+    if pull is None:
+        return "link"
+    return f"!{pull['number']}" if pull["kind"] == "merge_requests" else f"#{pull['number']}"
 
 
 def _code_warnings(proposal: Proposal, plan: Plan | None) -> Iterator[Row]:
@@ -202,6 +240,8 @@ def _code_warnings(proposal: Proposal, plan: Plan | None) -> Iterator[Row]:
 
 
 def _proposal_warnings(proposal: Proposal) -> Iterator[Row]:
+    for warning in proposal.warnings:
+        yield Row("Warning", warning, "warning")
     for conflict in proposal.conflicts:
         where = f"proposal {conflict.id}" if conflict.source == "proposal" else conflict.source
         yield Row("Conflict", f'{where} says "{shorten(conflict.text, 110)}"', "warning")

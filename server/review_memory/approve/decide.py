@@ -3,6 +3,7 @@
 Every channel comes here through `dialogue`, so they all share one set of checks.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -23,9 +24,12 @@ from review_memory.core.records.proposal import (
     scope_words,
 )
 from review_memory.core.records.record import Frozen, now
+from review_memory.core.redaction.redactor import Redactor
 from review_memory.core.store.store import Store
+from review_memory.core.text import one_line, shorten, strip_hidden
 from review_memory.deliver.checkout import refreshed_edit
 from review_memory.deliver.integrate import integrate
+from review_memory.deliver.outcomes import follow_up
 from review_memory.deliver.plan import Plan, learn_base, plan
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
@@ -43,6 +47,7 @@ _CHOICES: dict[str, tuple[Decision, ...]] = {
     "retire": ("defer", "accept", "retarget", "reject"),
 }
 ALL_CHOICES: tuple[Decision, ...] = ("defer", "accept", "edit", "retarget", "reject")
+_LONGEST_REASON = 240
 
 
 class TooLongForCard(ReviewMemoryError):
@@ -76,7 +81,7 @@ class Question:
 
 
 class Answer(Frozen):
-    """`edit` reads `rule_text`, and `retarget` the others. None keeps what the proposal has."""
+    """`edit` reads `rule_text`, `reject` `reason`, and `retarget` the others. None keeps what the proposal has."""
 
     decision: Decision
     rule_text: str | None = None
@@ -84,6 +89,7 @@ class Answer(Frozen):
     target: str | None = None
     delivery: Delivery | None = None
     review_by: date | None = None
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,7 @@ class Outcome:
     outcome: Literal["integrated", "approved", "rejected", "deferred", "ask_again", "expired", "needs_human"]
     message: str
     next: Question | None = None  # The second card, with `ask_again`.
+    follow_up: str | None = None  # A proposal that the accepted rule needs in order to load. Its card comes next.
 
 
 def terminal_command(proposal_id: str) -> str:
@@ -100,9 +107,44 @@ def terminal_command(proposal_id: str) -> str:
 def require_open(store: Store, proposal_id: str) -> Proposal:
     proposal = store.proposals.require(proposal_id)
     if not proposal.is_open:
-        step = "integrate" if proposal.status == "approved" else f"show {proposal_id}"
+        steps = {"approved": "integrate", "rejected": f"review {proposal_id}"}
+        step = steps.get(proposal.status, f"show {proposal_id}")
         raise ReviewMemoryError(f"Proposal {proposal_id} is already {proposal.status}. Run `review-memory {step}`.")
     return proposal
+
+
+def reconsider(store: Store, proposal_id: str) -> None:
+    """Undo a rejection. Only a channel that heard the person itself may call this."""
+    with store.lock():
+        proposal = store.proposals.require(proposal_id)
+        if proposal.status != "rejected":
+            return
+        undone = Lapsed(type="reopened", at=now(), reason=f"{store.repo.person} undid the rejection.")
+        store.proposals.put(advance(proposal, undone))
+        record_event(store, "reopened", proposal=proposal_id)
+    refresh(store)
+
+
+def preview(store: Store, proposal: Proposal) -> Card:
+    """What its card would say. Nothing can answer this one, and it uses no network."""
+    return card_for(proposal, _plan_or_problem(store, proposal))
+
+
+def turn_down(store: Store, listed: Sequence[Proposal], decision: Literal["reject", "defer"], reason: str = "") -> None:
+    """Reject or defer proposals that a person picked from a list on a terminal: all of them, or none."""
+    given = Answer(decision=decision, reason=reason)
+    with store.lock():
+        for seen in listed:
+            if require_open(store, seen.key).change_digest("branch") != seen.change_digest("branch"):
+                raise ReviewMemoryError(f"Proposal {seen.key} changed after it was listed. Nothing was changed.")
+        for proposal in store.proposals.many(seen.key for seen in listed):
+            delivery = proposal.delivery or "branch"
+            digest = proposal.change_digest(delivery)
+            shown = Shown(
+                proposal=proposal.key, channel="terminal", digest=digest, delivery=delivery, fingerprint=None, quoted=()
+            )
+            _apply(store, proposal, shown, given)
+    refresh(store)
 
 
 def ask(store: Store, proposal_id: str, channel: Channel) -> Question:
@@ -183,11 +225,20 @@ def _apply(store: Store, proposal: Proposal, shown: Shown, given: Answer) -> Pro
         quoted=shown.quoted,
         creates=accepted is not None and accepted.creates,
         carries=tuple(chore.key for chore in accepted.upkeep) if accepted else (),
+        reason=_reason(store, given),
     )
     decided = advance(proposal, event)
     store.proposals.put_many([*_overruled(store, decided), decided])  # Last, so that a crash brings the card back.
     record_event(store, "decided", proposal=proposal.key, decision=event.decision, channel=event.channel, by=event.by)
     return decided
+
+
+def _reason(store: Store, given: Answer) -> str:
+    """A model reads it later, so it is redacted like any evidence."""
+    if given.decision != "reject" or not given.reason:
+        return ""
+    redacted = Redactor(store.config.collect.redact).clean(strip_hidden(given.reason))
+    return shorten(one_line(redacted), _LONGEST_REASON)
 
 
 def _unchanged_plan(store: Store, proposal: Proposal, shown: Shown) -> Plan:
@@ -254,14 +305,18 @@ def _ask_again(store: Store, shown: Shown, why: str) -> Outcome:
 def _conclude(store: Store, decided: Proposal) -> Outcome:
     name = decided.candidate_id
     if decided.status == "rejected":
-        return Outcome("rejected", f"Rejected {name}. It will not be proposed again.")
+        return Outcome(
+            "rejected", f"Rejected {name}. It will not be proposed again; `{terminal_command(name)}` undoes that."
+        )
     if decided.status == "deferred":
         return Outcome("deferred", f"Deferred {name}. `{terminal_command(name)}` brings it back.")
     result = integrate(store, [name])
+    delivered = store.proposals.require(name).status == "integrated"
+    needed = follow_up(store, decided) if delivered else None
     said = [
         *(shipped.message for shipped in result.delivered),
         *(held.reason for held in result.waiting),
         *result.notes,
     ]
-    delivered = store.proposals.require(name).status == "integrated"
-    return Outcome("integrated" if delivered else "approved", " ".join([f"Accepted {name}.", *said]))
+    message = " ".join([f"Accepted {name}.", *said])
+    return Outcome("integrated" if delivered else "approved", message, follow_up=needed)

@@ -4,22 +4,17 @@ A channel calls `begin`, words each prompt in its own way, and passes what the p
 waits for the person, since a channel may hear them in a later call or another process.
 """
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import Field
 
 from review_memory.approve.decide import ALL_CHOICES, Answer, Outcome, Question, answer, ask
-from review_memory.core.errors import ReviewMemoryError, first_problem
-from review_memory.core.records.proposal import Channel
+from review_memory.approve.retarget import parse_retarget, retarget_choices
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.proposal import Channel, Delivery
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
-from review_memory.rules.reach import split_globs
-
-RETARGET_HELP = (
-    "FILE, scope=GLOB,GLOB or scope=repository, delivery=pull-request|branch|patch|working-tree, review=DATE"
-)
 
 
 class Turn(Frozen):
@@ -30,6 +25,9 @@ class Turn(Frozen):
     asks_for: Literal["decision", "edit", "retarget"] = "decision"
     current: dict[str, str]  # What `edit` and `retarget` would change, as a person would type it.
     placing: str = ""  # What `retarget` would change, in words.
+    delivery: Delivery = "branch"
+    choices: dict[str, str] = Field(default_factory=dict)  # A retarget's, with the lines that they stand for.
+    then: tuple[str, ...] = ()  # Proposals whose cards come next, for a channel that has nowhere else to keep them.
 
 
 @dataclass(frozen=True)
@@ -57,6 +55,7 @@ def begin(store: Store, proposal_id: str, channel: Channel) -> CardPrompt:
 def reply(store: Store, turn: Turn, said: str) -> Step | None:
     """Take a decision's name, or a line of details. Only a channel that heard the person itself may call this.
 
+    `reject: WORDS` gives a reason. A retarget's choice is named by its words or its number.
     None means that it was no answer. Nothing has changed then, and the card can still be answered.
     """
     if turn.asks_for == "decision":
@@ -65,10 +64,15 @@ def reply(store: Store, turn: Turn, said: str) -> Step | None:
 
 
 def _take_decision(store: Store, turn: Turn, decision: str) -> Step | None:
+    if decision.startswith("reject:"):
+        return _submit(store, turn, Answer(decision="reject", reason=decision.removeprefix("reject:")))
     if decision not in ALL_CHOICES:
         return None
-    if decision in ("edit", "retarget"):
+    if decision == "edit":
         return DetailsPrompt(turn.model_copy(update={"asks_for": decision}))
+    if decision == "retarget":
+        choices = retarget_choices(store, store.proposals.require(turn.proposal_id), turn.delivery)
+        return DetailsPrompt(turn.model_copy(update={"asks_for": decision, "choices": choices}))
     return _submit(store, turn, Answer.model_validate({"decision": decision}))
 
 
@@ -77,8 +81,11 @@ def _take_details(store: Store, turn: Turn, line: str) -> Step | None:
         return None
     if turn.asks_for == "edit":
         return _submit(store, turn, Answer(decision="edit", rule_text=line))
+    numbered = {str(number): typed for number, typed in enumerate(turn.choices.values(), 1)}
+    if line.isdecimal() and line not in numbered:
+        return DetailsPrompt(turn, f"There is no choice {line}.")
     try:
-        given = parse_retarget(line)
+        given = parse_retarget((turn.choices | numbered).get(line, line))
     except ReviewMemoryError as problem:
         return DetailsPrompt(turn, str(problem))
     return _submit(store, turn, given)
@@ -94,17 +101,11 @@ def _submit(store: Store, turn: Turn, given: Answer) -> CardPrompt | Outcome:
 def _card_prompt(question: Question, news: str = "") -> CardPrompt:
     scope = question.scope if isinstance(question.scope, str) else ",".join(question.scope)
     current = {"edit": question.rule_text, "retarget": f"{question.target} scope={scope} delivery={question.delivery}"}
-    turn = Turn(request=question.request, proposal_id=question.proposal_id, current=current, placing=question.placing)
+    turn = Turn(
+        request=question.request,
+        proposal_id=question.proposal_id,
+        current=current,
+        placing=question.placing,
+        delivery=question.delivery,
+    )
     return CardPrompt(turn, question, news)
-
-
-def parse_retarget(text: str) -> Answer:
-    """Read one typed line such as `docs/AGENTS.md scope=src/**,lib/** delivery=patch review=2027-06-01`."""
-    target, *rest = re.split(r"(?:^|\s+)(scope|delivery|review)\s*=\s*", text.strip())
-    typed = dict(zip(rest[::2], rest[1::2], strict=True))
-    globs = split_globs(typed.get("scope", ""))
-    fields = {"delivery": typed.get("delivery"), "review_by": typed.get("review"), "target": target or None}
-    try:
-        return Answer.model_validate({"decision": "retarget", "scope": tuple(globs) or None, **fields})
-    except ValidationError as error:
-        raise ReviewMemoryError(f"That is not understood ({first_problem(error)}).") from None

@@ -70,6 +70,11 @@ def commit_message(proposal: Proposal) -> str:
     return "\n\n".join(paragraphs) + "\n"
 
 
+def needs_showing(citation: Citation) -> bool:
+    """Whether its quote is published only because a card showed it."""
+    return citation.source_type in _TYPED or citation.source_type in _LOCAL
+
+
 def _may_quote(proposal: Proposal, citation: Citation) -> bool:
     """A person can release their own words by seeing them on the card, but never a colleague's internal note."""
     shown = proposal.approval is not None and citation.item in proposal.approval.quoted

@@ -63,13 +63,29 @@ def _retire_what_left(store: Store, tree: Tree) -> None:
             store.proposals.put(advance(old, Lapsed(type="retired", at=now(), reason=f"Retired by {gone.by}.")))
 
 
+def follow_up(store: Store, delivered: Proposal) -> str | None:
+    """The pending proposal without which some tool would not load this rule."""
+    if delivered.kind not in ("add", "replace"):
+        return None
+    try:
+        claude = hiding_claude_file(WorkingTree(store.repo), normal_path(delivered.suggested_target))
+    except ReviewMemoryError:
+        return None
+    needed = store.proposals.get(_import_id(claude)) if claude else None
+    return needed.key if needed and needed.status == "pending" else None
+
+
+def _import_id(claude: str) -> str:
+    return digest("import", claude)[:8]
+
+
 def _propose_import(store: Store, delivered: Proposal) -> list[str]:
     """CLAUDE.md is a second file, so changing it takes a card of its own."""
     tree, target = WorkingTree(store.repo), normal_path(delivered.suggested_target)
     claude = hiding_claude_file(tree, target)
     if not claude:
         return []
-    name = digest("import", claude)[:8]
+    name = _import_id(claude)
     earlier = store.proposals.get(name)
     if earlier and not earlier.is_open:
         return []
@@ -89,4 +105,4 @@ def _propose_import(store: Store, delivered: Proposal) -> list[str]:
         rank=delivered.rank,
     )
     store.proposals.put(proposal.model_copy(update={"edit": FileEdit(before=document.text, after=after)}))
-    return [] if earlier else [f"Claude Code needs {claude} to import {target}: run `review-memory review {name}`."]
+    return [] if earlier else [f"Claude Code needs {claude} to import {target} (`review-memory review {name}`)."]

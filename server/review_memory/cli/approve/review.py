@@ -1,139 +1,153 @@
 """`review-memory review`: the gate, on a terminal."""
 
+import re
+import select
+import sys
 from collections.abc import Sequence
-from contextlib import suppress
 
 import click
-from rich.console import Group
-from rich.panel import Panel
 
-from review_memory.approve.card import Card, Tone
 from review_memory.approve.consent import require_person
-from review_memory.approve.decide import Decision, Outcome, Question, require_open
-from review_memory.approve.dialogue import RETARGET_HELP, CardPrompt, DetailsPrompt, begin, reply
-from review_memory.approve.listing import count_proposals
-from review_memory.cli.output import console, open_store, plain, say
+from review_memory.approve.decide import preview, reconsider, require_open, turn_down
+from review_memory.approve.listing import PAGE, count_proposals
+from review_memory.cli.approve.cards import Cards, Keyboard, Quit, decision_named
+from review_memory.cli.approve.screens import Entry, Screen
+from review_memory.cli.output import console, open_store, say
+from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.store.store import Store
+from review_memory.rules.waiting import waiting_branches
 
-_STYLES: dict[Tone, str] = {
-    "title": "bold cyan",
-    "plain": "",
-    "rule": "bold",
-    "quote": "italic",
-    "faint": "dim",
-    "warning": "yellow",
-    "added": "green",
-    "removed": "red",
-    "context": "dim",
-}
-_KEYS: dict[Decision, tuple[str, str]] = {
-    "accept": ("a", "[a]ccept"),
-    "edit": ("e", "[e]dit"),
-    "retarget": ("t", "re[t]arget"),
-    "reject": ("r", "[r]eject"),
-    "defer": ("d", "[d]efer"),
-}
-
-
-class _Quit(Exception):
-    pass
+_HOW = "Press Enter for the cards, or give numbers: 3 opens one, r 2 5-7 rejects four."
 
 
 @click.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 def command(ids: tuple[str, ...]) -> None:
-    """Accept, edit, retarget, reject or defer proposals, one card at a time.
+    """Accept, edit, retarget, reject or defer proposals. Naming a rejected one reopens it.
 
-    It needs a person at a terminal: no flag or setting answers for you.
+    It opens on the best ten, unless you name some. It needs a person at a terminal: no flag or setting answers for you.
     """
     require_person("Deciding on a proposal")
     with open_store() as store:
-        names = [require_open(store, name).key for name in dict.fromkeys(ids)] or store.proposals.ranked_ids("pending")
+        names = _opened(store, list(dict.fromkeys(ids))) or store.proposals.ranked_ids("pending")
         try:
-            review(store, names)
-        except _Quit:
+            if ids or len(names) < 2:
+                review(store, names)
+            else:
+                _Overview(store, names).run()
+        except Quit:
             say("\nStopped. What you decided is saved.")
         if not names:
             deferred = count_proposals(store, "deferred")
             step = "proposals --status deferred` lists those put off" if deferred else "status` says what to do next"
             say(f"No proposal is pending. `review-memory {step}.")
+        for waiting in waiting_branches(store):
+            say(str(waiting), "bold")
 
 
-def review(store: Store, names: Sequence[str]) -> None:
+def _opened(store: Store, ids: Sequence[str]) -> list[str]:
+    """Every id is checked before any rejection is undone."""
+    rejected = [name for name in ids if store.proposals.require(name).status == "rejected"]
+    for name in ids:
+        if name not in rejected:
+            require_open(store, name)
+    for name in rejected:
+        reason = store.proposals.require(name).rejected_because
+        reconsider(store, name)
+        say(f"Reopened {name}, which was rejected{f' ({reason})' if reason else ''}. It is pending again.", "yellow")
+    return list(ids)
+
+
+def review(store: Store, names: Sequence[str], keyboard: Keyboard | None = None) -> None:
+    cards = Cards(store, keyboard or Keyboard())
     for number, name in enumerate(names, 1):
-        if store.proposals.require(name).is_open:  # An earlier answer may have settled it.
-            _decide(store, name, f"{number} of {len(names)}")
+        cards.decide(name, f"{number} of {len(names)}")
 
 
-def _decide(store: Store, name: str, position: str) -> None:
-    card = begin(store, name, "terminal")
-    while True:
-        _show(card.question.layout, position)
-        step = _hear(store, card)
-        if isinstance(step, CardPrompt):
-            say(step.news, "yellow")
-            say()
-            card = step
-            continue
-        say(step.message, "green" if step.outcome == "integrated" else "yellow")
+class _Overview:
+    """A proposal keeps its number for the whole sitting, so that a number read a moment ago never names another."""
+
+    def __init__(self, store: Store, names: Sequence[str]) -> None:
+        self._store, self._keyboard = store, Keyboard()
+        self._numbers = {name: number for number, name in enumerate(names, 1)}
+        self._first = 1
+
+    def run(self) -> None:
+        pending = self._pending()
+        entries = self._entries(pending)
+        scripted = _has_typed_ahead()
+        while pending:
+            shown = Screen(console()).overview(entries, len(pending))
+            more = "  [n]ext ten" if len(pending) > len(shown) else ""
+            say("Enter opens each card, 3 5 only those.  r 2 4-6: why  rejects.  d 7-9  defers.", "dim")
+            line = self._keyboard.read(f"Choose{more}  [q]uit: ")
+            if scripted and decision_named(line):  # A card's key, from a script that expects the cards in turn.
+                self._keyboard.put_back(line)
+                review(self._store, pending, self._keyboard)
+                return
+            scripted = False
+            try:
+                self._obey(line, shown)
+            except ReviewMemoryError as problem:
+                say(f"{problem}\n", "yellow")
+            pending = self._pending()
+            entries = self._entries(pending)
+        say("That was the last of them.")
+
+    def _pending(self) -> list[str]:
+        pending = set(self._store.proposals.ranked_ids("pending"))
+        return [name for name in self._numbers if name in pending]
+
+    def _entries(self, pending: Sequence[str]) -> list[Entry]:
+        page = [name for name in pending if self._numbers[name] >= self._first]
+        if not page:
+            self._first, page = 1, list(pending)
+        proposals = self._store.proposals.many(page[:PAGE])
+        return [Entry(self._numbers[each.key], each, preview(self._store, each)) for each in proposals]
+
+    def _obey(self, line: str, shown: Sequence[Entry]) -> None:
+        word, _, rest = line.partition(" ")
+        decision = decision_named(word)
+        if line.lower() in ("q", "quit"):
+            raise Quit
+        if line.lower() in ("n", "next"):
+            self._first = shown[-1].number + 1
+        elif not line:
+            self._open(shown)
+        elif decision == "reject" or decision == "defer":
+            numbers, _, reason = rest.partition(":")
+            picked = _picked(numbers, shown)
+            turn_down(self._store, [entry.proposal for entry in picked], decision, reason)
+            done = "Rejected" if decision == "reject" else "Deferred"
+            names = " ".join(entry.proposal.key for entry in picked)
+            say(f"{done} {len(picked)}. To undo: review-memory review {names}\n", "yellow")
+        else:
+            self._open(_picked(rest if decision else line, shown))  # An accept always has its own card.
+
+    def _open(self, entries: Sequence[Entry]) -> None:
         say()
-        if step.outcome != "expired":
-            return
-        card = begin(store, name, "terminal")
+        review(self._store, [entry.proposal.key for entry in entries], self._keyboard)
 
 
-def _show(card: Card, position: str) -> None:
-    screen = console()
-    width = max(40, min(screen.width, 110))
-    lines = [plain(row.margin, "cyan") + plain(row.text, _STYLES[row.tone]) for row in card.lines(width - 4)]
-    screen.print(
-        Panel(
-            Group(plain(card.title, _STYLES["title"]), *lines), subtitle=position, subtitle_align="right", width=width
-        )
-    )
+def _picked(numbers: str, shown: Sequence[Entry]) -> list[Entry]:
+    """Read `2 5-7` or `2,5-7`. A range takes whichever of its numbers are on the list."""
+    picked: dict[int, Entry] = {}
+    for part in numbers.replace(",", " ").split():
+        span = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part)
+        if span is None:
+            raise ReviewMemoryError(f"{part!r} is not a number. A reason goes after a colon, as in r 2 4: too vague")
+        low, high = int(span[1]), int(span[2] or span[1])
+        found = {entry.number: entry for entry in shown if low <= entry.number <= high}
+        if not found:
+            raise ReviewMemoryError(f"{part} is not on this list. Nothing was changed.")
+        picked |= found
+    if not picked:
+        raise ReviewMemoryError(_HOW)
+    return list(picked.values())
 
 
-def _hear(store: Store, card: CardPrompt) -> CardPrompt | Outcome:
-    """Whatever is no answer leads back to the choices, under the same card."""
-    while True:
-        step = reply(store, card.turn, _read_decision(card.question))
-        if isinstance(step, DetailsPrompt):
-            step = reply(store, step.turn, _read_details(card.question, step))
-        if isinstance(step, DetailsPrompt):
-            say(step.problem, "yellow")
-        elif step is not None:
-            return step
-
-
-def _read_decision(question: Question) -> str:
-    """Empty when the word names none of this card's choices."""
-    offered = {decision: keys for decision, keys in _KEYS.items() if decision in question.choices}
-    labels = "  ".join(label for _, label in offered.values())
-    word = _read_line(f"{labels}  [q]uit: ").lower()
-    if word in ("q", "quit"):
-        raise _Quit
-    for decision, (key, _) in offered.items():
-        if word in (decision, key):
-            return decision
-    return ""
-
-
-def _read_details(question: Question, prompt: DetailsPrompt) -> str:
-    if prompt.turn.asks_for == "edit":
-        say("Type the new words. The up arrow recalls the current ones; an empty line keeps them.", "dim")
-        return _read_line("Rule: ", recall=question.rule_text)
-    say(f"Now: {question.placing}.", "dim")
-    say(f"Type any of: {RETARGET_HELP}", "dim")
-    return _read_line("Target: ", recall=question.target)
-
-
-def _read_line(prompt: str, recall: str = "") -> str:
-    with suppress(ImportError):  # Windows has no readline, and its console edits lines by itself.
-        import readline
-
-        if recall:
-            readline.add_history(recall)
+def _has_typed_ahead() -> bool:
     try:
-        return input(prompt).strip()
-    except (EOFError, KeyboardInterrupt):
-        raise _Quit from None
+        return bool(select.select([sys.stdin], [], [], 0)[0])
+    except OSError:  # Windows can only ask this of a socket.
+        return False

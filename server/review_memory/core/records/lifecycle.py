@@ -13,6 +13,7 @@ _MOVES: dict[str, tuple[tuple[Status, ...], Status]] = {
     # A rule is delivered again when its branch is rebuilt or its pull request is opened later.
     "delivered": (("approved", "integrated"), "integrated"),
     "reopened": (("approved", "integrated"), "deferred"),
+    "reconsidered": (("rejected",), "pending"),
     "retired": (("integrated",), "retired"),
     "restored": (("retired",), "integrated"),  # The change that retired it was never merged.
 }
@@ -20,6 +21,8 @@ _MOVES: dict[str, tuple[tuple[Status, ...], Status]] = {
 
 def advance(proposal: Proposal, event: Event) -> Proposal:
     move = event.decision if isinstance(event, Decided) else event.type
+    if move == "reopened" and proposal.status == "rejected":
+        move = "reconsidered"  # Stored as "reopened", which every release can read.
     allowed_from, status = _MOVES[move]
     name = proposal.candidate_id
     if proposal.status not in allowed_from:

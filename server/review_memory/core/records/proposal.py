@@ -87,6 +87,7 @@ class Decided(Frozen):
     quoted: tuple[str, ...] = ()  # The items whose quotes the card showed.
     creates: bool = False  # The card said that the target would be created.
     carries: tuple[str, ...] | None = None  # The upkeep that the card listed. None in older approvals.
+    reason: str = ""  # Why it was rejected, if the person said.
 
 
 class Revised(Frozen):
@@ -164,6 +165,11 @@ class Proposal(Record):
     def approval(self) -> Decided | None:
         decisions = [event for event in self.history if isinstance(event, Decided)]
         return decisions[-1] if decisions and decisions[-1].decision == "accept" else None
+
+    @property
+    def rejected_because(self) -> str:
+        decisions = [event for event in self.history if isinstance(event, Decided)]
+        return decisions[-1].reason if decisions and self.status == "rejected" else ""
 
     @property
     def delivered(self) -> Delivered | None:
