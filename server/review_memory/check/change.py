@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from review_memory.check.patch import Block, FileDiff, Line, Whole
-from review_memory.check.results import Coverage
+from review_memory.check.results import Coverage, Signal
 from review_memory.check.risk import RISKS, Risk, risk_of
 from review_memory.check.split_diff import LineRedactor, pieces
-from review_memory.core.config import CONFIG_PATH, Config, parse_config
+from review_memory.core.config import CONFIG_PATH, Config, Lens, parse_config
 from review_memory.core.errors import ReviewMemoryError, UsageError, explain
 from review_memory.core.records.proposal import Scope
 from review_memory.core.records.rule import Rule
@@ -97,6 +97,7 @@ class Standard:
     rules: Sequence[RuleView]
     config: Config
     unloaded: Sequence[Unloaded] = ()
+    lenses: tuple[Lens, ...] = ()
 
 
 def standard_at(store: Store, ref: str | None) -> Standard:
@@ -109,7 +110,7 @@ def standard_at(store: Store, ref: str | None) -> Standard:
         unloaded = list(_unloaded(tree, records, {rule.id for rule in active}))
     except (ReviewMemoryError, OSError) as error:  # Exit 1 would read as findings.
         raise UsageError(f"The rules cannot be loaded. {explain(error)}") from None
-    return Standard(tree, active, config, unloaded)
+    return Standard(tree, active, config, unloaded, config.check.lenses)
 
 
 def _unloaded(tree: Tree, records: Sequence[Rule], active: Container[str]) -> Iterator[Unloaded]:
@@ -155,21 +156,26 @@ class Change:
         self.name, self.standard = name, standard
         self.hunks: list[Hunk] = []  # The riskiest first, then by path, which keeps related files in one packet.
         self.left_out: list[Coverage] = []
+        self.files: list[FileDiff] = []  # All of them, judged or not. They are not redacted.
+        self.signals: list[Signal] = []  # From outside, such as the head's CI results.
+        self.commits: tuple[str, str] | None = None  # For a change in history: its base and its head.
         self.redactor = LineRedactor(standard.config.collect.redact)
         self._seen: Counter[str] = Counter()
 
     def add(self, files: Sequence[FileDiff], commit: str | None = None) -> "Change":
+        self.files += files
+        has_lenses = bool(self.standard.lenses)
         scoped = []
         wanted = set()
         for file in files:
             rules = _in_scope(self.standard.rules, file)
             unloaded = _in_scope(self.standard.unloaded, file)
             scoped.append((file, rules, unloaded))
-            if (rules or unloaded) and file.unread != "binary":
+            if (rules or unloaded or has_lenses) and file.unread != "binary":
                 wanted.add(file.path)
         generated = generated_files(self.standard.tree, wanted)
         for file, rules, unloaded in scoped:
-            reason = _why_skipped(file, bool(rules or unloaded), file.path in generated)
+            reason = _why_skipped(file, bool(rules or unloaded or has_lenses), file.path in generated)
             if reason:
                 self.left_out += self._skipped(file, reason)
             elif file.unread:
@@ -177,7 +183,7 @@ class Change:
             else:
                 if unloaded:
                     self._miss(file, unloaded[0].cause)
-                if rules:
+                if rules or has_lenses:
                     for block in self.redactor.clean_file(file).blocks:
                         self.hunks += [self._hunk(file, piece, rules, commit) for piece in pieces(block)]
         self.hunks.sort(key=lambda hunk: (RISKS.index(hunk.risk), hunk.path))

@@ -76,7 +76,7 @@ _COMMAND_PROPERTY = _COMMAND_TEXT | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def sarif(checked: Checked) -> Json:
-    rules = {finding.rule: _sarif_rule(finding) for finding in checked.findings}
+    rules = {finding.topic: _sarif_rule(finding) for finding in checked.findings}
     driver = {"name": "review-memory", "version": version("review-memory"), "rules": list(rules.values())}
     notifications = [{"level": "error", "message": _message(gap)} for gap in checked.gaps]
     notifications += [{"level": "note", "message": _message(note)} for note in checked.notes]
@@ -95,8 +95,8 @@ def sarif(checked: Checked) -> Json:
 
 def annotations(checked: Checked) -> Iterator[str]:
     for finding in checked.findings:
-        place = {"file": finding.path, "line": str(finding.line), "title": f"Rule {finding.rule}"}
-        yield _command(_level(finding), _explained(finding), place)
+        place = {"file": finding.path, "line": str(finding.line), "title": _title(finding)}
+        yield _command(_level(finding).replace("note", "notice"), _explained(finding), place)
     for gap in checked.gaps:
         yield _command("error", gap, {"title": "The rule check is incomplete"})
     if checked.unpublished:
@@ -107,12 +107,13 @@ def annotations(checked: Checked) -> Iterator[str]:
 
 def _sarif_rule(finding: Finding) -> Json:
     """GitHub requires both descriptions, of at most 1,024 characters, and the help."""
-    description = _message(shorten(finding.rule_text, 500))
+    description = _message(shorten(finding.rule_text or _title(finding), 500))
+    evidence = _message(f"{finding.rule_text}\nFor its evidence, run `review-memory show {finding.rule}`.")
     rule = {
-        "id": finding.rule,
+        "id": finding.topic,
         "shortDescription": description,
         "fullDescription": description,
-        "help": _message(f"{finding.rule_text}\nFor its evidence, run `review-memory show {finding.rule}`."),
+        "help": evidence if finding.rule else description,
     }
     if finding.taught_by and is_web_link(finding.taught_by):
         rule["helpUri"] = quote(finding.taught_by, safe=":/?&=#%+,;")
@@ -125,7 +126,7 @@ def _result(finding: Finding) -> Json:
     if not finding.removed:
         region["snippet"] = {"text": finding.quote}
     return {
-        "ruleId": finding.rule,
+        "ruleId": finding.topic,
         "level": _level(finding),
         "message": _message(_explained(finding)),
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": quote(finding.path)}, "region": region}}],
@@ -138,11 +139,18 @@ def _message(text: str) -> Json:
 
 
 def _level(finding: Finding) -> str:
-    return "error" if finding.verified else "warning"
+    if finding.severity == "nit":
+        return "note"
+    return "error" if finding.verified and finding.reaches("high") else "warning"
+
+
+def _title(finding: Finding) -> str:
+    return f"Rule {finding.rule}" if finding.rule else f"The {finding.lens} lens"
 
 
 def _explained(finding: Finding) -> str:
-    lines = [finding.rule_text, finding.reason, f"Fix: {finding.fix}"]
+    lines = [finding.heading, f"{finding.reason} {finding.impact}".strip(), f"Fix: {finding.fix}"]
+    lines += [f"Also at {other.path}:{other.line}" for other in finding.also]
     if finding.removed:
         lines.append(f"Removed: {finding.quote}")
     if finding.taught_by:

@@ -18,7 +18,7 @@ from review_memory.core.git import GitError
 from review_memory.core.records.record import now
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest
-from review_memory.engines.results import Handout
+from review_memory.engines.results import Handout, Usage
 from review_memory.engines.stage import AGENT_ENGINE, Json
 from review_memory.journal.events import record_event
 from review_memory.rules.active import active_rules
@@ -75,8 +75,11 @@ class OpenCheck:
         base_commit = self.change.standard.tree.commit
         run = Run(id=self.run_id, inputs=self.key(model), base_commit=base_commit, at=now(), result=checked)
         with self._or_warn("The result was not stored."):
+            earlier = runs(self.store).readable(run.id)
+            spent = earlier.usage if earlier and earlier.inputs == run.inputs else Usage()
+            run = run.model_copy(update={"usage": spent + checked.usage})
             runs(self.store).put(run.without_costs())
-            rules = sorted({finding.rule for finding in checked.findings})
+            rules = sorted({finding.rule for finding in checked.findings if finding.rule})
             record_event(self.store, "checked", outcome=checked.outcome, rules=rules, **checked.coverage)
         if self.forge and self.pull:
             from review_memory.check.pulls.feedback import describe_feedback, record_feedback
@@ -138,7 +141,7 @@ def open_check(store: Store, request: Request) -> Iterator[OpenCheck]:
 
         with closing(connect(store.repo)) as forge:
             pull = forge.pulls.get(request.pr)
-            change = pull_change(forge, pull, adopt(store, base_commit(store, pull)))
+            change = pull_change(forge, pull, request.applied_to(adopt(store, base_commit(store, pull))))
             yield OpenCheck(store, request, change, forge, pull)
     elif request.trial:
         from review_memory.check.trial import triable, trial_change
@@ -157,7 +160,7 @@ def adopt(store: Store, base: str | None) -> Standard:
 
 
 def _local_change(store: Store, request: Request) -> Change:
-    standard = adopt(store, request.base)
+    standard = request.applied_to(adopt(store, request.base))
     if request.patch is not None:
         return Change("the patch", standard).add(request.patch)
     try:

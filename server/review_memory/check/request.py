@@ -1,11 +1,14 @@
 """Which change to check. A request is kept beside each open packet, so that answers need nothing else."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from review_memory.check.change import Standard
 from review_memory.check.formats import Lint
 from review_memory.check.passes import FINDING
 from review_memory.check.patch import FileDiff
+from review_memory.core.config import Lens, Severity, lenses_named
 from review_memory.core.errors import ReviewMemoryError, UsageError
 from review_memory.core.records.record import Frozen, Identified
 from review_memory.core.store.folder import Folder
@@ -29,6 +32,17 @@ class Request(Frozen):
     limit: int | None = None
     own_files: tuple[str, ...] = ()  # Answers and logs that lie in the working tree but are no part of the change.
     notes: tuple[str, ...] = ()  # How the change was chosen, where that may come as a surprise.
+    lenses: tuple[Lens, ...] | None = None  # None leaves this and `fail_on` to the settings.
+    fail_on: Severity | None = None
+    has_linters: bool = False  # A linter's log was given, even if it is empty.
+
+    def applied_to(self, standard: Standard) -> Standard:
+        """The standard, with what was asked for in place of its settings."""
+        asked = {"lenses": self.lenses, "fail_on": self.fail_on}
+        check = standard.config.check.model_copy(
+            update={name: value for name, value in asked.items() if value is not None}
+        )
+        return replace(standard, config=standard.config.model_copy(update={"check": check}), lenses=check.lenses)
 
     def without(self, store: Store, *files: Path) -> Self:
         names = set(self.own_files)
@@ -43,9 +57,18 @@ class Request(Frozen):
             raise UsageError("Name one change: --staged, a patch, --pr or --try. A pull request brings its own base.")
         if self.publish and not self.pr:
             raise UsageError("--publish needs --pr or --all-open.")
+        if self.trial and self.lenses:
+            raise UsageError("--try runs one proposed rule. Leave out --lenses.")
         if self.base == "":
             raise UsageError("--base is empty. Give a branch or a commit.")
         return self
+
+
+def asked_lenses(text: str | None) -> tuple[Lens, ...] | None:
+    try:
+        return lenses_named(text) if text else None
+    except ValueError as error:
+        raise UsageError(f"The lenses cannot be used: {error}.") from None
 
 
 class OpenPacket(Identified):

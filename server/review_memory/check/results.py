@@ -6,18 +6,29 @@ from typing import Literal
 from pydantic import Field
 
 from review_memory.check.risk import Risk
+from review_memory.core.config import SEVERITIES, Severity
 from review_memory.core.records.record import Frozen
 from review_memory.core.text import counted, one_line
 from review_memory.engines.results import Refused, Usage
 
 CheckOutcome = Literal["clean", "findings", "incomplete"]
+RULES_LENS = "rules"
+
+
+class Sighting(Frozen):
+    """Another line or lens that shows a finding's cause."""
+
+    path: str
+    line: int
+    lens: str
+    reason: str
 
 
 class Finding(Frozen):
-    id: str  # The same for as long as the rule, the path and the line's text are.
+    id: str  # The same for as long as the rule or lens, the path and the line's text are.
     hunk: str
-    rule: str
-    rule_text: str
+    rule: str | None  # None unless the lens is "rules".
+    rule_text: str  # Empty without a rule.
     path: str
     line: int
     quote: str
@@ -29,6 +40,33 @@ class Finding(Frozen):
     columns: tuple[int, int] = (1, 1)  # Of the quote's first character, and just past its last.
     taught_by: str | None = None
     commit: str | None = None  # In a trial.
+    lens: str = RULES_LENS
+    severity: Severity = "high"
+    impact: str = ""
+    evidence: str = ""  # Code that shows it. It occurs in what the model was shown.
+    suggestion: str | None = None  # The exact text to put in place of the whole line, indentation included.
+    unverified: str | None = None  # Why `verified` is false.
+    also: tuple[Sighting, ...] = ()
+
+    @property
+    def topic(self) -> str:
+        """Its rule's id, or else its lens."""
+        return self.rule or self.lens
+
+    @property
+    def heading(self) -> str:
+        return self.rule_text or f"{self.lens.capitalize()} ({self.severity})"
+
+    def reaches(self, severity: Severity) -> bool:
+        return SEVERITIES.index(self.severity) <= SEVERITIES.index(severity)
+
+
+class Signal(Frozen):
+    """What code found out without a model: "secrets", "conflict markers", "linters" or "ci"."""
+
+    name: str
+    status: Literal["pass", "fail", "unavailable"]
+    detail: str = ""
 
 
 class Coverage(Frozen):
@@ -37,6 +75,7 @@ class Coverage(Frozen):
     line: int | None = None
     status: Literal["covered", "skipped", "unavailable"] = "unavailable"
     reason: str
+    risk: Risk | None = None  # None for what was left out.
 
 
 class Checked(Frozen):
@@ -55,6 +94,17 @@ class Checked(Frozen):
     notes: tuple[str, ...] = ()
     unpublished: str | None = None  # Why the forge did not get all of it.
     rate_limited: bool = False  # That was the cause.
+    lenses: tuple[str, ...] = ()  # Those that were on.
+    fail_on: Severity = "high"
+    summary: str = ""  # What changed, in a model's words and at most three lines.
+    signals: tuple[Signal, ...] = ()
+    raised: tuple[Finding, ...] = ()  # All that was not refuted, before any was merged or left to a linter.
+    risk: Risk = "low"  # Of the riskiest hunk.
+
+    @property
+    def failing(self) -> list[Finding]:
+        """The findings that make the command exit 1."""
+        return [finding for finding in self.findings if finding.reaches(self.fail_on)]
 
     def noting(self, *notes: str) -> "Checked":
         return self.model_copy(update={"notes": (*self.notes, *notes)})

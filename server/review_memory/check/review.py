@@ -98,6 +98,11 @@ class Review:
             coverage={status: counts[status] for status in ("covered", "skipped", "unavailable")},
             refuted=sum(suspect.stands is False for suspect in self._all_suspects()),
             linted=self._linted,
+            lenses=self.change.standard.lenses,
+            fail_on=self.change.standard.config.check.fail_on,
+            signals=tuple(self.change.signals),
+            raised=findings,
+            risk=self.change.hunks[0].risk if self.change.hunks else "low",
         )
 
     @cached_property
@@ -190,6 +195,7 @@ class Review:
                 columns=_columns(line),
                 taught_by=rule.taught_by,
                 commit=hunk.commit,
+                severity="medium" if rule.standing == "written" else "high",
             )
 
     def _coverage(self, why_unanswered: Callable[[Form, Task], str]) -> Iterator[Coverage]:
@@ -203,7 +209,9 @@ class Review:
 
 
 def _covering(hunk: Hunk, status: Literal["covered", "unavailable"], reason: str) -> Coverage:
-    return Coverage(id=hunk.id, path=hunk.path, line=hunk.changed[0].number, status=status, reason=reason)
+    return Coverage(
+        id=hunk.id, path=hunk.path, line=hunk.changed[0].number, status=status, reason=reason, risk=hunk.risk
+    )
 
 
 def _columns(line: Line) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from review_memory.check.change import Change
 from review_memory.check.formats import Lint
@@ -39,6 +39,7 @@ class Run(Identified):
     base_commit: str
     at: AwareDatetime
     result: Checked
+    usage: Usage = Field(default_factory=Usage)  # Of every attempt at these inputs, retries included.
 
     def without_costs(self) -> "Run":
         """They tell how one attempt went. The verdict is the same whether it was paid for or came from the cache."""

@@ -6,14 +6,19 @@ None of them is an endpoint, a command or a key, because a cloned repository mus
 import re
 import tomllib
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError, field_validator
 
 from review_memory.core.errors import ReviewMemoryError, first_problem
 from review_memory.core.records.record import Frozen
 
 CONFIG_PATH = ".agent-memory/config.toml"
+
+Lens = Literal["correctness", "security", "tests", "performance", "maintainability", "design"]
+LENSES: tuple[Lens, ...] = get_args(Lens)
+Severity = Literal["blocker", "high", "medium", "nit"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # The worst first.
 
 
 class Section(Frozen):
@@ -42,12 +47,37 @@ class Rules(Section):
     recall_tokens: int = Field(default=600, gt=0)
 
 
+class Check(Section):
+    lenses: tuple[Lens, ...] = ()
+    fail_on: Severity = "high"
+    review_tokens: int | None = Field(default=None, gt=0)  # For one change or pull request.
+    pack_tokens: int = Field(default=9600, ge=1000)  # For one call's question.
+    context_tokens: int = Field(default=1000, ge=0)  # For the code that is served with one hunk.
+
+    @field_validator("lenses", mode="before")
+    @classmethod
+    def _named(cls, value: object) -> object:
+        if isinstance(value, list):
+            value = ",".join(map(str, value))
+        return lenses_named(value) if isinstance(value, str) else value
+
+
+def lenses_named(text: str) -> tuple[Lens, ...]:
+    """Read "all", "none" or names with commas between them."""
+    names = set(text.lower().replace(",", " ").split())
+    unknown = names - {*LENSES, "all", "none"}
+    if unknown:
+        raise ValueError(f"there is no lens {min(unknown)!r}. Choose all, none, or some of {', '.join(LENSES)}")
+    return tuple(lens for lens in LENSES if lens in names or "all" in names)
+
+
 class Config(Section):
     journal: bool = True
     collect: Collect = Field(default_factory=Collect)
     label: Labelling = Field(default_factory=Labelling)
     guard: Guard = Field(default_factory=Guard)
     rules: Rules = Field(default_factory=Rules)
+    check: Check = Field(default_factory=Check)
 
 
 def parse_config(content: bytes, name: str = CONFIG_PATH) -> Config:

@@ -154,6 +154,7 @@ class Validator:
 
     def sort(self, tasks: Sequence[Task], answers: Json) -> Sorted:
         form, result = self._form, Sorted()
+        answers = form.gathered(answers)
         nothing = [str(name) for name in answers[form.nothing]]
         given: dict[str, list[Json]] = {name: [] for name in nothing}
         for number, entry in enumerate(answers[form.entries]):

@@ -26,6 +26,7 @@ class Task(Frozen):
     id: str
     shown: Json  # What the model sees beside the id.
     shared: tuple[Json, ...] = ()  # Listed once a packet however many tasks need them, under `Form.shared`.
+    header: Json = {}  # noqa: RUF012 - Fields of the packet itself. A change in them leaves the answer in the cache.
     facts: Json = {}  # noqa: RUF012 - pydantic copies it. Never shown; handed back to the stage with the answer.
     evidence: tuple[str, ...] = ()  # The items that it quotes, so that forgetting one deletes the cached answer.
 
@@ -58,6 +59,11 @@ class Form:
     most_tasks: int = 80
     answer_tokens: int = 35  # A task's usual share of the answer, for estimates and the output limit
     cache_per_engine: bool = False  # Should another model be asked afresh?
+    most_bytes: int | None = None  # For packets that must be smaller than usual
+
+    def gathered(self, answers: Json) -> Json:
+        """A form whose answers have further lists turns them into entries here."""
+        return answers
 
     @cached_property
     def instructions(self) -> str:
@@ -111,7 +117,7 @@ PACKET_BYTES = 38_500
 
 def packet_lists(form: Form, tasks: Sequence[Task], problems: Mapping[str, str]) -> Json:
     """The tasks as the model sees them, each with the reason why its last answer was refused."""
-    lists: Json = {}
+    lists: Json = dict(tasks[0].header) if tasks else {}
     if form.shared:
         distinct = {}
         for task in tasks:
@@ -143,7 +149,9 @@ class Packer:
     def __init__(self, form: Form, most: int | None = None, room: int = PACKET_BYTES) -> None:
         self.tasks: list[Task] = []
         self._most = min(form.most_tasks, most or form.most_tasks)
-        self._room = min(room, PACKET_BYTES) - printed_size([form.instructions, form.answer_schema])
+        self._room = min(room, form.most_bytes or room, PACKET_BYTES) - printed_size(
+            [form.instructions, form.answer_schema]
+        )
         self._shared: list[Json] = []
 
     @property
@@ -153,6 +161,8 @@ class Packer:
     def add(self, task: Task, problem: str | None = None) -> bool:
         shared = [each for each in task.shared if each not in self._shared]
         size = sum(map(printed_size, [_shown(task, problem), *shared]))
+        if task.header and not self.tasks:
+            size += printed_size(task.header)
         if self.tasks and (self.full or size > self._room):
             return False
         self.tasks.append(task)

@@ -7,14 +7,16 @@ from pydantic import Field
 
 from review_memory.check.open_check import open_check
 from review_memory.check.passes import unpark_all
-from review_memory.check.request import Request, resume
+from review_memory.check.request import Request, asked_lenses, resume
 from review_memory.check.results import Checked
+from review_memory.core.config import LENSES
 from review_memory.core.store.store import Store
 from review_memory.engines.stage import PACKET_BYTES, printed_size
 from review_memory.mcp_server.learning import Answers
 from review_memory.mcp_server.session import Call, Session
 
 _AGAIN = "A new call, without answers, asks again about the unavailable hunks."
+_LENSES = f"Also look for bugs: all, or some of {', '.join(LENSES)}."
 _MOST_HUNKS = 40
 _ORDER = ("unavailable", "covered", "skipped")
 
@@ -30,6 +32,7 @@ class Checking:
         staged: Annotated[bool, Field(description="Only what is staged.")] = False,
         base: Annotated[str | None, Field(description="Everything since this branch or commit, by its rules.")] = None,
         pr: Annotated[int | None, Field(ge=1, description="A pull request's number.")] = None,
+        lenses: Annotated[str | list[str] | None, Field(description=_LENSES)] = None,
     ) -> dict[str, Any]:
         """Review a change, by default the working tree, against the approved rules. Call it before you finish.
 
@@ -38,7 +41,9 @@ class Checking:
         """
 
         def work(store: Store) -> dict[str, Any]:
-            asked = Request(staged=staged, base=base or None, pr=pr)  # Some models fill in every argument.
+            names = ",".join(lenses) if isinstance(lenses, list) else lenses
+            # Some models fill in every argument.
+            asked = Request(staged=staged, base=base or None, pr=pr, lenses=asked_lenses(names))
             request, given = resume(store, answers) if answers else (asked, None)
             with open_check(store, request.model_copy(update={"publish": False})) as check:
                 result = check.exchange(given)
@@ -54,7 +59,7 @@ class Checking:
 
 def _fitted(checked: Checked) -> dict[str, Any]:
     """Clients cut a long result anywhere, so a large one is cut here, and says so."""
-    result = checked.model_dump(mode="json", exclude={"usage"})
+    result = checked.model_dump(mode="json", exclude={"usage", "raised"})
     findings, result["findings"] = result["findings"], []
     if len(checked.hunks) > _MOST_HUNKS:
         result["hunks"] = sorted(result["hunks"], key=lambda hunk: _ORDER.index(hunk["status"]))[:_MOST_HUNKS]

@@ -50,10 +50,10 @@ def _remark(finding: Finding) -> Remark:
     paragraphs = (
         f"**{prose(finding.rule_text)}**",
         *_explained(finding),
-        f"Rule {code(finding.rule)}{taught}. React with 👍 if this is right, or 👎 if it is not.",
+        f"Rule {code(finding.topic)}{taught}. React with 👍 if this is right, or 👎 if it is not.",
     )
     text = "\n\n".join(paragraphs)
-    return Remark(id=finding.id, rule_id=finding.rule, path=finding.path, line=finding.line, text=text)
+    return Remark(id=finding.id, rule_id=finding.topic, path=finding.path, line=finding.line, text=text)
 
 
 def _explained(finding: Finding) -> tuple[str, ...]:

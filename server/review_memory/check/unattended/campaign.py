@@ -71,9 +71,11 @@ def report_path(store: Store) -> Path:
     return store.state_dir / "campaign.json"
 
 
-def run_campaign(store: Store, choose: Callable[[], Engine | None], budget: Budget, *, publish: bool) -> CampaignReport:
+def run_campaign(
+    store: Store, choose: Callable[[], Engine | None], budget: Budget, *, publish: bool, request: Request | None = None
+) -> CampaignReport:
     """The report is written however the run ends. `choose` is called inside it, since the choice can fail too."""
-    campaign = _Campaign(store, budget, publish)
+    campaign = _Campaign(store, budget, publish, request or Request())
     stop: ReviewMemoryError | None = StoppedPartWay("The run was cut short.")
     try:
         _ = store.config
@@ -115,7 +117,8 @@ def _lease(store: Store) -> Iterator[None]:
 
 
 class _Campaign:
-    def __init__(self, store: Store, budget: Budget, publish: bool) -> None:
+    def __init__(self, store: Store, budget: Budget, publish: bool, request: Request) -> None:
+        self._request = request
         self._store, self._budget, self._publish = store, budget, publish
         self._checkpoints = store.cache("campaign", Checkpoint)
         self._started, self._clock = now(), time.monotonic()
@@ -202,7 +205,7 @@ class _Campaign:
     def _open(self, forge: Forge, pull: PullRequest) -> OpenCheck:
         if pull.base_branch not in self._standards:
             self._standards[pull.base_branch] = standard_at(self._store, base_commit(self._store, pull))
-        change = pull_change(forge, pull, self._standards[pull.base_branch])
+        change = pull_change(forge, pull, self._request.applied_to(self._standards[pull.base_branch]))
         return OpenCheck(self._store, Request(pr=pull.number, publish=self._publish), change, forge, pull)
 
     def _take_turn(self, forge: Forge, engine: Engine, pull: PullRequest, waiting: int) -> bool:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from review_memory.check.request import Request
 from review_memory.check.unattended.campaign import CampaignReport, report_path, run_campaign
 from review_memory.cli.check.output import STYLES, show_finding
 from review_memory.cli.judging import Judging, describe_usage
@@ -11,9 +12,13 @@ from review_memory.core.text import counted, one_line
 from review_memory.engines.choice import configured_engine
 
 
-def campaign_command(store: Store, options: Judging, *, publish: bool) -> int:
+def campaign_command(store: Store, options: Judging, *, publish: bool, request: Request | None = None) -> int:
     report = run_campaign(
-        store, lambda: configured_engine(options.engine, options.concurrency), options.budget, publish=publish
+        store,
+        lambda: configured_engine(options.engine, options.concurrency),
+        options.budget,
+        publish=publish,
+        request=request,
     )
     if options.as_json:
         print_json(report)

@@ -13,7 +13,7 @@ from review_memory.check.open_check import adopt, open_check
 from review_memory.check.passes import VERIFYING
 from review_memory.check.patch import FileDiff, read_patch
 from review_memory.check.patch_paths import place_patch
-from review_memory.check.request import Request, resume
+from review_memory.check.request import Request, asked_lenses, resume
 from review_memory.check.results import Checked
 from review_memory.check.split_diff import LineRedactor
 from review_memory.cli.check.output import show_checked
@@ -27,6 +27,7 @@ from review_memory.cli.judging import (
     judging_options,
 )
 from review_memory.cli.output import note, open_store, print_json, say
+from review_memory.core.config import LENSES, SEVERITIES, Severity
 from review_memory.core.errors import UsageError
 from review_memory.core.store.store import Store
 from review_memory.engines.cache import unpark
@@ -47,6 +48,8 @@ class _Asked:
     trial: str | None
     sarif_in: tuple[Path, ...]
     layout: str | None
+    lenses: str | None
+    fail_on: Severity | None
 
 
 @click.command()
@@ -57,6 +60,8 @@ class _Asked:
 @click.option("--all-open", is_flag=True, help="Check every open pull request, for a scheduler.")
 @click.option("--publish", is_flag=True, help="Post the result on the pull request.")
 @click.option("--try", "trial", metavar="PROPOSAL", help="Run a proposed rule over recently merged changes.")
+@click.option("--lenses", metavar="all|NAME,...", help=f"Also look for bugs: {', '.join(LENSES)}.")
+@click.option("--fail-on", type=click.Choice(SEVERITIES), help="The least severity that exits 1 [high].")
 @click.option("--sarif-in", type=_SARIF_FILE, multiple=True, help="A linter's findings, which are not repeated.")
 @click.option("--format", "layout", type=click.Choice(["sarif", "github"]), help="SARIF 2.1.0, or annotations.")
 @judging_options(without=("worker",))
@@ -104,7 +109,7 @@ def _check(store: Store, asked: _Asked, options: Judging) -> int:
     _show(result, asked.layout, as_json=options.as_json or by_agent)
     if result.outcome == "incomplete" or result.rate_limited:
         return 3
-    if result.findings and not request.trial:
+    if result.failing and not request.trial:
         return 1
     return 3 if result.unpublished else 0
 
@@ -142,12 +147,17 @@ def _request(store: Store, asked: _Asked, options: Judging) -> Request:
         publish=asked.publish,
         lints=tuple(chain.from_iterable(map(read_sarif, asked.sarif_in))),
         limit=options.limit,
+        lenses=asked_lenses(asked.lenses),
+        fail_on=asked.fail_on,
+        has_linters=bool(asked.sarif_in),
     ).without(store, *asked.sarif_in)
 
 
 def _resumed(store: Store, asked: _Asked, file: IO[bytes]) -> tuple[Request, Json]:
     request, answers = resume(store, answers_text(file))
-    request = request.model_copy(update={"publish": request.publish or asked.publish})
+    request = request.model_copy(
+        update={"publish": request.publish or asked.publish, "fail_on": asked.fail_on or request.fail_on}
+    )
     return request.without(store, Path(getattr(file, "name", "-"))), answers
 
 
@@ -171,5 +181,8 @@ def _campaign(store: Store, asked: _Asked, options: Judging) -> int:
 
     one_change = (asked.patch, asked.staged, asked.base, asked.pr, asked.trial, asked.sarif_in, asked.layout)
     if any((*one_change, options.answers, options.dry_run, options.limit)):
-        raise UsageError("--all-open takes only --publish, --engine, --max-calls, --max-tokens, --concurrency, --json.")
-    return campaign_command(store, options, publish=asked.publish)
+        raise UsageError(
+            "--all-open takes only --publish, --lenses, --fail-on, --json, and the engine's options and caps."
+        )
+    request = Request(lenses=asked_lenses(asked.lenses), fail_on=asked.fail_on)
+    return campaign_command(store, options, publish=asked.publish, request=request)
