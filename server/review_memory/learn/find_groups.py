@@ -113,7 +113,16 @@ class GroupFinder:
         due.sort(key=lambda topic: -weight(topic.lessons, topic.cohesion()))
         if offline:
             due = due[:_MOST_DRAFTS] + [topic for topic in due[_MOST_DRAFTS:] if topic.has_decision]
-        return [_question(topic, self._reconciler.existing, self._seen, self._suspected) for topic in due]
+        questions = [_question(topic, self._reconciler.existing, self._seen, self._suspected) for topic in due]
+        for question in questions:
+            self._add_reasons(question.shown["nearby_rules"])
+        return questions
+
+    def _add_reasons(self, nearby: Sequence[Json]) -> None:
+        for rule in nearby:
+            proposal = self._reconciler.proposals.get(rule["id"])
+            if proposal and proposal.rejected_because:
+                rule["rejected_because"] = proposal.rejected_because
 
     def _all_topics(self) -> list[Topic]:
         reconciler = self._reconciler

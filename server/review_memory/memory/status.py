@@ -11,6 +11,7 @@ from review_memory.core.store.queries import (
 )
 from review_memory.core.store.store import Store
 from review_memory.journal.capture import waiting_conversations
+from review_memory.rules.waiting import WaitingBranch, waiting_branches
 
 _MOST_LISTED = 20
 
@@ -33,6 +34,7 @@ class Standing(Frozen):
     set_aside_count: int
     set_aside: tuple[SetAside, ...]  # The newest few.
     next: str
+    waiting: tuple[WaitingBranch, ...] = ()  # Accepted rules that are not merged yet.
 
 
 def status(store: Store) -> Standing:
@@ -68,4 +70,5 @@ def status(store: Store) -> Standing:
                 for item in newest_set_aside(store, _MOST_LISTED)
             ),
             next=f"review-memory {step}",
+            waiting=waiting_branches(store),
         )

@@ -17,6 +17,7 @@ from review_memory.rules.active import active_rules
 from review_memory.rules.files.rule_lines import scoped_item
 from review_memory.rules.scope import applies, reaches_into
 from review_memory.rules.view import RuleView
+from review_memory.rules.waiting import WaitingBranch, waiting_branches
 
 # Only where the name is not the one extension: "go", "java" or "lua" need no entry.
 _EXTENSIONS = {
@@ -85,10 +86,12 @@ class Recalled(Frozen):
     rules: tuple[RecalledRule, ...] = Field(description="The most specific first.")
     omitted: int = Field(description="Rules that apply too, but did not fit the token budget.")
     tokens: int
+    waiting: tuple[WaitingBranch, ...] = Field(default=(), description="Accepted, and not in force until merged.")
 
     def keeping(self, rules: tuple[RecalledRule, ...]) -> "Recalled":
         tokens = sum(estimate_tokens(rule.sentence) for rule in rules)
-        return Recalled(rules=rules, omitted=self.omitted + len(self.rules) - len(rules), tokens=tokens)
+        omitted = self.omitted + len(self.rules) - len(rules)
+        return self.model_copy(update={"rules": rules, "omitted": omitted, "tokens": tokens})
 
 
 def recall(
@@ -102,7 +105,8 @@ def recall(
 ) -> Recalled:
     """A rule must pass every filter that is given. Relative paths start at the repository's root."""
     fitting = applicable(store, paths=paths, language=language, label=label, words=words)
-    return within_budget(fitting, budget or store.config.rules.recall_tokens)
+    found = within_budget(fitting, budget or store.config.rules.recall_tokens)
+    return found.model_copy(update={"waiting": waiting_branches(store)})
 
 
 def applicable(

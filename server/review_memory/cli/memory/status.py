@@ -32,6 +32,8 @@ def _show(standing: Standing) -> None:
         rows["Waiting"] = f"{counted(standing.conversations_waiting, 'conversation')} not collected yet"
     for heading, text in rows.items():
         say(f"{heading:<12}{text}")
+    for waiting in standing.waiting:
+        say(f"\n{waiting}", "yellow")
     if standing.set_aside:
         say(
             f"\nSet aside, until a person runs `review-memory relabel` ({standing.set_aside_count:,}):",

@@ -36,3 +36,5 @@ def command(
         note(f"{counted(found.omitted, 'more rule')} did not fit the budget. Name a path, or raise --budget.")
     elif not found.rules:
         note("No active rule applies.")
+    for waiting in found.waiting:
+        note(str(waiting), "yellow")
