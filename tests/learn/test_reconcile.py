@@ -99,7 +99,7 @@ def test_an_idea_in_a_teammates_open_pull_request_is_not_proposed(store):
     assert pending(store) == []
 
 
-@pytest.mark.parametrize("file", ["AGENTS.md", "CONTRIBUTING.md"])
+@pytest.mark.parametrize("file", ["AGENTS.md", "CLAUDE.md"])
 def test_a_hand_written_rule_is_not_proposed_until_it_is_gone(store, clone, file):
     clone.write({file: "# Notes\n\n- Use Decimal for money rather than float. Ask if unsure.\n"})
     teach(store, MONEY, 11, 12)

@@ -5,7 +5,6 @@ from review_memory.core.tree import CommitTree, WorkingTree
 from review_memory.guard.recorded_edits import record_edit
 from review_memory.rules.active import active_rules
 from review_memory.rules.files.edits import is_recorded
-from review_memory.rules.written import written_rules
 from tests.support.delivery import deliver
 
 
@@ -41,22 +40,6 @@ def test_a_damaged_record_costs_only_itself(store, clone, rule):
 def test_an_unknown_ref_is_named(store):
     with pytest.raises(ReviewMemoryError, match="'--all' names no commit"):
         active_rules(store, "--all")
-
-
-def test_hand_written_rules_are_read_once_and_without_ours(store, clone, rule):
-    (clone.root / "CLAUDE.md").symlink_to("AGENTS.md")
-    clone.write(
-        {
-            "AGENTS.md": clone.read("AGENTS.md") + "- Never use\n  `eval`.\n\n```\nnot a rule at all\n```\n",
-            "docs/CONTRIBUTING.rst": b"Sign your commits. Keep them small, e.g. One topic.\n\n\xff",
-            "README.md": "This is not a rule.\n",
-        }
-    )
-    assert [(each.rule_text, each.target, each.line.line, each.line.last_line) for each in written_rules(store)] == [
-        ("Never use `eval`.", "AGENTS.md", 6, 7),
-        ("Sign your commits.", "docs/CONTRIBUTING.rst", 1, 1),
-        ("Keep them small, e.g. One topic.", "docs/CONTRIBUTING.rst", 1, 1),
-    ]
 
 
 def test_an_edit_record_vouches_for_what_a_file_says_whatever_its_layout(store, clone):

@@ -27,7 +27,8 @@ def remember(store: Store, text: str, globs: Sequence[str] = (), replaces: str |
     opposed = KnownRules((rule.rule_text, rule) for rule in ours).saying("opposite", rule_text)
     overruled = (rule for rule in opposed if scope == "repository" or covers(scope, rule.scope))
     replaced = require_rule(store, replaces) if replaces else next(overruled, None)
-    written = KnownRules((rule.rule_text, rule) for rule in written_rules(store)).saying("opposite", rule_text)
+    by_hand = KnownRules((wording, rule) for rule in written_rules(store) for wording in rule.wordings)
+    written = by_hand.saying("opposite", rule_text)
     item = _noted(store, rule_text)
     proposal = Proposal(
         candidate_id=free_id(store, "remember", rule_text, replaces or "", *scope),

@@ -45,6 +45,7 @@ class Guard(Section):
 class Rules(Section):
     file_tokens: int = Field(default=8000, gt=0)  # The size budget of one instruction file.
     recall_tokens: int = Field(default=600, gt=0)
+    written: bool | tuple[str, ...] = True  # Further files whose rules count as written, or false for none at all.
 
 
 class Check(Section):

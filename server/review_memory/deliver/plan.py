@@ -129,7 +129,8 @@ def _look_alikes(store: Store, tree: Tree, proposal: Proposal) -> list[str]:
     """Rules that this one seems to repeat or contradict. Words alone cannot tell, so the person is shown them."""
     ours = locate_rules(tree, tree.records(RULES_PATH, Rule, store.warnings))
     said = [Conflict(id=rule.id, text=rule.rule_text, source=rule.target) for rule in ours]
-    said += [Conflict(id=rule.id, text=rule.rule_text, source=rule.target) for rule in written_rules(store)]
+    for rule in written_rules(store):
+        said += [Conflict(id=rule.id, text=wording, source=rule.target) for wording in rule.wordings]
     narrower = {rule.id for rule in ours if not covers(rule.scope, proposal.scope)}
     named = {proposal.rule_id, *(conflict.id for conflict in proposal.conflicts)}
     known = KnownRules((rule.text, rule) for rule in said if rule.id not in named)

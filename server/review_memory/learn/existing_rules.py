@@ -61,7 +61,8 @@ class Knowledge:
         earlier = self.by_id.get(known.id)
         self.by_id[known.id] = known
         if not earlier or earlier.rule_text != known.rule_text:
-            self._by_text.add(known.rule_text, known)
+            for wording in known.wordings:
+                self._by_text.add(wording, known)
         for item in known.evidence:
             self._by_item[item].add(known.id)
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from review_memory.core.records.labeling import Label
 from review_memory.core.records.proposal import Scope
 from review_memory.core.records.rule import Rule
+from review_memory.core.sentences import split_sentences
 from review_memory.rules.files.rule_lines import RuleLine
 
 # "active" and "written" are in force. "approved" waits to be merged, here or in a teammate's pull request.
@@ -28,6 +29,19 @@ class RuleView(NamedTuple):
     standing: Standing = "active"
     evidence: tuple[str, ...] = ()  # Item ids.
     repository: str | None = None  # An open proposal is its repository's own. What is settled holds for all.
+    heading: str = ""  # The one that a written rule stands under.
+    copies: "tuple[RuleView, ...]" = ()  # The other places that state a written rule in the same words.
+    guarded: bool = True  # If not, as in CONTRIBUTING, it was read from the default branch.
+
+    @property
+    def wordings(self) -> list[str]:
+        """What to compare other words with. A written passage may hold several rules, a sentence each."""
+        if self.standing != "written":
+            return [self.rule_text]
+        lead_in = self.rule_text.removesuffix(self.line.item)
+        first, *others = split_sentences(self.line.item, openers="*")
+        joined = f"{lead_in.rstrip(':*_ ').lstrip('*_')} {first[:1].lower()}{first[1:]}" if lead_in else first
+        return list(dict.fromkeys(filter(None, [self.rule_text, joined, *others])))
 
     @property
     def location(self) -> str:

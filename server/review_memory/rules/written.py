@@ -1,51 +1,104 @@
-"""The rules that people wrote by hand, in instruction files and contributor guides."""
+"""The rules that people wrote by hand. They count where they stand, with no approval, marker or copy."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-from review_memory.core.errors import ReviewMemoryError
-from review_memory.core.sentences import split_sentences
+from review_memory.core.config import Config
+from review_memory.core.records.proposal import Scope
+from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
-from review_memory.core.text import digest, one_line, strip_hidden
-from review_memory.core.tree import WorkingTree
+from review_memory.core.tree import Tree, tree_at
+from review_memory.rules.files.directives import directives
 from review_memory.rules.files.kinds import kind_of
 from review_memory.rules.files.markdown import Document
 from review_memory.rules.files.rule_lines import RuleLine, rule_lines
 from review_memory.rules.view import RuleView
+from review_memory.rules.written_files import Source, sources
+from review_memory.rules.written_ids import bare_words, ids_of
 
-_GUIDE = re.compile(r"(.+/)?(contributing(\.(md|markdown|rst|txt))?|\.cursorrules)", re.IGNORECASE)
-_NOT_OURS_TO_COMPARE = re.compile(r"(^|/)(node_modules|vendor|third_party|pr-review-memory)/")
-_SHORTEST = 12
+_RST_UNDERLINE = re.compile(r"(?m)^([~^\"'`+#*])\1{2,}(?=\r?$)")
+
+
+class WrittenRule(Frozen):
+    id: str
+    rule_text: str
+    path: str
+    line: int
+    end_line: int
+    scope: Scope
+    complaints: int  # The occasions on which reviewers asked for it all the same.
 
 
 def instruction_files(store: Store) -> list[str]:
-    """Every file that may hold a rule, tracked or not. A link and its file are both listed."""
+    """Every file that may hold an approved rule, tracked or not. A link and its file are both listed."""
     return [path for path in store.repo.files("*.md", "*.mdc") if kind_of(path)]
 
 
-def written_rules(store: Store) -> list[RuleView]:
-    """Each sentence of their paragraphs and list items. Our own lines are left to `active_rules`."""
-    tree = WorkingTree(store.repo)
-    guides = filter(_GUIDE.fullmatch, store.repo.files(":(icase)*contributing*", "*.cursorrules"))
-    at_root = filter(kind_of, tree.names(""))  # Agents load these even where git ignores them.
+def written_rules(store: Store, tree: Tree | None = None, config: Config | None = None) -> list[RuleView]:
+    """Those of the checkout, or of `tree` under its `config`. A rule that is stated again lists that in `copies`."""
+    tree = tree or tree_at(store.repo, None)
     found: dict[str, RuleView] = {}
-    for path in dict.fromkeys([*at_root, *instruction_files(store), *guides]):
-        if not _NOT_OURS_TO_COMPARE.search(path):
-            for rule in _sentences(tree, path):
-                found.setdefault(rule.rule_text, rule)
-    return list(found.values())
+    for source in sources(tree, config or store.config):
+        for rule in _rules_in(source):
+            wording = bare_words(rule.rule_text)
+            if wording in found and found[wording].scope not in ("repository", rule.scope):
+                wording += f" {bare_words(' '.join(rule.scope))}"  # The same words, about other files.
+            if wording in found:
+                found[wording] = found[wording]._replace(copies=(*found[wording].copies, rule))
+            else:
+                found[wording] = rule
+    return list(map(_named, found.values(), ids_of(store, list(found))))
 
 
-def _sentences(tree: WorkingTree, path: str) -> Iterator[RuleView]:
-    try:
-        source = tree.resolve(path)
-    except ReviewMemoryError:
-        return
-    document = Document(tree.text(source))
-    ours = {line.line for line in rule_lines(document.text)}
-    for opening, token in zip(document.blocks, document.blocks[1:], strict=False):
-        if opening.type == "paragraph_open" and token.map and token.map[0] + 1 not in ours:
-            for sentence in split_sentences(one_line(strip_hidden(token.content)), openers="*"):
-                if len(sentence.encode()) >= _SHORTEST and not sentence.endswith(":"):
-                    line = RuleLine(digest(source, sentence)[:8], sentence, token.map[0] + 1, token.map[1])
-                    yield RuleView(line.id, sentence, target=source, line=line, standing="written")
+def _rules_in(source: Source) -> Iterator[RuleView]:
+    text = source.text
+    if source.path.endswith(".rst"):  # Near enough to Markdown, but for these.
+        text = _RST_UNDERLINE.sub("---", text)
+    marked = frozenset(line.line for line in rule_lines(text))  # Approved, or else posing as approved.
+    for found in directives(Document(text), skip=marked):
+        yield RuleView(
+            "",
+            found.text,
+            source.scope,
+            target=source.path,
+            line=RuleLine("", found.words, found.line, found.last_line),
+            standing="written",
+            heading=found.heading,
+            guarded=source.guarded,
+        )
+
+
+def _named(rule: RuleView, name: str) -> RuleView:
+    copies = tuple(_named(copy, name) for copy in rule.copies)
+    return rule._replace(id=name, line=rule.line._replace(id=name), copies=copies)
+
+
+def find_written(store: Store, rule_id: str) -> RuleView | None:
+    return next((rule for rule in written_rules(store) if rule.id == rule_id), None)
+
+
+def complaints(store: Store) -> dict[str, int]:
+    """By rule id, the occasions on which somebody asked for what the rule says. It writes nothing."""
+    occasions = defaultdict(set)
+    if (store.reviews_dir / "matches").is_dir():
+        for match in store.matches.all():
+            if not match.contradicts:
+                occasions[match.rule_id].add(match.occasion)
+    return {rule_id: len(each) for rule_id, each in occasions.items()}
+
+
+def as_written(rules: Sequence[RuleView], counts: dict[str, int]) -> list[WrittenRule]:
+    """What JSON output shows of them. `counts` comes from `complaints`."""
+    return [
+        WrittenRule(
+            id=rule.id,
+            rule_text=rule.rule_text,
+            path=rule.target,
+            line=rule.line.line,
+            end_line=rule.line.last_line,
+            scope=rule.scope,
+            complaints=counts.get(rule.id, 0),
+        )
+        for rule in rules
+    ]

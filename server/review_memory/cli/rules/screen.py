@@ -11,6 +11,7 @@ from review_memory.rules.active import active_rules
 from review_memory.rules.ageing import Flag, flags
 from review_memory.rules.recall import as_recalled
 from review_memory.rules.view import RuleView
+from review_memory.rules.written import as_written, complaints, written_rules
 
 
 @click.command()
@@ -20,8 +21,9 @@ def rules_command(as_json: bool) -> None:
     with open_store() as store:
         rules = active_rules(store)
         flagged = flags(store, rules)
+        written = as_written(written_rules(store), complaints(store))
     if as_json:
-        print_json({"rules": [_as_json(rule, flagged[rule.id]) for rule in rules]})
+        print_json({"rules": [_as_json(rule, flagged[rule.id]) for rule in rules], "written": written})
         return
     if not rules:
         say("No rule is active in this checkout. An accepted rule becomes active when its branch is merged.")

@@ -1,0 +1,196 @@
+"""The files whose hand-written rules count, each read from a place that an agent cannot change unseen.
+
+The guard watches instruction files and their imports, so those count as they stand. Any other, such as CONTRIBUTING,
+counts only as the default branch has it.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from review_memory.core.config import Config
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.git import Repository
+from review_memory.core.harness import import_names, is_prose
+from review_memory.core.records.proposal import Scope
+from review_memory.core.tree import LINK, Tree, WorkingTree
+from review_memory.rules.files.frontmatter import file_scope
+from review_memory.rules.files.kinds import home_folder, kind_of
+from review_memory.rules.scope import applies
+
+_OTHER_INSTRUCTIONS = re.compile(
+    r"(.+/)?((AGENTS\.override|AGENT|QWEN)\.md|\.(cursor|windsurf|cline)rules|\.(clinerules|windsurf/rules)/.+\.md"
+    r"|\.gemini/styleguide\.md)"
+)
+_PATHSPECS = ("*.md", "*.mdc", "*rules")
+_GUIDE = re.compile(r"(.+/)?contributing(\.(md|markdown|rst|txt))?", re.IGNORECASE)
+_GUIDE_FOLDER = re.compile(r"(?<![^/])(docs?|\.github|\.gitlab|\.gitea)/.*")
+_NOT_THE_TEAMS = re.compile(
+    r"(^|/)(node_modules|site-packages|bower_components|_?vendor(ed)?|third[_-]?party|3rd[_-]?party|\.venv|Pods"
+    r"|pr-review-memory|\.opencode/MEMORY|\.agent-memory|\.(opencode|claude|agents|cursor|codex|gemini|github)"
+    r"/(skills?|commands?|agents?|prompts))/",
+    re.IGNORECASE,
+)
+# A project's own code may live in these, so only a guide is taken for a copy there.
+_OFTEN_COPIES = re.compile(r"(^|/)(deps|depends|extern|externals?|subprojects|fixtures|testdata)/")
+_GUARDS_ITS_IMPORTS = ("agents", "claude", "gemini", "claude-rule")
+_IMPORT_HOPS = 4
+_USUAL_NAMES = ("main", "master", "trunk", "develop")
+
+
+class Source(NamedTuple):
+    path: str  # The real file, behind any link.
+    text: str
+    scope: Scope
+    guarded: bool  # If not, `text` is the default branch's.
+
+
+def sources(tree: Tree, config: Config) -> list[Source]:
+    """Each real file once: instruction files from the root down, then their imports, then guides."""
+    if config.rules.written is False:
+        return []
+    named = (
+        ()
+        if config.rules.written is True
+        else tuple(f"/{glob.removeprefix('./').lstrip('/')}" for glob in config.rules.written)
+    )
+    settled = _settled_tree(tree)
+    found: dict[str, Source] = {}
+    instructions = [path for path in _paths(tree) if is_instruction_file(path)]
+    for path in sorted(instructions, key=lambda path: (home_folder(path).count("/"), not kind_of(path), path)):
+        _take(found, tree, path, None, guarded=True)
+    for source in list(found.values()):
+        is_guarded = any(kind_of(path) in _GUARDS_ITS_IMPORTS for path in _names_of(tree, source, instructions))
+        holder = tree if is_guarded else settled
+        if holder:
+            _take_imports(found, holder, source, guarded=is_guarded)
+    for path in settled.paths if settled else ():
+        if settled and (_is_guide(path) or (named and is_prose(path) and applies(named, path))):
+            _take(found, settled, path, _guide_scope(path), guarded=False)
+    vendored = _marked_vendored(tree, list(found))
+    return [source for source in found.values() if source.path not in vendored]
+
+
+def is_instruction_file(path: str) -> bool:
+    return kind_of(path) not in (None, "skill") or bool(_OTHER_INSTRUCTIONS.fullmatch(path))
+
+
+def _is_guide(path: str) -> bool:
+    return bool(_GUIDE.fullmatch(path)) and not _OFTEN_COPIES.search(path)
+
+
+def _guide_scope(path: str) -> Scope:
+    folder = _GUIDE_FOLDER.sub("", path[: path.rfind("/") + 1]) if _GUIDE.fullmatch(path) else ""
+    return (f"{folder}**",) if folder else "repository"
+
+
+def _names_of(tree: Tree, source: Source, instructions: Sequence[str]) -> Iterator[str]:
+    """Its own name, and those of the links to it."""
+    yield source.path
+    for path in instructions:
+        with suppress(ReviewMemoryError):
+            if tree.resolve(path) == source.path:
+                yield path
+
+
+def _take(found: dict[str, Source], tree: Tree, path: str, scope: Scope | None, *, guarded: bool) -> Source | None:
+    try:
+        real = tree.resolve(path)
+        if real in found or _NOT_THE_TEAMS.search(path) or _NOT_THE_TEAMS.search(real) or kind_of(real) == "skill":
+            return None
+        text = _decoded(tree.content(real) or b"")
+    except (ReviewMemoryError, OSError):
+        return None
+    if not text:
+        return None
+    folder = re.sub(r"(?<![^/])\.(clinerules|windsurf)/.*", "", home_folder(path))
+    everything: Scope = (f"{folder}**",) if folder else "repository"
+    declared = file_scope(path, text) if kind_of(path) else None
+    found[real] = Source(real, text, scope or declared or everything, guarded)
+    return found[real]
+
+
+def _decoded(content: bytes) -> str:
+    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # As Windows PowerShell writes.
+    text = content.decode("utf-16" if is_wide else "utf-8", errors="replace")
+    return "" if "\0" in text else text
+
+
+def _take_imports(
+    found: dict[str, Source], tree: Tree, importer: Source, *, guarded: bool, hops: int = _IMPORT_HOPS
+) -> None:
+    for name in import_names(importer.text) if hops else ():
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(importer.path), name))
+        imported = _take(found, tree, path, importer.scope, guarded=guarded) if is_prose(path) else None
+        if imported:
+            _take_imports(found, tree, imported, guarded=guarded, hops=hops - 1)
+
+
+def _marked_vendored(tree: Tree, paths: Sequence[str]) -> set[str]:
+    """Read from the tree itself, since git would ask the checkout."""
+    marked: set[str] = set()
+    for line in tree.text(".gitattributes").splitlines():
+        glob, *attributes = line.split() or [""]
+        if not glob.startswith("#") and {"linguist-vendored", "linguist-vendored=true"} & set(attributes):
+            marked.update(path for path in paths if "/" in path and not glob.startswith("*") and applies((glob,), path))
+    return marked
+
+
+def _paths(tree: Tree) -> list[str]:
+    at_root = tree.names("")  # Agents load these even where git ignores them.
+    if tree.commit == "HEAD":
+        return list(dict.fromkeys([*at_root, *tree.repo.files(*_PATHSPECS)]))
+    listed = _Snapshot(tree.repo, tree.commit).paths
+    return list(dict.fromkeys([*at_root, *(path for path in listed if path.endswith((".md", ".mdc", "rules")))]))
+
+
+def _settled_tree(tree: Tree) -> "_Snapshot | None":
+    """The default branch, or the commit in question if that branch has passed through it."""
+    repo = tree.repo
+    default = default_commit(repo)
+    if isinstance(tree, WorkingTree) or tree.commit == "HEAD":
+        return _Snapshot(repo, default) if default else None
+    if default:
+        return _Snapshot(repo, tree.commit if repo.is_ancestor(tree.commit, default) else default)
+    # CI fetches a pull request's base as a bare commit. The checkout's own commit vouches for nothing.
+    return None if tree.commit == repo.commit("HEAD") else _Snapshot(repo, tree.commit)
+
+
+def default_commit(repo: Repository) -> str | None:
+    """As last fetched. A local branch stands in only where no remote has shown one."""
+    listed = repo.run("for-each-ref", "--format=%(refname) %(objectname)", "refs/remotes", "refs/heads")
+    tips = dict(line.split(" ") for line in listed.split("\n") if line)
+    remotes = sorted({ref.split("/")[2] for ref in tips if ref.startswith("refs/remotes/")})
+    remotes.sort(key=lambda remote: (remote != "upstream", remote != "origin"))
+    candidates = [f"refs/remotes/{remote}/{name}" for remote in remotes for name in ("HEAD", *_USUAL_NAMES)]
+    candidates += [f"refs/heads/{name}" for name in _USUAL_NAMES]
+    if len(tips) == 1 and not remotes:
+        candidates += tips
+    return next((tips[ref] for ref in candidates if ref in tips), None)
+
+
+class _Snapshot(Tree):
+    """A commit, for listing all of it and reading a few files. `CommitTree` takes too long to start for `recall`."""
+
+    def __init__(self, repo: Repository, commit: str) -> None:
+        self.repo, self.commit = repo, commit
+        rows = (row.partition("\t") for row in repo.run_once("ls-tree", "-rz", commit).split("\0"))
+        self._entries = {path: entry for entry, _, path in rows if " blob " in entry}
+        self.paths = list(self._entries)
+
+    def content(self, real_path: str) -> bytes | None:
+        entry = self._entries.get(real_path)
+        return self.repo.output("cat-file", "blob", entry.split()[2]) if entry else None
+
+    def link(self, path: str) -> str | None:
+        return os.fsdecode(self.content(path) or b"") if self._entries.get(path, "").startswith(LINK) else None
+
+    def names(self, folder: str) -> list[str]:
+        start = f"{folder}/" if folder else ""
+        return sorted({path.removeprefix(start).partition("/")[0] for path in self.paths if path.startswith(start)})
+
+    def holding(self, text: str) -> list[str]:
+        return self._grep(text, self.commit)
