@@ -43,6 +43,12 @@ def tools_missing(tree: Tree, path: str) -> list[str]:
     return missing
 
 
+def tools_loading(tree: Tree, path: str) -> list[str]:
+    """Every known tool that would load this file, in use here or not."""
+    names = {path, *(name for name in _neighbours(path) if _same_file(tree, name, path))}
+    return [tool.name for tool in _TOOLS if any(tool.loads(tree, name) for name in names)]
+
+
 def _tools_in_use(tree: Tree) -> list[Tool]:
     tools = []
     for tool in _TOOLS:
