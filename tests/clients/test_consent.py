@@ -115,3 +115,14 @@ def test_a_bridge_started_by_an_agent_neither_asks_nor_answers(bridge, store, ke
     assert "agent's shell" in bridge("consent_ask", proposal_id=key)["error"]
     assert "agent's shell" in reply(bridge, card, "Accept")["error"]
     assert store.proposals.require(key).status == "pending"
+
+
+def test_a_list_brings_its_cards_in_turn_whatever_detour_one_takes(bridge, store, key):
+    other = records.proposal("Use tabs.")
+    store.proposals.put(other)
+    card = bridge("consent_ask", proposal_id=[key, other.key])
+    card = reply(bridge, reply(bridge, card, "Retarget"), "Make a patch file")
+    second = reply(bridge, card, "Reject: too vague")
+    assert store.proposals.require(key).rejected_because == "too vague"
+    assert "Use tabs." in shown(second)
+    assert reply(bridge, second, "Defer")["prompt"] is None

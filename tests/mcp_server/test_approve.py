@@ -112,3 +112,34 @@ async def test_an_answer_sent_before_any_card_or_sent_twice_does_not_count(clone
         replayed = await call(input_responses=reply("accept"), request_state=state)
     assert replayed.structured_content["outcome"] == "expired"
     assert store.proposals.require(pending).status == "deferred"
+
+
+def several(store, count):
+    made = [records.proposal(f"Keep convention number {number}.") for number in range(count)]
+    store.proposals.put_many(made)
+    return [each.key for each in made]
+
+
+async def test_each_of_a_list_needs_its_own_answer_and_a_dismissal_ends_it(connect, store):
+    names = several(store, 4)
+    person = Person({"decision": "accept"}, {"decision": "reject"}, ElicitResult(action="cancel"))
+    results = (await call_approve(connect(elicitation_callback=person), names))["results"]
+    assert [each["outcome"] for each in results] == ["integrated", "rejected", "needs_human", "needs_human"]
+    assert results[3]["command"] == f"review-memory review {names[2]} {names[3]}"
+    assert [store.proposals.require(name).status for name in names] == ["integrated", "rejected", "pending", "pending"]
+
+
+async def test_a_list_longer_than_the_clients_rounds_still_reports_what_was_decided(clone, store):
+    client = Client(build_server(clone.root), elicitation_callback=Person(*[{"decision": "defer"}] * 10))
+    results = (await call_approve(client, several(store, 11)))["results"]
+    assert [each["outcome"] for each in results] == ["deferred"] * 10 + ["needs_human"]
+
+
+async def test_a_chosen_retarget_and_the_import_that_follows_each_get_a_card(connect, clone, pending):
+    clone.commit({"CLAUDE.md": "# Claude\n"})
+    retarget = ({"decision": "retarget"}, {"choice": "Write it to the working tree"})
+    person = Person(*retarget, {"decision": "accept"}, {"decision": "accept"})
+    result = await call_approve(connect(elicitation_callback=person), pending)
+    assert (result["proposal_id"], len(result["results"])) == (pending, 2)
+    assert next(iter(person.forms[1].requested_schema["properties"])) == "text"
+    assert clone.read("CLAUDE.md").startswith("@AGENTS.md\n")

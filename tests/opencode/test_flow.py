@@ -49,7 +49,7 @@ class Person:
     def writes(self, words, on_seeing):
         self.screen.wait_for(on_seeing)
         if self.generation == 1:
-            self.screen.press("2")
+            self.screen.press(re.search(r"Press (\d) and", self.screen.text())[1])
             eventually(lambda: self.screen.text().count("Type your own answer") == 2, self.screen.text)  # Its box.
         self.screen.type(words)
         self.screen.press("Enter")

@@ -127,7 +127,8 @@ def reconsider(store: Store, proposal_id: str) -> None:
 
 def preview(store: Store, proposal: Proposal) -> Card:
     """What its card would say. Nothing can answer this one, and it uses no network."""
-    return card_for(proposal, _plan_or_problem(store, proposal))
+    current = looked_at_again(store, proposal)
+    return card_for(current, _plan_or_problem(store, current))
 
 
 def turn_down(store: Store, listed: Sequence[Proposal], decision: Literal["reject", "defer"], reason: str = "") -> None:

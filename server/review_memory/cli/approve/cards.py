@@ -5,7 +5,7 @@ from contextlib import suppress
 from review_memory.approve.decide import Decision, Outcome, Question
 from review_memory.approve.dialogue import CardPrompt, DetailsPrompt, begin, reply
 from review_memory.approve.retarget import RETARGET_HELP, TO_WORKING_TREE
-from review_memory.cli.approve.screens import Screen
+from review_memory.cli.approve.screens import Screen, tell
 from review_memory.cli.output import console, say
 from review_memory.core.store.store import Store
 
@@ -59,16 +59,16 @@ class Cards:
             return
         card = begin(self._store, name, "terminal")
         while True:
-            Screen(console()).brief_card(card.question.layout, position)
+            Screen().brief_card(card.question.layout, position)
             step = self._hear(card, position)
             if step is None:
                 say(f"Skipped {name}.\n", "dim")
                 return
             if isinstance(step, CardPrompt):
-                say(f"{step.news}\n", "yellow")
+                tell(step.news, "yellow")
                 card = step
                 continue
-            say(f"{step.message}\n", "green" if step.outcome == "integrated" else "yellow")
+            tell(step.message, "green" if step.outcome == "integrated" else "yellow")
             if step.outcome != "expired":
                 break
             card = begin(self._store, name, "terminal")
@@ -88,12 +88,12 @@ class Cards:
             if line.lower() in ("s", "skip"):
                 return None
             if line.lower() in ("m", "more"):
-                Screen(console()).whole_card(question.layout, position)
+                Screen().whole_card(question.layout, position)
                 continue
             step = self._answer(card, line)
             if step is not None:
                 return step
-            Screen(console()).brief_card(question.layout, position)
+            Screen().brief_card(question.layout, position)
 
     def _answer(self, card: CardPrompt, line: str) -> CardPrompt | Outcome | None:
         to_working_tree = line.lower() == "w" and _can_go_to_working_tree(card.question)

@@ -11,8 +11,8 @@ from review_memory.approve.consent import require_person
 from review_memory.approve.decide import preview, reconsider, require_open, turn_down
 from review_memory.approve.listing import PAGE, count_proposals
 from review_memory.cli.approve.cards import Cards, Keyboard, Quit, decision_named
-from review_memory.cli.approve.screens import Entry, Screen
-from review_memory.cli.output import console, open_store, say
+from review_memory.cli.approve.screens import Entry, Screen, tell
+from review_memory.cli.output import open_store, say
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.store.store import Store
 from review_memory.rules.waiting import waiting_branches
@@ -42,7 +42,7 @@ def command(ids: tuple[str, ...]) -> None:
             step = "proposals --status deferred` lists those put off" if deferred else "status` says what to do next"
             say(f"No proposal is pending. `review-memory {step}.")
         for waiting in waiting_branches(store):
-            say(str(waiting), "bold")
+            tell(str(waiting), "bold")
 
 
 def _opened(store: Store, ids: Sequence[str]) -> list[str]:
@@ -54,7 +54,8 @@ def _opened(store: Store, ids: Sequence[str]) -> list[str]:
     for name in rejected:
         reason = store.proposals.require(name).rejected_because
         reconsider(store, name)
-        say(f"Reopened {name}, which was rejected{f' ({reason})' if reason else ''}. It is pending again.", "yellow")
+        why = f" ({reason})" if reason else ""
+        tell(f"Reopened {name}, which was rejected{why}. It is pending again.", "yellow")
     return list(ids)
 
 
@@ -77,9 +78,9 @@ class _Overview:
         entries = self._entries(pending)
         scripted = _has_typed_ahead()
         while pending:
-            shown = Screen(console()).overview(entries, len(pending))
-            more = "  [n]ext ten" if len(pending) > len(shown) else ""
-            say("Enter opens each card, 3 5 only those.  r 2 4-6: why  rejects.  d 7-9  defers.", "dim")
+            shown = Screen().overview(entries, len(pending))
+            more = "  [n]ext page" if len(pending) > len(shown) else ""
+            say("Open: Enter for all, or 3 5.   Defer: d 7-9.   Reject: r 2 4, or r 2: REASON", "dim")
             line = self._keyboard.read(f"Choose{more}  [q]uit: ")
             if scripted and decision_named(line):  # A card's key, from a script that expects the cards in turn.
                 self._keyboard.put_back(line)
@@ -89,7 +90,7 @@ class _Overview:
             try:
                 self._obey(line, shown)
             except ReviewMemoryError as problem:
-                say(f"{problem}\n", "yellow")
+                tell(str(problem), "yellow")
             pending = self._pending()
             entries = self._entries(pending)
         say("That was the last of them.")
@@ -120,7 +121,7 @@ class _Overview:
             turn_down(self._store, [entry.proposal for entry in picked], decision, reason)
             done = "Rejected" if decision == "reject" else "Deferred"
             names = " ".join(entry.proposal.key for entry in picked)
-            say(f"{done} {len(picked)}. To undo: review-memory review {names}\n", "yellow")
+            tell(f"{done} {len(picked)}. To undo: `review-memory review {names}`", "yellow")
         else:
             self._open(_picked(rest if decision else line, shown))  # An accept always has its own card.
 

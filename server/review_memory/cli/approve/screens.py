@@ -1,14 +1,14 @@
 """The card and the overview as lines that fit a terminal."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
 from review_memory.approve.card import Card, Quote, Row, Tone, diff_lines, visible
-from review_memory.cli.output import plain
+from review_memory.cli.output import console, plain, say
 from review_memory.core.records.proposal import Proposal, support
 from review_memory.core.text import counted, one_line
 
@@ -36,10 +36,10 @@ class Entry:
 
 
 class Screen:
-    def __init__(self, console: Console) -> None:
-        self._console = console
-        self._width = max(40, min(console.width, _WIDEST)) - 1
-        self._room = console.height - _AROUND
+    def __init__(self) -> None:
+        self._console = console()
+        self._width = max(40, min(self._console.width, _WIDEST)) - 1
+        self._room = self._console.height - _AROUND
 
     def whole_card(self, card: Card, position: str) -> None:
         self._print([*self._title(card.title, position), *map(_styled, card.lines(self._width))])
@@ -47,7 +47,7 @@ class Screen:
     def brief_card(self, card: Card, position: str) -> None:
         """The rule, its warnings and the delivery, with as much of the argument as there is room for."""
         title = self._title(card.title, position)
-        beside = list(map(_styled, diff_lines(card.beside_rule, self._width)))
+        beside = self._beside(card)
         rule = self._rows(Row("Rule", card.rule, "rule"), *card.facts)
         consequences = self._rows(*card.warnings, Row("Delivery", card.delivery))
         private = []
@@ -60,9 +60,19 @@ class Screen:
             return
         self._print([*title, *rule, *beside, *self._argument(card, room), *private, *consequences])
 
+    def _beside(self, card: Card) -> list[Text]:
+        if card.beside_rule == card.diff:  # An edit, where every line counts as it is.
+            return list(map(_styled, diff_lines(card.diff, self._width)))
+        lines = []
+        for mark, heading, style in (("-", "Removes", "red"), ("+", "Also adds", "green")):
+            changed = [line[1:] for line in card.beside_rule.split("\n") if line.startswith(mark)]
+            for place, line in enumerate(changed):
+                lines += self._wrapped("" if place else heading, _text(line, style))
+        return lines
+
     def _argument(self, card: Card, room: int) -> list[Text]:
         evidence = self._rows(Row("Evidence", card.evidence))[:room]
-        why = self._wrapped("Why", _text(card.rationale), most=room - len(evidence))
+        why = self._wrapped("Why", _text(card.rationale), most=(room - len(evidence) + 1) // 2)
         lines = why + evidence
         quotes = [quote for quote in card.quotes if not quote.private]
         for place, quote in enumerate(quotes):
@@ -147,6 +157,17 @@ class Screen:
 
     def _print(self, lines: Sequence[Text]) -> None:
         self._console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def tell(message: str, style: str) -> None:
+    """Lines break between words, and never within a command, which the person may want to copy."""
+    screen, line = console(), ""
+    for word in re.findall(r"(?:`[^`]*`|\S)+", message):
+        if line and len(line) + len(word) >= screen.width - 1:
+            say(line, style)
+            line = ""
+        line = f"{line} {word}".lstrip()
+    say(f"{line}\n", style)
 
 
 def _text(words: str, style: str = "") -> Text:
