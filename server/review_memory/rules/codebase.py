@@ -52,6 +52,10 @@ class Fact(Frozen):
         return self.existed and not self.files
 
 
+def is_vendored(path: str) -> bool:
+    return bool(_NOT_OURS.search(path))
+
+
 class Codebase:
     """A commit, or else the working tree. `seconds` bounds each search of it, and each look into its history."""
 
@@ -95,6 +99,11 @@ class Codebase:
     def lines(self, names: Collection[str]) -> Lines | None:
         """A name that ends in "(" is found only where it is called."""
         return self._lines(names, self.commit, self._seconds)
+
+    def commits_changing(self, paths: Sequence[str]) -> list[str]:
+        """The newest first."""
+        walk = ("rev-list", "--first-parent", "-100", self.commit or "HEAD", "--")
+        return (self._git(*walk, *(f":(literal){path}" for path in paths), seconds=self._seconds) or "").split()
 
     def _lines(self, names: Collection[str], commit: str | None, seconds: float) -> Lines | None:
         places: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)

@@ -1,0 +1,228 @@
+"""What needs attention among a repository's rules, most urgent first. It takes no model and no collected review.
+
+A false flag costs the trust in all the others, so each test here errs towards silence.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Literal, get_args
+
+from review_memory.core.sameness import Words, compare, wording
+from review_memory.core.store.store import Store
+from review_memory.core.text import counted, digest, estimate_tokens
+from review_memory.core.tree import WorkingTree
+from review_memory.rules.ageing import Flag
+from review_memory.rules.codebase import Codebase, Fact
+from review_memory.rules.files.generated import generator_of
+from review_memory.rules.files.kinds import kind_of
+from review_memory.rules.files.markdown import Document
+from review_memory.rules.inventory import RuleFile, inventory
+from review_memory.rules.mentions import may_be_path
+from review_memory.rules.sections import Passage, Section, folder_sections, passages
+from review_memory.rules.today import doubts, gone_words, needed_names
+from review_memory.rules.view import RuleView
+
+Kind = Literal["still_asked", "contradicted", "gone", "unread", "aged", "twice", "one_folder"]
+
+_SECONDS = 1.0
+_STILL_ASKED = 2  # Occasions.
+_LEAST_WORDS = 5  # A shorter sentence takes its meaning from where it stands.
+_VERSIONS_SEARCHED = 3
+_GENERAL = ("agents", "claude", "gemini")
+_AGED: dict[str, Kind] = {"citation": "gone", "scope": "gone", "contradicted": "contradicted"}
+
+
+@dataclass(frozen=True)
+class Concern:
+    kind: Kind
+    path: str
+    reason: str
+    line: int = 0
+    quote: str = ""
+    weight: int = 0  # Orders those of one kind.
+    # What its fix is made from.
+    rules: tuple[RuleView, ...] = ()
+    passage: Passage | None = None
+    section: Section | None = None
+    renames: tuple[tuple[str, str | None], ...] = ()
+    other_file: str | None = None
+
+    @property
+    def id(self) -> str:
+        """It survives edits elsewhere in the file."""
+        about = self.section.title if self.section else self.quote
+        return digest(self.kind, self.path, about, self.other_file or "")[:8]
+
+    @property
+    def location(self) -> str:
+        return f"{self.path}:{self.line}" if self.line else self.path
+
+
+def _about(rule: RuleView, kind: Kind, reason: str, weight: int = 0) -> Concern:
+    return Concern(kind, rule.target, reason, rule.line.line, rule.rule_text, weight, rules=(rule,))
+
+
+class Survey:
+    def __init__(self, store: Store, active: Sequence[RuleView], written: Sequence[RuleView]) -> None:
+        self.store, self.tree = store, WorkingTree(store.repo)
+        self.active, self.written = active, written
+        self.files = inventory(store, self.tree, [*active, *written])
+        self._by_path = {file.path: file for file in self.files}
+        self._code = Codebase(store.repo, None, _SECONDS)
+        self._documents: dict[str, Document] = {}
+
+    def document(self, path: str) -> Document:
+        if path not in self._documents:
+            self._documents[path] = Document(self.tree.text(path))
+        return self._documents[path]
+
+    def is_unread(self, rule: RuleView) -> bool:
+        file = self._by_path.get(rule.target)
+        return file is not None and file.loaded in ("never", "linked")
+
+    def concerns(self, aged: Mapping[str, Sequence[Flag]]) -> list[Concern]:
+        """`aged` holds the approved rules' flags."""
+        found = [
+            *self._from_reviews(),
+            *self._from_flags(aged),
+            *self._gone(),
+            *self._against_code(),
+            *self._unread(),
+            *self._pairs(),
+            *self._for_one_folder(),
+        ]
+        found.sort(key=lambda each: (get_args(Kind).index(each.kind), -each.weight))
+        return list({each.id: each for each in found}.values())
+
+    def _from_reviews(self) -> Iterator[Concern]:
+        asked, against = defaultdict(set), defaultdict(set)
+        rules = {rule.id: rule for rule in [*self.active, *self.written]}
+        for match in self.store.matches.all():
+            if match.rule_id in rules and match.said_at > rules[match.rule_id].since:
+                occasions = against if match.contradicts else asked
+                occasions[match.rule_id].add(match.occasion)
+        for rule in rules.values():
+            if len(asked[rule.id]) >= _STILL_ASKED:
+                reason = f"Still asked for in {_occasions(asked[rule.id])}."
+                if self.is_unread(rule):
+                    reason += " No agent loads this file."
+                yield _about(rule, "still_asked", reason, len(asked[rule.id]))
+            if rule.standing == "written" and len(against[rule.id]) > max(len(asked[rule.id]), 1):
+                yield _about(rule, "contradicted", f"Reviewers asked for the opposite in {_occasions(against[rule.id])}.")
+
+    def _from_flags(self, aged: Mapping[str, Sequence[Flag]]) -> Iterator[Concern]:
+        for rule in self.active:
+            if found := aged.get(rule.id):
+                yield _about(rule, _AGED.get(found[0].kind, "aged"), " ".join(flag.reason for flag in found))
+
+    @cached_property
+    def _own_files(self) -> list[RuleFile]:
+        """A generated file is mended in its source, and a skill may speak of any project."""
+        files = [file for file in self.files if kind_of(file.path) != "skill"]
+        return [file for file in files if not generator_of(self.tree, file.path)]
+
+    def _gone(self) -> Iterator[Concern]:
+        cited = list(self._cited())
+        names = {name for _, _, its in cited for name in its}
+        facts = self._code.facts(names, self._versions()) if names else {}
+        for path, place, its in cited:
+            gone = {name: facts[name] for name in its if name in facts and facts[name].is_gone}
+            if gone:
+                yield _naming_gone(path, place, gone)
+
+    def _cited(self) -> Iterator[tuple[str, RuleView | Passage, list[str]]]:
+        """The names that each rule needs. Agents also believe a tour, so its paths count too."""
+        for file in self._own_files:
+            rules = [rule for rule in self.written if rule.target == file.path]
+            taken = set()
+            for rule in rules:
+                names = needed_names(rule.rule_text)
+                taken.update((line, name) for name in names for line in range(rule.line.line, rule.line.last_line + 1))
+                yield file.path, rule, names
+            approved = {rule.line.line for rule in self.active if rule.target == file.path}
+            for passage in passages(self.document(file.path)) if file.tools else ():
+                lines = range(passage.start + 1, passage.end + 1)
+                if approved.isdisjoint(lines):
+                    paths = filter(may_be_path, needed_names(passage.text))
+                    yield file.path, passage, [name for name in paths if taken.isdisjoint((n, name) for n in lines)]
+
+    def _versions(self) -> list[str]:
+        """A few commits that wrote these files, when their names were likeliest to be alive."""
+        commits = self._code.commits_changing([file.path for file in self._own_files[:20]])
+        step = max(len(commits) // _VERSIONS_SEARCHED, 1)
+        return commits[::-step][:_VERSIONS_SEARCHED] + commits[:1] or ["HEAD"]
+
+    def _against_code(self) -> Iterator[Concern]:
+        own = {file.path for file in self._own_files}
+        rules = [rule for rule in [*self.active, *self.written] if rule.target in own]
+        found = doubts(self._code, {(rule.rule_text, rule.scope) for rule in rules}, {})
+        for rule in rules:
+            reasons = [doubt.text for doubt in found[rule.rule_text, rule.scope] if doubt.kind == "widespread"]
+            if reasons:
+                yield _about(rule, "contradicted", " ".join(reasons), weight=-1)
+
+    def _unread(self) -> Iterator[Concern]:
+        read = {wording(rule.rule_text) for rule in [*self.active, *self.written] if not self.is_unread(rule)}
+        for file in self._own_files:
+            rules = [rule for rule in self.written if rule.target == file.path and wording(rule.rule_text) not in read]
+            if file.loaded == "never" and rules:
+                reason = f"{counted(len(rules), 'rule')} written only here, where no agent reads."
+                yield Concern("unread", file.path, reason, weight=len(rules), rules=tuple(rules))
+
+    def _pairs(self) -> Iterator[Concern]:
+        """Only the same words, or their plain negation, for the same files."""
+        own = {file.path for file in self._own_files}
+        alike: defaultdict[tuple[Words, object], list[RuleView]] = defaultdict(list)
+        for rule in [*self.active, *self.written]:
+            if rule.target in own:
+                alike[wording(rule.rule_text).key, rule.scope].append(rule)
+        repeats: defaultdict[tuple[str, str], list[tuple[RuleView, RuleView]]] = defaultdict(list)
+        for rules in alike.values():
+            rules.sort(key=lambda rule: (rule.standing != "active", kind_of(rule.target) != "agents"))
+            for first, second in combinations(rules[:5], 2):
+                relation = compare(first.rule_text, second.rule_text)
+                if relation == "opposite":
+                    yield _about(second, "contradicted", f'{first.location} says the opposite: "{first.rule_text}"')
+                elif relation == "same" and len(wording(first.rule_text).words) >= _LEAST_WORDS:
+                    repeats[first.target, second.target].append((first, second))
+        for (kept, path), pairs in repeats.items():
+            yield from self._twice(kept, path, pairs)
+
+    def _twice(self, kept: str, path: str, pairs: Sequence[tuple[RuleView, RuleView]]) -> Iterator[Concern]:
+        """A copy is needless only if no tool would lose the rule with it."""
+        first, second = self._by_path[kept], self._by_path[path]
+        if not first.tools or not second.tools or first.loaded == "on request":
+            return
+        if set(second.tools) <= set(first.tools):
+            for original, copy in pairs:
+                yield _about(copy, "twice", f"Stated twice: {original.location} says the same.")
+        elif kind_of(kept) == "agents" and kind_of(path) in ("claude", "gemini"):
+            reason = f"Stated twice: {kept} also has {len(pairs)} of its rules, and the copies can drift apart."
+            copies = tuple(copy for _, copy in pairs)
+            yield Concern("twice", path, reason, weight=len(pairs), rules=copies, other_file=kept)
+
+    def _for_one_folder(self) -> Iterator[Concern]:
+        for file in self._own_files:
+            if "/" in file.path or kind_of(file.path) not in _GENERAL:
+                continue
+            document = self.document(file.path)
+            for section in folder_sections(document, self._code.paths):
+                tokens = estimate_tokens("".join(document.lines[section.start : section.end]))
+                reason = f'"{section.title}" costs {tokens:,} tokens in every session, and is about {section.folder}.'
+                yield Concern("one_folder", file.path, reason, section.start + 1, weight=tokens, section=section)
+
+
+def _naming_gone(path: str, place: RuleView | Passage, gone: Mapping[str, Fact]) -> Concern:
+    reason = " ".join(gone_words(name, fact) for name, fact in gone.items())
+    renames = tuple((name, fact.similar) for name, fact in gone.items())
+    if isinstance(place, Passage):
+        return Concern("gone", path, reason, place.start + 1, place.text, passage=place, renames=renames)
+    return Concern("gone", path, reason, place.line.line, place.rule_text, 1, rules=(place,), renames=renames)
+
+
+def _occasions(occasions: set[str]) -> str:
+    are_pulls = all("#" in occasion for occasion in occasions)
+    return counted(len(occasions), "pull request" if are_pulls else "occasion")

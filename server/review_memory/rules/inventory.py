@@ -1,0 +1,95 @@
+"""The files that hold a repository's rules: what each costs, and which tools load it."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.harness import imported_files
+from review_memory.core.records.record import Frozen
+from review_memory.core.store.store import Store
+from review_memory.core.text import estimate_tokens
+from review_memory.core.tree import Tree
+from review_memory.rules.codebase import is_vendored
+from review_memory.rules.files.frontmatter import file_scope
+from review_memory.rules.files.generated import is_source
+from review_memory.rules.files.kinds import home_folder, kind_of
+from review_memory.rules.files.loading import tools_loading
+from review_memory.rules.view import RuleView
+from review_memory.rules.written import instruction_files
+
+# "linked": no tool loads it, but a file that one loads tells the agent of it.
+Loading = Literal["always", "for some files", "on request", "linked", "source", "never"]
+
+_ORDER: tuple[Loading, ...] = ("always", "never", "linked", "for some files", "on request", "source")
+_OLD_CURSOR_FILE = ".cursorrules"
+
+
+class RuleFile(Frozen):
+    path: str
+    rules: int
+    tokens: int
+    tools: tuple[str, ...]
+    loaded: Loading
+    linked_from: str | None = None
+
+
+def inventory(store: Store, tree: Tree, rules: Sequence[RuleView]) -> list[RuleFile]:
+    """Those that every session pays for come first. A link counts as its file."""
+    counts = Counter(_real(tree, rule.target) for rule in rules)
+    named = [path for path in instruction_files(store) if kind_of(path) != "skill" and not is_vendored(path)]
+    names = {_real(tree, path): path for path in named}
+    names |= {path: path for path in [*names, *counts] if kind_of(path) or path not in names}
+    imported = imported_files(store.repo.root, named)
+    names |= {path: path for path in sorted(imported) if path.endswith(".md") and path not in names}
+    texts = {path: tree.text(path) for path in names}
+    files = [_described(tree, path, names[path], text, counts[path]) for path, text in texts.items() if text.strip()]
+    loaded = {file.path: texts[file.path] for file in files if file.tools}
+    files = [_with_link(file, loaded) if file.loaded == "never" else file for file in files]
+    return sorted(files, key=lambda file: (_ORDER.index(file.loaded), -file.tokens, file.path))
+
+
+def _real(tree: Tree, path: str) -> str:
+    try:
+        return tree.resolve(path)
+    except ReviewMemoryError:
+        return path
+
+
+def _described(tree: Tree, path: str, name: str, text: str, rules: int) -> RuleFile:
+    """`name` is the one under which tools know it."""
+    tools = ["Cursor"] if name == _OLD_CURSOR_FILE else tools_loading(tree, name)
+    if "OpenCode" in tools and "OpenCode 2" not in tools:
+        tools[tools.index("OpenCode")] = "OpenCode 1"
+    known = tuple(tool for tool in tools if tool != "OpenCode 2")
+    loaded = _loading(name, text, known)
+    return RuleFile(path=path, rules=rules, tokens=estimate_tokens(text), tools=known, loaded=loaded)
+
+
+def _loading(path: str, text: str, tools: Sequence[str]) -> Loading:
+    if not tools:
+        return "source" if is_source(path) else "never"
+    if not kind_of(path):
+        return "always"  # It is imported.
+    scope = file_scope(path, text)
+    if scope is None:
+        return "on request"
+    return "always" if scope == "repository" else "for some files"
+
+
+def _with_link(file: RuleFile, loaded: dict[str, str]) -> RuleFile:
+    for path, text in loaded.items():
+        is_near = file.path.startswith(home_folder(path)) and "/" not in file.path.removeprefix(home_folder(path))
+        if file.path in text or (is_near and posixpath.basename(file.path) in text):
+            return file.model_copy(update={"loaded": "linked", "linked_from": path})
+    return file
+
+
+def session_tokens(files: Sequence[RuleFile]) -> dict[str, int]:
+    """What each tool loads before any work, the dearest first."""
+    tokens: Counter[str] = Counter()
+    for file in files:
+        if file.loaded == "always":
+            tokens.update(dict.fromkeys(file.tools, file.tokens))
+    return dict(tokens.most_common())
