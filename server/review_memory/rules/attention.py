@@ -19,9 +19,10 @@ from review_memory.rules.codebase import Codebase, Fact
 from review_memory.rules.files.generated import generator_of
 from review_memory.rules.files.kinds import kind_of
 from review_memory.rules.files.markdown import Document
+from review_memory.rules.files.passages import Passage, passages
 from review_memory.rules.inventory import RuleFile, inventory
 from review_memory.rules.mentions import may_be_path
-from review_memory.rules.sections import Passage, Section, folder_sections, passages
+from review_memory.rules.sections import Section, folder_sections
 from review_memory.rules.today import doubts, gone_words, needed_names
 from review_memory.rules.view import RuleView
 
@@ -69,7 +70,8 @@ class Survey:
     def __init__(self, store: Store, active: Sequence[RuleView], written: Sequence[RuleView]) -> None:
         self.store, self.tree = store, WorkingTree(store.repo)
         self.active, self.written = active, written
-        self.files = inventory(store, self.tree, [*active, *written])
+        self._statements = [*active, *written, *(copy for rule in written for copy in rule.copies)]
+        self.files = inventory(store, self.tree, self._statements)
         self._by_path = {file.path: file for file in self.files}
         self._code = Codebase(store.repo, None, _SECONDS)
         self._documents: dict[str, Document] = {}
@@ -80,8 +82,8 @@ class Survey:
         return self._documents[path]
 
     def is_unread(self, rule: RuleView) -> bool:
-        file = self._by_path.get(rule.target)
-        return file is not None and file.loaded in ("never", "linked")
+        files = [self._by_path.get(each.target) for each in (rule, *rule.copies)]
+        return all(file and file.loaded in ("never", "linked") for file in files)
 
     def concerns(self, aged: Mapping[str, Sequence[Flag]]) -> list[Concern]:
         """`aged` holds the approved rules' flags."""
@@ -111,7 +113,8 @@ class Survey:
                     reason += " No agent loads this file."
                 yield _about(rule, "still_asked", reason, len(asked[rule.id]))
             if rule.standing == "written" and len(against[rule.id]) > max(len(asked[rule.id]), 1):
-                yield _about(rule, "contradicted", f"Reviewers asked for the opposite in {_occasions(against[rule.id])}.")
+                reason = f"Reviewers asked for the opposite in {_occasions(against[rule.id])}."
+                yield _about(rule, "contradicted", reason)
 
     def _from_flags(self, aged: Mapping[str, Sequence[Flag]]) -> Iterator[Concern]:
         for rule in self.active:
@@ -137,17 +140,12 @@ class Survey:
         """The names that each rule needs. Agents also believe a tour, so its paths count too."""
         for file in self._own_files:
             rules = [rule for rule in self.written if rule.target == file.path]
-            taken = set()
             for rule in rules:
-                names = needed_names(rule.rule_text)
-                taken.update((line, name) for name in names for line in range(rule.line.line, rule.line.last_line + 1))
-                yield file.path, rule, names
-            approved = {rule.line.line for rule in self.active if rule.target == file.path}
+                yield file.path, rule, needed_names(rule.rule_text)
+            ruled = {rule.line.line for rule in self._statements if rule.target == file.path}
             for passage in passages(self.document(file.path)) if file.tools else ():
-                lines = range(passage.start + 1, passage.end + 1)
-                if approved.isdisjoint(lines):
-                    paths = filter(may_be_path, needed_names(passage.text))
-                    yield file.path, passage, [name for name in paths if taken.isdisjoint((n, name) for n in lines)]
+                if passage.line not in ruled:
+                    yield file.path, passage, list(filter(may_be_path, needed_names(passage.text)))
 
     def _versions(self) -> list[str]:
         """A few commits that wrote these files, when their names were likeliest to be alive."""
@@ -165,18 +163,19 @@ class Survey:
                 yield _about(rule, "contradicted", " ".join(reasons), weight=-1)
 
     def _unread(self) -> Iterator[Concern]:
-        read = {wording(rule.rule_text) for rule in [*self.active, *self.written] if not self.is_unread(rule)}
+        approved = {wording(rule.rule_text) for rule in self.active}
+        unread = [rule for rule in self.written if self.is_unread(rule) and wording(rule.rule_text) not in approved]
         for file in self._own_files:
-            rules = [rule for rule in self.written if rule.target == file.path and wording(rule.rule_text) not in read]
+            rules = [rule for rule in unread if rule.target == file.path]
             if file.loaded == "never" and rules:
-                reason = f"{counted(len(rules), 'rule')} written only here, where no agent reads."
+                reason = f"No agent loads this file, the only home of {counted(len(rules), 'rule')}."
                 yield Concern("unread", file.path, reason, weight=len(rules), rules=tuple(rules))
 
     def _pairs(self) -> Iterator[Concern]:
         """Only the same words, or their plain negation, for the same files."""
         own = {file.path for file in self._own_files}
         alike: defaultdict[tuple[Words, object], list[RuleView]] = defaultdict(list)
-        for rule in [*self.active, *self.written]:
+        for rule in self._statements:
             if rule.target in own:
                 alike[wording(rule.rule_text).key, rule.scope].append(rule)
         repeats: defaultdict[tuple[str, str], list[tuple[RuleView, RuleView]]] = defaultdict(list)
@@ -219,7 +218,7 @@ def _naming_gone(path: str, place: RuleView | Passage, gone: Mapping[str, Fact])
     reason = " ".join(gone_words(name, fact) for name, fact in gone.items())
     renames = tuple((name, fact.similar) for name, fact in gone.items())
     if isinstance(place, Passage):
-        return Concern("gone", path, reason, place.start + 1, place.text, passage=place, renames=renames)
+        return Concern("gone", path, reason, place.line, place.text, passage=place, renames=renames)
     return Concern("gone", path, reason, place.line.line, place.rule_text, 1, rules=(place,), renames=renames)
 
 

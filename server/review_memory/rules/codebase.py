@@ -52,10 +52,6 @@ class Fact(Frozen):
         return self.existed and not self.files
 
 
-def is_vendored(path: str) -> bool:
-    return bool(_NOT_OURS.search(path))
-
-
 class Codebase:
     """A commit, or else the working tree. `seconds` bounds each search of it, and each look into its history."""
 

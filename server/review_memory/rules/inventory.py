@@ -6,24 +6,31 @@ from collections.abc import Sequence
 from typing import Literal
 
 from review_memory.core.errors import ReviewMemoryError
-from review_memory.core.harness import imported_files
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
 from review_memory.core.text import estimate_tokens
 from review_memory.core.tree import Tree
-from review_memory.rules.codebase import is_vendored
 from review_memory.rules.files.frontmatter import file_scope
 from review_memory.rules.files.generated import is_source
 from review_memory.rules.files.kinds import home_folder, kind_of
 from review_memory.rules.files.loading import tools_loading
 from review_memory.rules.view import RuleView
 from review_memory.rules.written import instruction_files
+from review_memory.rules.written_files import Source, sources
 
 # "linked": no tool loads it, but a file that one loads tells the agent of it.
 Loading = Literal["always", "for some files", "on request", "linked", "source", "never"]
 
 _ORDER: tuple[Loading, ...] = ("always", "never", "linked", "for some files", "on request", "source")
-_OLD_CURSOR_FILE = ".cursorrules"
+_OWN_READERS = {
+    ".cursorrules": "Cursor",
+    ".windsurf": "Windsurf",
+    ".clinerules": "Cline",
+    "QWEN.md": "Qwen Code",
+    "AGENT.md": "Amp",
+    "AGENTS.override.md": "Codex",
+    ".gemini/styleguide.md": "Gemini Code Assist",
+}
 
 
 class RuleFile(Frozen):
@@ -38,15 +45,16 @@ class RuleFile(Frozen):
 def inventory(store: Store, tree: Tree, rules: Sequence[RuleView]) -> list[RuleFile]:
     """Those that every session pays for come first. A link counts as its file."""
     counts = Counter(_real(tree, rule.target) for rule in rules)
-    named = [path for path in instruction_files(store) if kind_of(path) != "skill" and not is_vendored(path)]
-    names = {_real(tree, path): path for path in named}
-    names |= {path: path for path in [*names, *counts] if kind_of(path) or path not in names}
-    imported = imported_files(store.repo.root, named)
-    names |= {path: path for path in sorted(imported) if path.endswith(".md") and path not in names}
-    texts = {path: tree.text(path) for path in names}
-    files = [_described(tree, path, names[path], text, counts[path]) for path, text in texts.items() if text.strip()]
-    loaded = {file.path: texts[file.path] for file in files if file.tools}
-    files = [_with_link(file, loaded) if file.loaded == "never" else file for file in files]
+    found = {source.path: source for source in sources(tree, store.config)}
+    for path in counts.keys() - found.keys():
+        found[path] = Source(path, tree.text(path), "repository", guarded=True)
+    links = {_real(tree, name): name for name in instruction_files(store)}
+    files = []
+    for path, source in found.items():
+        name = path if kind_of(path) else links.get(path, path)
+        files.append(_described(tree, source, name, counts[path]))
+    loaded = {file.path: found[file.path].text for file in files if file.tools}
+    files = [_with_link(file, loaded) if not file.tools and file.loaded != "source" else file for file in files]
     return sorted(files, key=lambda file: (_ORDER.index(file.loaded), -file.tokens, file.path))
 
 
@@ -57,22 +65,20 @@ def _real(tree: Tree, path: str) -> str:
         return path
 
 
-def _described(tree: Tree, path: str, name: str, text: str, rules: int) -> RuleFile:
+def _described(tree: Tree, source: Source, name: str, rules: int) -> RuleFile:
     """`name` is the one under which tools know it."""
-    tools = ["Cursor"] if name == _OLD_CURSOR_FILE else tools_loading(tree, name)
+    tools = tools_loading(tree, name) or [tool for sign, tool in _OWN_READERS.items() if f"/{sign}" in f"/{name}"]
     if "OpenCode" in tools and "OpenCode 2" not in tools:
         tools[tools.index("OpenCode")] = "OpenCode 1"
     known = tuple(tool for tool in tools if tool != "OpenCode 2")
-    loaded = _loading(name, text, known)
-    return RuleFile(path=path, rules=rules, tokens=estimate_tokens(text), tools=known, loaded=loaded)
+    loaded = _loading(name, source, known)
+    return RuleFile(path=source.path, rules=rules, tokens=estimate_tokens(source.text), tools=known, loaded=loaded)
 
 
-def _loading(path: str, text: str, tools: Sequence[str]) -> Loading:
+def _loading(path: str, source: Source, tools: Sequence[str]) -> Loading:
     if not tools:
         return "source" if is_source(path) else "never"
-    if not kind_of(path):
-        return "always"  # It is imported.
-    scope = file_scope(path, text)
+    scope = file_scope(path, source.text) if kind_of(path) else source.scope
     if scope is None:
         return "on request"
     return "always" if scope == "repository" else "for some files"

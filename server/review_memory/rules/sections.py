@@ -1,4 +1,4 @@
-"""An instruction file's paragraphs and sections, and the sections that are about one folder."""
+"""The sections of an instruction file that are about one folder."""
 
 import posixpath
 import re
@@ -20,27 +20,11 @@ _FOR_EVERY_CHANGE = re.compile(r"(^|/)(\.[^/]+|tests?|specs?|__tests__|scripts?|
 _RELATIVE_LINK = re.compile(r"(?<=\]\()(?![a-z]+:|[#/])[^)\s]+(?=\))")
 
 
-class Passage(NamedTuple):
-    """A paragraph, a list item's own words, or a table row. `start` and `end` index the document's lines."""
-
-    text: str
-    start: int
-    end: int
-
-
 class Section(NamedTuple):
     title: str
     start: int
     end: int
     folder: str = ""  # With a final slash.
-
-
-def passages(document: Document) -> Iterator[Passage]:
-    for opening, token in pairwise(document.blocks):
-        if opening.type == "paragraph_open" and token.map:
-            yield Passage(one_line(token.content), *token.map)
-        elif opening.type == "tr_open" and opening.map:
-            yield Passage(one_line(document.lines[opening.map[0]]), *opening.map)
 
 
 def folder_sections(document: Document, paths: Sequence[str]) -> Iterator[Section]:
