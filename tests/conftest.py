@@ -20,6 +20,7 @@ providers._get_local_constants = lambda: providers._local_constants
 FOREIGN = (
     *("GIT_", "GH_", "GITHUB_", "GITLAB_", "GLAB_", "CI_", "OPENAI_", "ANTHROPIC_", "XDG_", "REVIEW_MEMORY_"),
     *("OPENCODE", "CLAUDE", "CODEX", "CURSOR", "GEMINI", "AGENT", "AI_AGENT", "VISUAL", "EDITOR", "FORCE_COLOR"),
+    *("OLLAMA_", "AZURE_", "OPENROUTER_"),
 )
 CORPUS = os.environ.get("REVIEW_MEMORY_CORPUS")
 # The secret scanner takes seconds to compile its rules, so every test shares the real cache folder.

@@ -66,6 +66,7 @@ def test_kinds_of_token_are_counted_apart(store, model):
         "output_tokens": 2 + written,
         "reasoning_tokens": 70,
         "retry_tokens": second + written + 70,
+        "cost_usd": None,
     }
 
 

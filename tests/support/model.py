@@ -227,6 +227,7 @@ def _completion(request, reply):
     return {
         "id": "scripted",
         "object": "chat.completion",
+        "provider": "scripted",  # OpenRouter names one.
         "created": 1,
         "model": request.body["model"],
         "choices": [{"index": 0, "message": message, "finish_reason": finish}],

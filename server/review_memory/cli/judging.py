@@ -34,6 +34,8 @@ def show_judged(result: Judged, form: Form) -> None:
         say(f"{form.name}: nothing is waiting.")
     if result.usage.calls:
         say(f"  {describe_usage(result.usage)}")
+    for warning in result.warnings:
+        say(f"  {warning}", "yellow")
     for refused in result.refused[:3]:
         say(f"  refused {refused.item}: {refused.reason}", "yellow")
     if result.parked:
@@ -47,7 +49,7 @@ def describe_usage(usage: Usage) -> str:
     kinds = {"in": usage.input_tokens, "cached": usage.cached_tokens}
     kinds |= {"out": usage.output_tokens, "reasoning": usage.reasoning_tokens}
     tokens = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items() if number) or "none"
-    text = f"{counted(usage.calls, 'call')}; tokens: {tokens}."
+    text = f"{counted(usage.calls, 'call')}; tokens: {tokens}{_money(usage.cost_usd)}."
     if usage.retries:
         text += f" Asking again took {counted(usage.retries, 'call')} and {usage.retry_tokens:,} of the tokens."
     return text
@@ -57,8 +59,15 @@ def describe_estimate(expected: Estimate, form: Form) -> str:
     reused = f" {expected.cached:,} more would come from the cache." if expected.cached else ""
     return (
         f"To {form.name} {counted(expected.tasks, form.noun)} takes about {counted(expected.calls, 'call')}, "
-        f"{expected.input_tokens:,} tokens in and {expected.output_tokens:,} out.{reused}"
+        f"{expected.input_tokens:,} tokens in and {expected.output_tokens:,} out{_money(expected.cost_usd)}.{reused}"
     )
+
+
+def _money(dollars: float | None) -> str:
+    if dollars is None:
+        return ""
+    amount = "under $0.01" if dollars < 0.01 else f"about ${dollars:,.2f}"
+    return f" ({amount} at list prices)"
 
 
 def _count(name: str, number: int) -> str:

@@ -1,124 +1,141 @@
-"""Anthropic, OpenAI and OpenAI-compatible servers. Only this file imports pydantic-ai, which is slow to load."""
+"""Asking a model's API through pydantic-ai, which is slow to load, and learning from refusals what it takes."""
 
-import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from json import JSONDecodeError
 
 from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelRequest, ModelResponse
 from pydantic_ai.models import Model as Client
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.network import NO_ANSWER, PROXY_WANTS_PASSWORD, Route, is_untrusted
-from review_memory.engines.choice import Engine
-from review_memory.engines.model import CALL_SECONDS, Busy, Choked, Model, Rejected, Reply, TooLarge, http_failure
+from review_memory.core.text import one_line, shorten
+from review_memory.engines.choice import Engine, api_key
+from review_memory.engines.model import (
+    CALL_SECONDS,
+    FOREIGN_REPLY,
+    Busy,
+    Choked,
+    Limits,
+    Model,
+    Rejected,
+    Reply,
+    TooLarge,
+    http_failure,
+)
+from review_memory.engines.prices import list_price
+from review_memory.engines.providers import open_clients
 from review_memory.engines.results import Usage
+from review_memory.engines.stage import Form, Json
+from review_memory.engines.structured import enforceable_schema
 
-_URLS = {
-    "anthropic": "https://api.anthropic.com",
-    "openai": "https://api.openai.com/v1",
-    "ollama": "http://localhost:11434/v1",
-}
 _LIMIT_FIELD = re.compile(r"max_(?:completion_)?tokens")
 _ABOUT_ITS_VALUE = re.compile(r"too (?:large|long|high)|context|exceed|at (?:most|least)| than |range", re.I)
-_FOREIGN = "its reply is not in this API's format, so check the base URL"
-_NO_KEY = "no-key"  # The SDKs insist on one, and a local server ignores it.
-# The library strips thinking tags, even one that never closes, and the draft behind it would pass for the answer.
-# With tags that no model writes, the reply stays whole for `read_answers`.
-_UNUSED_THINKING_TAGS = ("<review-memory:unused>", "</review-memory:unused>")
+_EFFORT_FIELD = re.compile(r"effort|thinking|reasoning", re.I)
+_SCHEMA_FIELD = re.compile(r"response.?format|output_(?:config|format)|schema|grammar|structured|json mode", re.I)
 
 
 @asynccontextmanager
-async def connect_api(engine: Engine) -> AsyncIterator[Model]:
-    """The SDKs' own retries are off: the packet loop retries, and counts every call."""
-    provider, _, model = engine.name.partition(":")
-    key = _key(provider, engine)
-    url = engine.base_url or _URLS[provider]
-    route = Route.to(url)
-    connect = _anthropic_clients if provider == "anthropic" else _openai_clients
-    async with connect(model, key, url, route) as clients:
-        yield _Api(clients, engine.name, key, route)
+async def connect_api(engine: Engine, form: Form | None = None) -> AsyncIterator[Model]:
+    """`form` says what shape the answers have, and how much thought they need."""
+    async with open_clients(engine) as (clients, route):
+        profile = clients[0].profile
+        # Asking for low effort would switch reasoning on in a model that otherwise does without.
+        reasons = bool(profile.get("thinking_enabled_by_default") or profile.get("thinking_always_enabled"))
+        dialect = _Dialect(tuple(clients), low_effort=reasons and form is not None and form.low_effort)
+        if form and profile.get("supports_json_schema_output"):
+            dialect = replace(dialect, schema=enforceable_schema(form))
+        yield _Api(engine, route, dialect, Limits(window=engine.window, reasons=reasons))
 
 
-@asynccontextmanager
-async def _anthropic_clients(model: str, key: str, url: str, route: Route) -> AsyncIterator[list[Client]]:
-    import anthropic
-    from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
-    from pydantic_ai.providers.anthropic import AnthropicProvider
+@dataclass(frozen=True)
+class _Dialect:
+    """What a request holds besides the prompt. A host's name does not tell what it takes; a refusal does, for free."""
 
-    http = anthropic.DefaultAsyncHttpxClient(**route.client_options())
-    async with anthropic.AsyncAnthropic(api_key=key, base_url=url, max_retries=0, http_client=http) as sdk:
-        caching = AnthropicModelSettings(anthropic_cache_instructions=True)
-        yield [AnthropicModel(model, provider=AnthropicProvider(anthropic_client=sdk), settings=caching)]
+    clients: tuple[Client, ...]  # One for each name of the output limit that has not been refused.
+    low_effort: bool = False
+    schema: Json | None = None
 
+    async def send(self, request: ModelRequest, most_tokens: int) -> ModelResponse:
+        settings = ModelSettings(max_tokens=most_tokens, timeout=CALL_SECONDS)
+        if self.low_effort:
+            settings["thinking"] = "low"
+        parameters = ModelRequestParameters()
+        if self.schema:
+            answers = OutputObjectDefinition(self.schema, name="answers", strict=True)
+            parameters = ModelRequestParameters(output_mode="native", output_object=answers)
+        client = self.clients[0]
+        return await model_request(client, [request], model_settings=settings, model_request_parameters=parameters)
 
-@asynccontextmanager
-async def _openai_clients(model: str, key: str, url: str, route: Route) -> AsyncIterator[list[Client]]:
-    import openai
-    from pydantic_ai.models.openai import OpenAIChatModel
-    from pydantic_ai.profiles.openai import OpenAIModelProfile
-    from pydantic_ai.providers.openai import OpenAIProvider
-
-    http = openai.DefaultAsyncHttpxClient(**route.client_options())
-    async with openai.AsyncOpenAI(api_key=key, base_url=url, max_retries=0, http_client=http) as sdk:
-        # Compatible servers may ignore the newer name of the output limit, which would lift the token cap.
-        official = sdk.base_url.host.endswith((".openai.com", ".azure.com"))
-        clients: list[Client] = []
-        for newer_name in (official, not official):
-            profile = OpenAIModelProfile(
-                openai_chat_supports_max_completion_tokens=newer_name, thinking_tags=_UNUSED_THINKING_TAGS
-            )
-            clients.append(OpenAIChatModel(model, provider=OpenAIProvider(openai_client=sdk), profile=profile))
-        yield clients
-
-
-def _key(provider: str, engine: Engine) -> str:
-    variable = f"{provider.upper()}_API_KEY"
-    key = os.environ.get(variable, "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise ReviewMemoryError(f"{variable} holds characters that no key has. Set it again.")
-    if key or engine.base_url or provider == "ollama":
-        return key or _NO_KEY
-    raise ReviewMemoryError(f"{engine.name} needs a key. Set {variable}, or use --engine opencode or offline.")
+    def without_refused(self, error: Exception) -> "_Dialect | None":
+        """The dialect to try next, if the error names a field rather than faulting the packet."""
+        refused = isinstance(error, exceptions.ModelHTTPError) and error.status_code in (400, 422, 500, 501)
+        if not refused and not isinstance(error, exceptions.UserError):
+            return None
+        said = str(getattr(error, "body", None) or getattr(error, "message", ""))
+        if len(self.clients) > 1 and _LIMIT_FIELD.search(said) and not _ABOUT_ITS_VALUE.search(said):
+            return replace(self, clients=self.clients[1:])
+        if self.low_effort and _EFFORT_FIELD.search(said):
+            return replace(self, low_effort=False)
+        if self.schema and _SCHEMA_FIELD.search(said):
+            return replace(self, schema=None)
+        return None
 
 
 @dataclass
 class _Api:
-    clients: list[Client]  # One for each name that the output limit may have, the likelier first.
-    name: str
-    key: str
+    engine: Engine
     route: Route
+    dialect: _Dialect
+    limits: Limits
+    answered: bool = False  # Once it has, a refusal that names nothing is about the packet.
 
     async def ask(self, instructions: str, question: str, most_tokens: int) -> Reply:
         request = ModelRequest.user_text_prompt(question, instructions=instructions)
-        settings = ModelSettings(max_tokens=most_tokens, timeout=CALL_SECONDS)
         try:
-            response = await self._send(request, settings)
+            response = await self._send(request, most_tokens)
         except NO_ANSWER as error:
             raise self._no_answer(error) from None
         except (exceptions.ModelInvalidResponseError, TypeError, AttributeError):  # The SDKs trust any JSON's shape.
-            raise Busy(_FOREIGN) from None
+            raise Busy(FOREIGN_REPLY) from None
         except (exceptions.AgentRunError, exceptions.UserError) as error:
             raise self._failure(error) from None
+        except Exception as error:  # noqa: BLE001 - a cloud's SDK looks for its sign-in only now, with its own errors
+            cause = shorten(one_line(self._cause(error)), 200)
+            raise ReviewMemoryError(f"{self.engine.name} failed ({cause}). Check its sign-in and settings.") from None
         text = response.text or "".join(call.args_as_json_str() for call in response.tool_calls)
-        return Reply(text, _usage(response), cut_short=response.finish_reason == "length")
+        usage = _usage(response)
+        usage += Usage(cost_usd=list_price(self.engine, usage))
+        return Reply(text, usage, cut_short=response.finish_reason == "length")
 
-    async def _send(self, request: ModelRequest, settings: ModelSettings) -> ModelResponse:
-        """A host's name does not tell which name of the limit a gateway's model takes. Its refusal does, for free."""
-        first, *others = self.clients
-        try:
-            return await model_request(first, [request], model_settings=settings)
-        except (exceptions.AgentRunError, exceptions.UserError) as error:
-            if not others or not _refuses_limit_field(error):
-                raise
-        response = await model_request(others[0], [request], model_settings=settings)
-        self.clients = [*others, first]
-        return response
+    async def _send(self, request: ModelRequest, most_tokens: int) -> ModelResponse:
+        dialect = self.dialect
+        while True:
+            try:
+                response = await dialect.send(request, most_tokens)
+            except (exceptions.AgentRunError, exceptions.UserError) as error:
+                plainer = dialect.without_refused(error) or self._plainest(dialect, error)
+                if plainer is None:
+                    raise
+                dialect = plainer
+            else:
+                self.dialect, self.answered = dialect, True
+                return response
+
+    def _plainest(self, dialect: _Dialect, error: Exception) -> _Dialect | None:
+        """Some gateways refuse a field that they do not know without saying which."""
+        if self.answered or not (dialect.schema or dialect.low_effort):
+            return None
+        if getattr(error, "status_code", None) in (400, 422) and type(self._failure(error)) is Rejected:
+            return _Dialect(dialect.clients)
+        return None
 
     def _no_answer(self, error: Exception) -> Exception:
         if is_untrusted(error):
@@ -128,42 +145,33 @@ class _Api:
         return Busy(self.route.no_answer(error))
 
     def _failure(self, error: Exception) -> Exception:
-        cause = _cause(error)
-        if len(self.key) > 4:
-            cause = cause.replace(self.key, "[key]")
+        name, cause = self.engine.name, self._cause(error)
         match error:
             case exceptions.ModelQuotaExceededError():
-                return ReviewMemoryError(f"{self.name} is out of credit: {cause} Finished work is saved.")
+                return ReviewMemoryError(f"{name} is out of credit: {cause} Finished work is saved.")
             case exceptions.ModelContextWindowExceededError():
                 return TooLarge(cause)
             case exceptions.ModelHTTPError() if error.status_code == PROXY_WANTS_PASSWORD:
-                return ReviewMemoryError(f"{self.name} got HTTP 407{self.route.through}. {self.route.proxy_advice}.")
+                return ReviewMemoryError(f"{name} got HTTP 407{self.route.through}. {self.route.proxy_advice}.")
             case exceptions.ModelHTTPError():
-                variable = f"{self.name.partition(':')[0].upper()}_API_KEY"
-                called = f"{self.name}{self.route.through}"
-                return http_failure(called, error.status_code, cause, f"Check {variable}.", error.retry_after)
+                hint = f"Check {self.engine.key_variable}."
+                return http_failure(f"{name}{self.route.through}", error.status_code, cause, hint, error.retry_after)
             case exceptions.ModelConnectionError():
                 return self._no_answer(error)
             case exceptions.UserError():
-                return ReviewMemoryError(f"{self.name} cannot be used: {cause}")
-        return Busy(_FOREIGN) if isinstance(error.__cause__, JSONDecodeError) else Rejected(cause)
+                return ReviewMemoryError(f"{name} cannot be used: {cause}")
+        return Busy(FOREIGN_REPLY) if isinstance(error.__cause__, JSONDecodeError) else Rejected(cause)
 
-
-def _refuses_limit_field(error: Exception) -> bool:
-    """The field itself, that is, and not its value."""
-    said = str(getattr(error, "body", ""))
-    refused = getattr(error, "status_code", None) in (400, 422)
-    return refused and bool(_LIMIT_FIELD.search(said)) and not _ABOUT_ITS_VALUE.search(said)
-
-
-def _cause(error: Exception) -> str:
-    """Servers send `{error: {message}}`, `{error}`, `{message}` or plain text."""
-    message = getattr(error, "body", None)
-    if isinstance(message, dict):
-        message = message.get("error", message)
-    if isinstance(message, dict):
-        message = message.get("message")
-    return str(message or getattr(error, "message", error))
+    def _cause(self, error: Exception) -> str:
+        """Servers send `{error: {message}}`, `{error}`, `{message}` or plain text, and some repeat the key."""
+        message = getattr(error, "body", None)
+        if isinstance(message, dict):
+            message = message.get("error", message)
+        if isinstance(message, dict):
+            message = message.get("message")
+        cause = str(message or getattr(error, "message", error))
+        key = api_key(self.engine)
+        return cause.replace(key, "[key]") if len(key) > 4 else cause
 
 
 def _usage(response: ModelResponse) -> Usage:

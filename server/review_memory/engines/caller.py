@@ -8,7 +8,7 @@ import anyio
 import stamina
 
 from review_memory.core.text import counted, estimate_tokens, one_line, shorten
-from review_memory.engines.model import Busy, Model, Rejected, Reply
+from review_memory.engines.model import Busy, Limits, Model, Rejected, Reply
 from review_memory.engines.results import Budget, Usage
 
 _ATTEMPTS = 3
@@ -27,6 +27,8 @@ class Caller:
     def __init__(self, model: Model, concurrency: int, budget: Budget) -> None:
         self.usage = Usage()
         self.halted: str | None = None
+        self.warnings: list[str] = []
+        self.limits: Limits = getattr(model, "limits", Limits())
         self._model, self._concurrency, self._budget = model, concurrency, budget
         self._slots = anyio.CapacityLimiter(concurrency)
         self._failures = 0  # In a row.

@@ -16,11 +16,11 @@ from review_memory.engines.leases import Packet, open_packet, open_packets
 from review_memory.engines.model import Busy, Choked, Connection, Rejected, Reply, TooLarge
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Budget
-from review_memory.engines.stage import Packer, Task, compact, packet_lists, system_prompt
+from review_memory.engines.room import Room, cut_prompt_to, only_reasoned
+from review_memory.engines.stage import Json, Packer, Task, compact, packet_lists, system_prompt
 
 _FRUITLESS_PACKETS = 8
-_THINKING_TOKENS = 4096
-_MOST_OUTPUT_TOKENS = 16_000  # Below every common model's own limit.
+_ENDLESS_REASONINGS = 2
 _BYTES_A_TOKEN = 2.5  # Dense code and Asian scripts take more tokens than prose, and the cap must hold for them.
 
 
@@ -46,6 +46,8 @@ class Dispatch:
         self._retried: set[str] = set()  # Their packet has had its retries, so its halves get none.
         self._size = self._form.most_tasks  # It shrinks when packets prove too large for the model.
         self._fruitless = 0  # Packets in a row that gave nothing.
+        self._endless = 0  # Those of them that had all the room there is, and only reasoned.
+        self._room = Room(caller.limits)
 
     def __enter__(self) -> Self:
         return self
@@ -57,7 +59,7 @@ class Dispatch:
         if self._caller.halted:
             return None
         with self._store.lock():
-            tasks = self._next_tasks()
+            tasks = self._within_window(self._next_tasks())
             if fitting := self._affordable(tasks):
                 return self._lease(fitting)
         if tasks and not self._in_flight:
@@ -69,7 +71,9 @@ class Dispatch:
         with self._store.lock():
             self._queue.busy.difference_update(task.id for task in tasks)
             if isinstance(outcome, Reply):
-                self._settle(tasks, outcome)
+                self._receive(job, outcome)
+            elif isinstance(outcome, TooLarge) and self._room.narrow(job.most_tokens, self._answer_tokens(tasks)):
+                pass  # It may be the output limit that was too large, so the same tasks queue again.
             elif isinstance(outcome, Choked | Rejected):  # After a limit or an outage the tasks simply queue again.
                 self._fail(tasks, outcome)
             open_packets(self._store).delete(job.packet.id)
@@ -89,8 +93,16 @@ class Dispatch:
         room = self._budget.tasks - len(self._asked)
         return repeated + fresh[:room]
 
+    def _within_window(self, tasks: Sequence[Task]) -> Sequence[Task]:
+        while len(tasks) > 1 and not self._room.fits(self._input_tokens(tasks), self._answer_tokens(tasks)):
+            tasks = tasks[:-1]
+        return tasks
+
     def _affordable(self, tasks: Sequence[Task]) -> Sequence[Task]:
         """The last call of a budget takes a smaller packet. Until then, wait for what calls in flight leave over."""
+        if tasks and self._in_flight and self._caller.limits.reasons:
+            wanted = self._input_tokens(tasks) + self._output_tokens(tasks)
+            return tasks if wanted <= self._caller.tokens_free else []
         while tasks and self._input_tokens(tasks) + 2 * self._answer_tokens(tasks) > self._caller.tokens_free:
             if self._in_flight:
                 return []
@@ -101,8 +113,7 @@ class Dispatch:
         packet = open_packet(self._store, self._form, self._queue.engine, tasks)
         ids = {task.id for task in tasks}
         input_tokens = self._input_tokens(tasks)
-        roomy = _THINKING_TOKENS + 4 * self._answer_tokens(tasks)
-        most_tokens = min(roomy, _MOST_OUTPUT_TOKENS, self._caller.tokens_free - input_tokens)
+        most_tokens = min(self._output_tokens(tasks), self._caller.tokens_free - input_tokens)
         job = Job(
             packet=packet,
             instructions=self._instructions,
@@ -127,20 +138,53 @@ class Dispatch:
     def _answer_tokens(self, tasks: Sequence[Task]) -> int:
         return (len(tasks) + 1) * self._form.answer_tokens
 
-    def _settle(self, tasks: Sequence[Task], reply: Reply) -> None:
+    def _output_tokens(self, tasks: Sequence[Task]) -> int:
+        return self._room.output_tokens(self._input_tokens(tasks), self._answer_tokens(tasks))
+
+    def _receive(self, job: Job, reply: Reply) -> None:
+        tasks = job.packet.tasks
+        if read := cut_prompt_to(job.instructions, job.question, reply):
+            self._prompt_was_cut(tasks, read)
+            return
         try:
             answers = read_answers(self._form, reply.text, cut_short=reply.cut_short)
-            result = self._queue.validator.sort(tasks, answers)
         except Unreadable:
             if reply.cut_short:
-                self._fail(tasks, TooLarge("The answer was cut short."))
+                self._answer_was_cut(job, reply)
             else:
                 self._fail(tasks, Unreadable("The answer was not one JSON object that fits the schema."))
             return
+        self._settle(tasks, answers)
+
+    def _prompt_was_cut(self, tasks: Sequence[Task], read: int) -> None:
+        """The answer is dropped however good it looks, since the model did not see all that it judged."""
+        problem = f"The server read only {read:,} tokens of a longer prompt"
+        if not self._caller.warnings:
+            self._caller.warnings.append(f"{problem}, so packets were made smaller. Raise its context window.")
+        self._room.shrink_window(read)
+        self._fail(tasks, TooLarge(f"{problem}. Raise its context window."))
+
+    def _answer_was_cut(self, job: Job, reply: Reply) -> None:
+        tasks = job.packet.tasks
+        self._room.widen(job.most_tokens)
+        if not only_reasoned(reply):
+            self._fail(tasks, TooLarge("The answer was cut short."))
+            return
+        problem = f"The model reasoned for all of its {job.most_tokens:,} output tokens and gave no answer"
+        if self._output_tokens(tasks) > job.most_tokens:
+            self._count_fruitless(problem)  # The same tasks queue again, with more room.
+            return
+        self._fail(tasks, TooLarge(f"{problem}."))
+        self._endless += 1
+        if self._endless >= _ENDLESS_REASONINGS:
+            self._caller.halt(f"{problem}. Try one that reasons less, or a larger context window.")
+
+    def _settle(self, tasks: Sequence[Task], answers: Json) -> None:
+        result = self._queue.validator.sort(tasks, answers)
         self._queue.settle(tasks, result)
         self._queue.strike(result.left_out(tasks), LEFT_OUT)
         if result.accepted:
-            self._fruitless = 0
+            self._fruitless = self._endless = 0
             if len(tasks) >= self._size:
                 self._size += 1
         else:
@@ -176,7 +220,7 @@ class Dispatch:
 def fan_out(
     queue: Queue, connect: Callable[[], Connection], concurrency: int, budget: Budget, report: Callable[[], None]
 ) -> dict[str, Any]:
-    """Run until the queue or the budget ends, and return `usage` and `stopped`. An idle run connects to nothing."""
+    """Run until the queue or the budget ends, and return its part of a `Judged`. An idle run connects to nothing."""
     with queue.stage.store.lock():
         if not queue.take(Packer(queue.stage.form, 1)):
             return {}
@@ -195,7 +239,7 @@ def fan_out(
     stopped = None
     if caller.halted:
         stopped = f"{caller.halted} Finished work is saved; the same command carries on."
-    return {"usage": caller.usage, "stopped": stopped}
+    return {"usage": caller.usage, "stopped": stopped, "warnings": tuple(caller.warnings)}
 
 
 async def _send_all(dispatch: Dispatch, caller: Caller, report: Callable[[], None]) -> None:

@@ -10,6 +10,7 @@ from review_memory.core.text import one_line, shorten
 from review_memory.engines.results import Usage
 
 CALL_SECONDS = 300
+FOREIGN_REPLY = "its reply is not in this API's format, so check the base URL"
 
 _OVERFLOW = re.compile(r"context|too (?:long|large)|maximum.*tokens|max_tokens", re.IGNORECASE)
 
@@ -19,6 +20,14 @@ class Reply:
     text: str
     usage: Usage  # Tokens only. All zero when the server reports none.
     cut_short: bool = False
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a `Model` may tell of itself in an attribute `limits`."""
+
+    window: int | None = None  # Tokens of prompt and answer together.
+    reasons: bool = False  # It thinks first, and that counts against the output limit.
 
 
 class Model(Protocol):

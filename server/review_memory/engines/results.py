@@ -18,13 +18,16 @@ class Usage(Frozen):
     output_tokens: int = 0
     reasoning_tokens: int = 0
     retry_tokens: int = 0
+    cost_usd: float | None = None  # At list prices, where they are known.
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.cached_tokens + self.output_tokens + self.reasoning_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(**{name: value + getattr(other, name) for name, value in self})
+        counts = {name: value + getattr(other, name) for name, value in self if name != "cost_usd"}
+        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        return Usage(**counts, cost_usd=round(sum(costs), 6) if costs else None)
 
 
 class Budget(Frozen):
@@ -64,6 +67,7 @@ class Judged(Tally):
     engine: str
     usage: Usage = Field(default_factory=Usage)
     stopped: str | None = None  # Why it ended early; the same command carries on.
+    warnings: tuple[str, ...] = ()
 
 
 class Handout(Tally):
@@ -82,6 +86,7 @@ class Estimate(Frozen):
     calls: int
     input_tokens: int
     output_tokens: int
+    cost_usd: float | None = None  # At list prices, where they are known, and without reasoning.
 
     @property
     def tokens(self) -> int:

@@ -1,14 +1,16 @@
 """Running a stage to its end with a model or the offline engine, and saying beforehand what that would cost."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from review_memory.core.records.labeling import OFFLINE_ENGINE
-from review_memory.core.text import estimate_tokens
-from review_memory.engines.choice import OPENCODE_ENGINE, Engine
+from review_memory.core.text import estimate_tokens, one_line
+from review_memory.engines.choice import OPENCODE_ENGINE, Engine, configured_engine
 from review_memory.engines.model import Connection
+from review_memory.engines.prices import list_price
 from review_memory.engines.queue import Queue
-from review_memory.engines.results import Budget, Estimate, Judged
+from review_memory.engines.results import Budget, Estimate, Judged, Usage
 from review_memory.engines.stage import Form, Json, Packer, Stage, Task, Verdict, compact, packet_lists, system_prompt
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
@@ -39,13 +41,11 @@ def judge(stage: Stage, engine: Engine, budget: Budget | None = None, progress: 
     if engine.name == OFFLINE_ENGINE:
         _judge_offline(queue, budget, report)
     else:
-        from review_memory.engines.dispatch import fan_out
-
-        outcome = fan_out(queue, lambda: _connect(engine), engine.concurrency, budget, report)
+        outcome = _judge_by_model(queue, engine, budget, report)
     with stage.store.lock():
         result = Judged(engine=engine.name, **queue.tally(), **outcome)
     if result.accepted or result.cached or result.usage.calls:
-        record_event(stage.store, stage.form.name, **result.model_dump(exclude={"refused", "stopped"}))
+        record_event(stage.store, stage.form.name, **result.model_dump(exclude={"refused", "stopped", "warnings"}))
         refresh(stage.store)
     return result
 
@@ -71,13 +71,25 @@ def estimate(stage: Stage, engine: str, limit: int | None = None) -> Estimate:
         return Estimate(tasks=tasks, cached=reused, calls=0, input_tokens=0, output_tokens=0)
     prompts = list(_prompts(form, sample))
     scale = tasks / len(sample)
-    return Estimate(
+    expected = Estimate(
         tasks=tasks,
         cached=reused,
         calls=round(len(prompts) * scale),
         input_tokens=round(sum(map(estimate_tokens, prompts)) * scale),
         output_tokens=tasks * form.answer_tokens,
     )
+    return expected.model_copy(update={"cost_usd": _cost(expected, engine)})
+
+
+def _cost(expected: Estimate, name: str) -> float | None:
+    """Priced call by call, since some models charge more for a very long prompt."""
+    engine = configured_engine(name) if ":" in name else None
+    if engine is None or not expected.calls:
+        return None
+    calls = expected.calls
+    one_call = Usage(input_tokens=expected.input_tokens // calls, output_tokens=expected.output_tokens // calls)
+    price = list_price(engine, one_call)
+    return None if price is None else round(price * calls, 6)
 
 
 def _prompts(form: Form, tasks: Sequence[Task]) -> Iterator[str]:
@@ -87,6 +99,18 @@ def _prompts(form: Form, tasks: Sequence[Task]) -> Iterator[str]:
             packers.append(Packer(form))
             packers[-1].add(task)
     return (system_prompt(form) + compact(packet_lists(form, packer.tasks, {})) for packer in packers)
+
+
+def _judge_by_model(queue: Queue, engine: Engine, budget: Budget, report: Callable[[], None]) -> Json:
+    from review_memory.engines.dispatch import fan_out
+
+    # The libraries' warnings are for programmers, except the one that a model is being withdrawn.
+    with warnings.catch_warnings(record=True) as caught:
+        outcome = fan_out(queue, lambda: _connect(engine, queue.stage.form), engine.concurrency, budget, report)
+    notices = [one_line(str(each.message)) for each in caught if each.category.__name__ == "DeprecatedModelWarning"]
+    if notices:
+        outcome["warnings"] += (notices[0].partition(". ")[0].rstrip(".") + ".",)
+    return outcome
 
 
 def _judge_offline(queue: Queue, budget: Budget, report: Callable[[], None]) -> None:
@@ -116,11 +140,15 @@ def _offline_answers(stage: Stage, tasks: Sequence[Task]) -> Json:
     return {stage.form.nothing: nothing, stage.form.entries: entries}
 
 
-def _connect(engine: Engine) -> Connection:
+def _connect(engine: Engine, form: Form | None = None) -> Connection:
     if engine.name == OPENCODE_ENGINE:
         from review_memory.engines.opencode import connect_opencode
 
         return connect_opencode()
+    if engine.provider == "ollama":
+        from review_memory.engines.ollama import connect_ollama
+
+        return connect_ollama(engine, form)
     from review_memory.engines.api import connect_api
 
-    return connect_api(engine)
+    return connect_api(engine, form)

@@ -60,6 +60,7 @@ class Form:
     answer_tokens: int = 35  # A task's usual share of the answer, for estimates and the output limit
     cache_per_engine: bool = False  # Should another model be asked afresh?
     most_bytes: int | None = None  # For packets that must be smaller than usual
+    low_effort: bool = False  # Is a reasoning model asked to think only briefly?
 
     def gathered(self, answers: Json) -> Json:
         """A form whose answers have further lists turns them into entries here."""

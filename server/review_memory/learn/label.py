@@ -131,6 +131,7 @@ FORM = Form(
     nothing="noise",
     entries="labeled",
     reference="item",
+    low_effort=True,
     entry_schema={
         "type": "object",
         "properties": {

@@ -1,0 +1,67 @@
+"""How many tokens a call may read and write, learned from how earlier calls ended."""
+
+import re
+
+from review_memory.engines.model import Limits, Reply
+
+_THINKING_TOKENS = 4096
+_USUAL_MOST_TOKENS = 16_000  # Below every common model's own limit.
+_REASONER_TOKENS = 32_000  # OpenAI advises keeping 25,000 for reasoning.
+_CEILING_TOKENS = 64_000
+_LEAST_OUTPUT_TOKENS = 256
+_SMALLEST_WINDOW = 512  # A server that reports fewer tokens is not counting them.
+_WINDOWS = frozenset(2**power for power in range(11, 18))
+_WORD = re.compile(r"\w+")
+
+
+class Room:
+    def __init__(self, limits: Limits) -> None:
+        self.window = limits.window
+        self._thinking = _THINKING_TOKENS if limits.reasons else 0
+        self._least = _REASONER_TOKENS if limits.reasons else 0  # A smaller packet does not shorten reasoning.
+        self._ceiling = _CEILING_TOKENS
+
+    def fits(self, input_tokens: int, answer_tokens: int) -> bool:
+        if self.window is None:
+            return True
+        return input_tokens + 2 * answer_tokens + min(self._thinking, self.window // 4) <= self.window
+
+    def output_tokens(self, input_tokens: int, answer_tokens: int) -> int:
+        wanted = max(_usual(answer_tokens), self._least)
+        if self.window is None:
+            return wanted
+        return min(wanted, max(self.window - input_tokens, _LEAST_OUTPUT_TOKENS))
+
+    def widen(self, too_few: int) -> None:
+        self._least = min(max(self._least, 2 * too_few), self._ceiling)
+
+    def narrow(self, refused: int, answer_tokens: int) -> bool:
+        """Take back room that went beyond the usual, and say whether there was any."""
+        if refused <= _usual(answer_tokens):
+            return False
+        self._ceiling = min(self._ceiling, refused // 2)
+        self._least = min(self._least, self._ceiling)
+        return True
+
+    def shrink_window(self, tokens: int) -> None:
+        self.window = min(self.window or tokens, tokens)
+
+
+def _usual(answer_tokens: int) -> int:
+    return min(_THINKING_TOKENS + 4 * answer_tokens, _USUAL_MOST_TOKENS)
+
+
+def cut_prompt_to(instructions: str, question: str, reply: Reply) -> int | None:
+    """How many tokens the server read, if its figures show that it dropped part of the prompt without saying so."""
+    read = reply.usage.input_tokens + reply.usage.cached_tokens
+    if read < _SMALLEST_WINDOW:
+        return None
+    # A word is at least one token. The instructions are left out, as some servers do not count what they had cached.
+    fewest_possible = min(len(_WORD.findall(question)), len(question) // 5)
+    fills_a_window = bool({read, read + 1} & _WINDOWS) and read < len(instructions + question) / 3
+    return read if read < fewest_possible or fills_a_window else None
+
+
+def only_reasoned(reply: Reply) -> bool:
+    """Whether a reply that was cut short spent its room on reasoning rather than on the answer."""
+    return reply.usage.reasoning_tokens > reply.usage.output_tokens or '{"' not in "".join(reply.text.split())
