@@ -240,8 +240,6 @@ def _code_warnings(proposal: Proposal, plan: Plan | None) -> Iterator[Row]:
 
 
 def _proposal_warnings(proposal: Proposal) -> Iterator[Row]:
-    for warning in proposal.warnings:
-        yield Row("Warning", warning, "warning")
     for conflict in proposal.conflicts:
         where = f"proposal {conflict.id}" if conflict.source == "proposal" else conflict.source
         yield Row("Conflict", f'{where} says "{shorten(conflict.text, 110)}"', "warning")

@@ -25,6 +25,7 @@ from review_memory.rules.files.choice import normal_path, target_name
 from review_memory.rules.files.frontmatter import frontmatter_problems
 from review_memory.rules.files.markdown import Document
 from review_memory.rules.scope import check_scope, covers
+from review_memory.rules.waiting import waiting_branches
 from review_memory.rules.written import written_rules
 
 _CONTEXT_WIDTH = 66
@@ -86,6 +87,8 @@ def plan(store: Store, proposal: Proposal, *, advise: bool = True) -> Plan:
     if advise and proposal.kind != "retire":
         name, scope = normal_path(proposal.suggested_target), check_scope(proposal.scope)
         warnings += target_warnings(store, after, name, rule_id_of(proposal), scope)
+    if advise and delivery == "working-tree":
+        warnings += _rival_branches(store, proposal)
 
     shown = {path: new for path, new in changes.items() if not _is_record(path)}
     described = _described(tree, shown, target, delivery, base, warnings)
@@ -142,6 +145,13 @@ def _look_alikes(store: Store, tree: Tree, proposal: Proposal) -> list[str]:
         elif near.relation == "same" and near.rule.id not in narrower:
             warnings.setdefault("same", f'This may be a repeat: {source} already says "{text}"')
     return list(warnings.values())
+
+
+def _rival_branches(store: Store, proposal: Proposal) -> Iterator[str]:
+    target = proposal.suggested_target
+    for waiting in waiting_branches(store):
+        if any(other.suggested_target == target for other in store.proposals.many(waiting.rules)):
+            yield f"{waiting.branch} changes {target} too. Merge it first, or the two may conflict."
 
 
 def _destination(store: Store, proposal: Proposal, delivery: Delivery) -> _Destination:

@@ -24,7 +24,7 @@ class WaitingBranch(Frozen):
         names = ", ".join(self.rules[:_MOST_NAMED]) + (", …" if len(self.rules) > _MOST_NAMED else "")
         verb = "waits" if len(self.rules) == 1 else "wait"
         step = f"Merge {self.url}, then run" if self.url else "Run"
-        return f"{counted(len(self.rules), 'accepted rule')} {verb} on a branch ({names}). {step} `{self.command}`."
+        return f"{counted(len(self.rules), 'accepted rule')} {verb} on a branch: {names}.\n{step} `{self.command}`."
 
 
 def waiting_branches(store: Store) -> tuple[WaitingBranch, ...]:

@@ -42,7 +42,7 @@ def command(ids: tuple[str, ...]) -> None:
             step = "proposals --status deferred` lists those put off" if deferred else "status` says what to do next"
             say(f"No proposal is pending. `review-memory {step}.")
         for waiting in waiting_branches(store):
-            tell(str(waiting), "bold")
+            say(str(waiting), "bold")
 
 
 def _opened(store: Store, ids: Sequence[str]) -> list[str]:
