@@ -1,10 +1,11 @@
 """Every client, by the name that `init --client` takes."""
 
-from review_memory.clients import claude, codex, cursor, opencode
+from review_memory.clients import claude, codex, cursor, gemini, opencode
 
 CLIENTS = {
     "opencode": opencode.client(),
     "claude": claude.client(),
     "cursor": cursor.client(),
     "codex": codex.client(),
+    "gemini": gemini.client(),
 }

@@ -10,4 +10,5 @@ def client() -> Client:
         settings=(Settings((".cursor/mcp.json",), (MCP_SERVER,)),),
         next_step="Switch the review-memory server on in Cursor's settings, and ask it to learn from your reviews.",
         caveat=UNGUARDED.format("Cursor"),
+        signs=(".cursor", ".cursorrules"),
     )

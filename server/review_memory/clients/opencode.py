@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from review_memory.clients.setup.contents import CALL_SECONDS, SERVER, Check, Client, JsonMember, Settings, shipped
+from review_memory.clients.setup.contents import (
+    CALL_SECONDS,
+    SERVER,
+    Check,
+    Client,
+    DefaultMember,
+    JsonMember,
+    Settings,
+    shipped,
+)
 from review_memory.clients.setup.probes import opencode_version, plugin_reaches_bridge
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.programs import find_program
@@ -18,9 +27,12 @@ _SERVER_ENTRY = JsonMember(
     ("mcp", SERVER),
     {"type": "local", "command": ["review-memory", "serve"], "codemode": False, "timeout": CALL_SECONDS * 1000},
 )
+# A denied tool is left out of requests. The judging subagent allows these two for itself.
+_JUDGE_ONLY = tuple(DefaultMember(("permission", f"{SERVER}_{tool}"), "deny") for tool in ("label", "distill"))
 _SETTINGS = Settings(
     paths=("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"),
     entries=(_SERVER_ENTRY,),
+    extras=_JUDGE_ONLY,
     blank='{\n  "$schema": "https://opencode.ai/config.json"\n}\n',
 )
 

@@ -17,6 +17,8 @@ from review_memory.guard.tool_calls import DoesNotApply, FileEdit, changes_of
 from review_memory.guard.worktrees import other_worktrees
 from review_memory.journal.events import record_event
 
+PROBE_SESSION = "review-memory doctor"
+
 _OPENING = "[review-memory] This call was stopped and wrote nothing: files that steer agents need a person's yes."
 _NO_PROPOSAL = "no proposal was made, because {}. Read the file and send the call again"
 
@@ -46,7 +48,8 @@ def judge_edit(store: Store, tool: str, arguments: Mapping[str, Any], cwd: Path,
         return EditRuling(blocked=False)
     proposals = [outcome for outcome in outcomes.values() if isinstance(outcome, Proposal)]
     ids = tuple(proposal.candidate_id for proposal in proposals)
-    record_event(store, "blocked", tool=tool, paths=list(outcomes), proposals=ids, session=session)
+    if session != PROBE_SESSION:
+        record_event(store, "blocked", tool=tool, paths=list(outcomes), proposals=ids, session=session)
     lines = []
     for name, outcome in outcomes.items():
         fate = standing(outcome) if isinstance(outcome, Proposal) else outcome

@@ -13,13 +13,16 @@ from review_memory.core.git import NoRepository, Repository
 from review_memory.core.harness import grep_pattern
 from review_memory.core.store.files import write_atomically
 from review_memory.guard.baseline import Baselines
+from review_memory.guard.pulse import leave_mark
 from review_memory.guard.snapshot import begin_quietly, end_quietly
 from review_memory.guard.worktrees import notice_about, other_worktrees, start_watching
 
 if TYPE_CHECKING:
     from review_memory.core.store.store import Store
 
-Moment = Literal["session_start", "turn_start", "before_edit", "before_command", "after_command", "turn_end"]
+Moment = Literal[
+    "session_start", "turn_start", "before_edit", "before_command", "after_command", "before_our_tool", "turn_end"
+]
 
 
 class HookEvent(NamedTuple):
@@ -44,6 +47,9 @@ def respond(event: HookEvent, project: Path | None) -> Response:
         return Response()
     worktrees = _session_worktrees(project or event.cwd, event.cwd)
     if not worktrees:
+        return Response()
+    if event.moment == "before_our_tool":
+        leave_mark(worktrees[0], event.client)
         return Response()
     if event.moment == "before_edit":
         return _before_edit(worktrees[0], event)

@@ -1,4 +1,4 @@
-"""What an agent's write, edit or patch call would do, in OpenCode's and Claude Code's argument names."""
+"""What an agent's write, edit or patch call would do, in any client's argument names."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -8,6 +8,7 @@ from typing import Any
 
 _PATH_KEYS = ("filePath", "file_path", "path", "notebook_path")
 _PATCH_KEYS = ("patchText", "patch", "input")
+_EVERYWHERE_KEYS = ("replaceAll", "replace_all", "allow_multiple")
 _HEADER = re.compile(r"^[ \t]*\*\*\* (Add|Update|Delete) File:[ \t]*(.*?)[ \t]*$", re.MULTILINE)
 _MOVE = re.compile(r"^[ \t]*\*\*\* Move to:[ \t]*(.*?)[ \t]*$", re.MULTILINE)
 _END = re.compile(r"^[ \t]*\*\*\* End Patch", re.MULTILINE)
@@ -63,7 +64,7 @@ def _edited(edit: Mapping[str, Any], text: str | None) -> str:
     new = _with_newlines_of(text, news[0])
     if not old or old not in text:
         raise DoesNotApply("the old string is not in the file, character for character")
-    if text.count(old) > 1 and True not in (edit.get("replaceAll"), edit.get("replace_all")):
+    if text.count(old) > 1 and not any(edit.get(key) is True for key in _EVERYWHERE_KEYS):
         raise DoesNotApply("the old string occurs more than once")
     return text.replace(old, new)
 

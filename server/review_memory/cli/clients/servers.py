@@ -26,10 +26,11 @@ def serve_command(folders: tuple[Path, ...]) -> None:
 
 @click.command()
 @click.option("--claude-hook", is_flag=True, help="Answer one Claude Code hook payload instead.")
-def bridge_command(claude_hook: bool) -> None:
+@click.option("--hook", type=click.Choice(["claude", "codex", "gemini"]), help="The same, for this client.")
+def bridge_command(claude_hook: bool, hook: str | None) -> None:
     """Answer an editor plugin's requests, as JSON lines, until standard input closes."""
-    if claude_hook:
-        _answer_hook()
+    if claude_hook or hook:
+        _answer_hook(hook or "claude")
     else:
         _serve()
 
@@ -42,9 +43,10 @@ def _serve() -> None:
         serve(sys.stdin.buffer, replies, Path.cwd())
 
 
-def _answer_hook() -> None:
-    from review_memory.clients.claude import answer_hook
+def _answer_hook(client: str) -> None:
+    from review_memory.clients.hook_protocol import DIALECTS, answer
 
-    project = os.environ.get("CLAUDE_PROJECT_DIR")
-    if answer := answer_hook(sys.stdin.buffer.read(), Path(project) if project else None):
-        click.echo(json.dumps(answer))
+    project = os.environ.get("CLAUDE_PROJECT_DIR") if client == "claude" else None
+    reply = answer(DIALECTS[client], sys.stdin.buffer.read(), Path(project) if project else None)
+    if reply:
+        click.echo(json.dumps(reply))

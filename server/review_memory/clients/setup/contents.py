@@ -7,6 +7,7 @@ other byte alone.
 import json
 import tomllib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -87,26 +88,76 @@ class TomlTable:
 
     def add(self, text: str) -> str:
         gap = self._newline(text) if text else ""
-        added = text + gap + self._table(text)
+        added = text + gap + self._table(text, self.value)
         self.find(added)  # An inline table of servers cannot be extended from outside.
         return added
 
     def remove(self, text: str) -> str:
-        table = self._table(text)
+        table = self._table(text, self.find(text))
         gap = self._newline(text)
         removed = text.removeprefix(table) if text.startswith(table) else text.replace(gap + table, "")
         if self.find(removed) is not None:
             raise ValueError(f"[{'.'.join(self.keys)}] is laid out differently, so delete it by hand")
         return removed
 
-    def _table(self, text: str) -> str:
+    def _table(self, text: str, values: dict[str, Any]) -> str:
         lines = [f"[{'.'.join(self.keys)}]"]
-        lines += [f"{key} = {json.dumps(value)}" for key, value in self.value.items()]
+        lines += [f"{key} = {json.dumps(value)}" for key, value in values.items()]
         newline = self._newline(text)
         return newline.join(lines) + newline
 
     def _newline(self, text: str) -> str:
         return "\r\n" if "\r\n" in text else "\n"
+
+
+class Extra(Protocol):
+    """A convenience that the person may have set up in their own way. Where it does not apply, nothing changes."""
+
+    def add(self, text: str) -> str: ...
+
+    def remove(self, text: str) -> str: ...
+
+
+@dataclass(frozen=True)
+class DefaultMember:
+    keys: tuple[str, ...]
+    value: str
+
+    def add(self, text: str) -> str:
+        if dig(jsonc.loads(text), *self.keys) is None:
+            with suppress(jsonc.JsoncError):
+                return jsonc.insert(text, self.keys, self.value)
+        return text
+
+    def remove(self, text: str) -> str:
+        is_ours = dig(jsonc.loads(text), *self.keys) == self.value
+        return jsonc.remove(text, self.keys) if is_ours else text
+
+
+@dataclass(frozen=True)
+class ListedWord:
+    keys: tuple[str, ...]
+    word: str
+    implied: tuple[str, ...] = ()  # What the client assumes while there is no list.
+
+    def add(self, text: str) -> str:
+        found = dig(jsonc.loads(text), *self.keys)
+        with suppress(jsonc.JsoncError):
+            if found is None:
+                return jsonc.insert(text, self.keys, [*self.implied, self.word])
+            if isinstance(found, str) and found != self.word:
+                return jsonc.insert(jsonc.remove(text, self.keys), self.keys, [found, self.word])
+            if isinstance(found, list) and self.word not in found:
+                return jsonc.insert(text, self.keys, self.word, append=True)
+        return text
+
+    def remove(self, text: str) -> str:
+        found = dig(jsonc.loads(text), *self.keys)
+        if found == [*self.implied, self.word]:
+            return jsonc.remove(text, self.keys)
+        if isinstance(found, list) and self.word in found and SERVER in self.word:  # Another may be the person's.
+            return jsonc.remove(text, (*self.keys, found.index(self.word)))
+        return text
 
 
 @dataclass(frozen=True)
@@ -117,6 +168,8 @@ class Settings:
     entries: tuple[Setting, ...]
     blank: str = "{}\n"
     outdated: tuple[object, ...] = ()  # Entries as an earlier release wrote them.
+    extras: tuple[Extra, ...] = ()
+    is_personal: bool = False  # Each clone has its own, which git ignores.
 
     def path_in(self, root: Path) -> str:
         existing = [path for path in self.paths if (root / path).is_file()]
@@ -148,6 +201,7 @@ class Client:
     next_step: str
     caveat: str | None = None
     checks: Callable[[Path], Iterable[Check]] | None = None  # What `doctor` looks at besides the files, given the root.
+    signs: tuple[str, ...] = ()  # Paths which show that a repository uses it.
 
     def paths(self) -> list[str]:
         paths = list(self.files())
@@ -167,6 +221,14 @@ def hook_entries(matchers: dict[str, str | None], command: str, *, mark: str) ->
         value["hooks"] = [{"type": "command", "command": command}]
         entries.append(JsonElement(("hooks", event), value, mark))
     return tuple(entries)
+
+
+def setting_in(file: Path, *keys: str) -> Any:
+    """None also when the file is missing or does not parse."""
+    try:
+        return dig(jsonc.loads(file.read_bytes().decode()), *keys)
+    except (OSError, ValueError):
+        return None
 
 
 def shipped(folder: str, to: str) -> dict[str, bytes]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -34,6 +34,7 @@ class Step:
     detail: str = ""
     content: bytes | None = None
     is_upgrade: bool = False  # What is there is an earlier release's, and still works.
+    is_personal: bool = False  # Never committed, so it needs no record.
 
 
 class Touched(Frozen):
@@ -75,13 +76,26 @@ def _apply(store: Store, step: Step, *, remove: bool) -> Step:
     if step.action not in WRITES:
         return step
     try:
-        write_recorded(store, step.path, step.content, undoing=remove)
+        if step.is_personal:
+            _keep_out_of_git(store, step.path)
+            write_approved(store, step.path, step.content)
+        else:
+            write_recorded(store, step.path, step.content, undoing=remove)
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
         return Step(step.path, "failed", f"it cannot be written ({error.strerror})")
     if remove or step.action == "removed":
         _drop_empty(store, PurePosixPath(step.path).parent)
         _drop_empty(store, PurePosixPath(EDITS_PATH))
     return step
+
+
+def _keep_out_of_git(store: Store, path: str) -> None:
+    if store.repo.ask("check-ignore", "--", path):
+        return
+    excludes = store.repo.common_dir / "info" / "exclude"
+    excludes.parent.mkdir(exist_ok=True)
+    with excludes.open("a", encoding="utf-8", newline="") as file:
+        file.write(f"\n/{path}\n")
 
 
 def _drop_empty(store: Store, folder: PurePosixPath) -> None:
@@ -102,8 +116,25 @@ def steps_for(store: Store, client: Client, *, remove: bool = False) -> list[Ste
         if step.action == "removed":
             steps.append(step)
     for settings in client.settings:
-        steps.append(_step(store, settings.path_in(store.repo.root), partial(on_settings, settings)))
+        step = _step(store, settings.path_in(store.repo.root), partial(on_settings, settings))
+        if settings.is_personal and not store.repo.ask("ls-files", "--", step.path):
+            step = replace(step, is_personal=True, detail=step.detail or "for this clone only; git ignores it")
+        steps.append(step)
     return steps
+
+
+def is_set_up(store: Store, client: Client) -> bool:
+    """A file of the person's that merely shares a name with ours is `kept`, and proves nothing."""
+    return any(step.action in ("removed", "updated") for step in steps_for(store, client, remove=True))
+
+
+def used_but_not_set_up(store: Store) -> list[str]:
+    """The clients that have files of their own in this repository, and none of ours."""
+    names = []
+    for name, client in CLIENTS.items():
+        if any((store.repo.root / sign).exists() for sign in client.signs) and not is_set_up(store, client):
+            names.append(name)
+    return names
 
 
 def _no_longer_shipped(store: Store, client: Client) -> list[str]:
@@ -168,6 +199,8 @@ def _add_entries(settings: Settings, path: str, found: bytes | None) -> Step:
             text = entry.remove(text)
         if entry.find(text) is None:
             text = entry.add(text)
+    for extra in settings.extras:
+        text = extra.add(text)
     if text != before and is_upgrade:
         return Step(path, "updated", "to this release", text.encode(), is_upgrade=True)
     if text != before:
@@ -184,6 +217,9 @@ def _remove_entries(settings: Settings, path: str, found: bytes | None) -> Step:
     for entry in settings.entries:
         if entry.find(text) in (entry.value, *settings.outdated):
             text = entry.remove(text)
+    if text != before:
+        for extra in reversed(settings.extras):
+            text = extra.remove(text)
     edited = any(entry.find(text) is not None for entry in settings.entries)
     detail = "a review-memory entry differs from ours, so delete it yourself" if edited else "our entry taken out"
     if text == before:

@@ -1,5 +1,5 @@
 #!/bin/sh
-# review-memory's hook for Claude Code. `review-memory init --client claude` installs it.
+# review-memory's hook, run in the repository's root. `review-memory init --client @CLIENT@` installs it.
 payload=$(cat)
 field() {
   printf '%s' "$payload" | grep -Eo "\"$1\" *: *\"[^\"]*\""
@@ -7,7 +7,6 @@ field() {
 
 # Whether this is an edit that review-memory need not be started for. Any doubt means no.
 is_ordinary_edit() {
-  cd "${CLAUDE_PROJECT_DIR:-/nowhere}" 2>/dev/null || return
   git_dir=.git
   [ -f .git ] && read -r _ git_dir <.git
   suspects=$git_dir/review-memory/guard/suspects
@@ -15,8 +14,9 @@ is_ordinary_edit() {
   for settings in @SETTINGS@; do
     [ ! -e "$settings" ] || [ "$suspects" -nt "$settings" ] || return
   done
+  case $(field tool_name) in *\"mcp_* | *\"apply_patch*) return 1 ;; esac
   file=$(field file_path) || return
-  file=${file#*:*\""$CLAUDE_PROJECT_DIR"/}
+  file=${file#*:*\""$PWD"/}
   file=${file%\"}
   case /$file/ in *[\"\\]* | *[!\ -~]* | */./* | */../* | *//*) return 1 ;; esac
   part=./$file
@@ -28,8 +28,16 @@ is_ordinary_edit() {
   [ $? = 1 ]
 }
 
+edited_files() {
+  root=$(pwd -W 2>/dev/null || pwd) # Git Bash spells it as Windows does.
+  case $(field tool_name) in
+    *apply_patch*) printf '%s' "$payload" | grep -Eo '\*\*\* ((Add|Update|Delete) File|Move to): [^\\"]*' | sed 's/[^:]*: //' ;;
+    *) field '(file|notebook)_path' | cut -d '"' -f 4 | sed 's|\\\\|/|g' ;;
+  esac | while IFS= read -r file; do printf '%s\n' "${file#"$root"/}"; done
+}
+
 (LC_ALL=C && is_ordinary_edit) && exit 0
-printf '%s' "$payload" | review-memory bridge --claude-hook 2>/dev/null && exit 0
+printf '%s' "$payload" | review-memory bridge @FLAGS@ 2>/dev/null && exit 0
 
 # review-memory is missing or failed. Edits to harness files stay blocked, and all else runs.
 fix='review-memory is not installed or not working. Install it with `uv tool install .` (or `pipx install .`) in a clone of review-memory, then run `review-memory doctor`.'
@@ -37,14 +45,12 @@ case $(field hook_event_name) in
   *SessionStart*)
     printf '{"systemMessage": "%s"}\n' "$fix"
     ;;
-  *PostToolUse*)
+  *PostToolUse* | *AfterTool*)
     command -v review-memory >/dev/null &&
       printf '{"systemMessage": "Harness files were not compared after this command. %s"}\n' "$fix"
     ;;
-  *PreToolUse*)
-    file=$(field '(file|notebook)_path' | cut -d '"' -f 4 | sed 's|\\\\|/|g')
-    project=$(printf '%s' "$CLAUDE_PROJECT_DIR" | sed 's|\\|/|g')
-    if printf '%s\n' "${file#"$project"/}" | grep -Eiv '^(@EXEMPT@)(/|$)' | grep -Eiq '^(@GUARDED@)(/|$)'; then
+  *PreToolUse* | *BeforeTool*)
+    if edited_files | grep -Eiv '^(@EXEMPT@)(/|$)' | grep -Eiq '^(@GUARDED@)(/|$)'; then
       echo "[review-memory] This file steers agents, so a change needs a person's yes. $fix Editing the file by hand works." >&2
       exit 2
     fi
