@@ -330,6 +330,7 @@ class Companion {
   readonly guard: Guard
   private bridge: Bridge
   private conversations = new Map<string, { reminders: Reminders; cards: Cards }>()
+  private collecting = new Set<string>() // Conversations that called `collect` in this turn.
   private copies = new Set<object>()
   private hasComplained = false
 
@@ -367,6 +368,7 @@ class Companion {
 
   /** What the agent should read after the call's own output. */
   async after(call: Call, ran = true) {
+    if (call.tool === "review-memory_collect") this.collecting.add(call.session)
     if (SHELL_TOOLS.has(call.tool)) return this.guard.shellEnds(call, ran)
     const touches = ran && (call.tool === "read" || EDIT_TOOLS.has(call.tool))
     return touches ? this.of(call.session).reminders.touch(call.session, this.place.paths(call.input)) : undefined
@@ -387,7 +389,8 @@ class Companion {
     const stale = reminders.carried
     reminders.folders = [""]
     try {
-      const { hint, carried, linked } = await this.bridge.call<Idle>("idle", { session })
+      const turn = this.collecting.delete(session) ? { session, collected: true } : { session }
+      const { hint, carried, linked } = await this.bridge.call<Idle>("idle", turn)
       if (reminders.carried === stale) reminders.carried = Promise.resolve(carried) // Else a compaction came later.
       this.guard.linked = Promise.resolve(linked)
       return hint

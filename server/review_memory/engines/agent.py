@@ -6,9 +6,15 @@ from review_memory.engines.answers import LEFT_OUT, read_answers
 from review_memory.engines.leases import Packet, open_packet, open_packets
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Handout
-from review_memory.engines.stage import AGENT_ENGINE, PACKET_BYTES, Packer, Stage, packet_lists, printed_size
+from review_memory.engines.stage import AGENT_ENGINE, Packer, Stage, packet_lists, printed_size
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
+
+_PACKET_BYTES = 28_500  # An agent's shell tool cuts its output at 30,000 characters.
+_HOW_TO_ANSWER = (
+    "Write one JSON object that fits `answer_schema`, with this `packet` in it. "
+    "Pass it as `answers` to the `{0}` tool, or in a shell save it and run `review-memory {0} --answers FILE`."
+)
 
 
 def next_packet(stage: Stage, limit: int | None = None, worker: str = "") -> Handout:
@@ -58,11 +64,12 @@ def _require_open(stage: Stage, name: object) -> Packet:
 
 def _hand_out(queue: Queue, limit: int | None) -> Handout:
     stage, form = queue.stage, queue.stage.form
-    room = PACKET_BYTES - printed_size([refused.model_dump() for refused in queue.refusals()])
+    room = _PACKET_BYTES - printed_size([refused.model_dump() for refused in queue.refusals()])
     limit_reached = limit is not None and limit <= 0
     tasks = [] if limit_reached else queue.take(Packer(form, limit, room))
     fields = queue.tally(len(tasks)) | packet_lists(form, tasks, queue.problems)
     if not tasks:
         return Handout(**fields)
     packet = open_packet(stage.store, form, AGENT_ENGINE, tasks, limit, queue.worker)
+    fields["how_to_answer"] = _HOW_TO_ANSWER.format(form.name.partition("-")[0])  # check has several passes.
     return Handout(packet=packet.id, instructions=form.instructions, answer_schema=form.answer_schema, **fields)

@@ -22,6 +22,7 @@ class _Conversation:
 
 
 _conversations: defaultdict[str, _Conversation] = defaultdict(_Conversation)
+_learners: set[str] = set()  # Conversations that have called `collect`, and so need no reminder.
 
 
 class Touched(Frozen):
@@ -29,10 +30,14 @@ class Touched(Frozen):
     folders: list[str]  # Where the other scoped rules apply. The plugin does not ask about paths elsewhere.
 
 
-def idle(store: Store, *, session: str) -> dict[str, object]:
-    """Rules and links come and go between turns, so the plugin gets both afresh."""
-    record_idle(store, "opencode", session)
-    return {"hint": daily_hint(store), "carried": _carried(store, session), "linked": linked(store)}
+def idle(store: Store, *, session: str, collected: bool = False) -> dict[str, object]:
+    """Rules and links come and go between turns, so the plugin gets both afresh. `collected` is of this turn."""
+    if collected:
+        _learners.add(session)
+    else:
+        record_idle(store, "opencode", session)
+    hint = None if session in _learners else daily_hint(store)
+    return {"hint": hint, "carried": _carried(store, session), "linked": linked(store)}
 
 
 def scoped_rules(store: Store, *, session: str, paths: list[str]) -> Touched:
