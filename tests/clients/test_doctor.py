@@ -36,7 +36,7 @@ def test_the_real_server_starts_in_a_fresh_set_up(clone):
     clone.run("init", "--client", "claude")
     result = clone.json("doctor")
     assert result["ok"]
-    assert [check["subject"] for check in result["checks"]] == ["Settings", "Server", "Claude Code"]
+    assert [check["subject"] for check in result["checks"]] == ["Settings", "Server", "Claude Code", "Claude Code guard"]
 
 
 def test_no_set_up_and_no_command_are_both_named(store, programs):
@@ -64,11 +64,11 @@ def test_each_fault_is_named_with_its_fix(store, clone, programs, path, old, new
 
 
 def test_an_edited_file_a_second_copy_and_a_missing_guard_are_warnings(store, clone, home, programs):
-    install(store, ["opencode", "codex"])
+    install(store, ["opencode", "cursor"])
     shutil.copytree(clone.root / ".opencode/plugins", home / ".config/opencode/plugins")
     clone.write({PLUGIN: "// mine"})
     warnings = findings(store, "warning")
-    assert all(words in warnings for words in (f"{PLUGIN} differs", "a second copy", "Codex gets no guard"))
+    assert all(words in warnings for words in (f"{PLUGIN} differs", "a second copy", "Cursor gets no guard"))
 
 
 def test_a_server_that_dies_and_an_old_opencode_are_problems(store, programs):

@@ -23,6 +23,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.model import ScriptedModel
+from tests.support.tmux import Screen, eventually
 
 BINARIES = {name: os.environ.get(f"REVIEW_MEMORY_{name.upper()}") for name in ("claude", "codex", "gemini")}
 SECONDS = 180  # Only a hang takes this long.
@@ -35,6 +36,8 @@ _HEADLESS = {
     "codex": ["exec", "--sandbox", "workspace-write"],
     "gemini": ["-m", "gemini-2.5-pro", "--approval-mode", "yolo"],
 }
+_GEMINI_TRUST = ".gemini/trustedFolders.json"
+_CODEX_FILE = ".codex/config.toml"
 _CODEX_CONFIG = """\
 model = "gpt-6-sol"
 model_provider = "mock"
@@ -63,6 +66,17 @@ def has_namespaces():
     return subprocess.run([*_UNSHARE, "true"], capture_output=True, check=False).returncode == 0
 
 
+def _confirm(screen, option, key, until):
+    """A dialogue ignores keys for a moment after it appears."""
+
+    def answered():
+        if option in screen.text():
+            screen.press(key, "Enter")
+        return until()
+
+    eventually(answered, screen.text, seconds=60)
+
+
 @dataclass
 class Agent:
     name: str
@@ -76,7 +90,7 @@ class Agent:
         made = cls(name, home, model)
         made._write_launcher()
         if name == "codex":
-            made._write(".codex/config.toml", _CODEX_CONFIG.format(url=model.openai_url))
+            made._write(_CODEX_FILE, _CODEX_CONFIG.format(url=model.openai_url))
         if name == "gemini":
             made._write(".gemini/settings.json", json.dumps(_GEMINI_SETTINGS))
         return made
@@ -105,6 +119,16 @@ class Agent:
         assert process.returncode == 0, printed
         return printed
 
+    def trust(self, folder):
+        """Answer the questions of a first start in the real interface, as a person does. `claude -p` asks none."""
+        if self.name == "codex":
+            with Screen.open([self.binary, "--no-daemon"], folder, self.env) as screen:
+                _confirm(screen, "1. Trust and continue", "1", until=lambda: "trust_level" in self._read(_CODEX_FILE))
+                _confirm(screen, "2. Trust all", "2", until=lambda: "trusted_hash" in self._read(_CODEX_FILE))
+        if self.name == "gemini":
+            with Screen.open([self.binary, "-m", "gemini-2.5-pro"], folder, self.env) as screen:
+                _confirm(screen, "1. Trust folder", "1", until=lambda: "TRUST_FOLDER" in self._read(_GEMINI_TRUST))
+
     @contextmanager
     def start(self, folder, *arguments):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -124,6 +148,9 @@ class Agent:
             command = [*_UNSHARE, *relay, str(self.model.port), self.model.socket_path, *command]
         self._write(f"bin/{self.name}", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
         self.binary.chmod(0o755)
+
+    def _read(self, path):
+        return (self.home / path).read_text(encoding="utf-8") if (self.home / path).exists() else ""
 
     def _write(self, path, text):
         (self.home / path).parent.mkdir(parents=True, exist_ok=True)

@@ -254,7 +254,7 @@ def _message(request, reply):
     content += [{"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in reply.calls]
     read, written = _tokens(request, reply)
     return {
-        "id": "scripted",
+        "id": f"msg_{next(_CALL_NUMBERS)}",  # Claude Code merges messages that share an id.
         "type": "message",
         "role": "assistant",
         "model": request.body["model"],

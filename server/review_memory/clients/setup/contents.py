@@ -213,12 +213,12 @@ class Client:
 MCP_SERVER = JsonMember(("mcpServers", SERVER), STDIO)
 
 
-def hook_entries(matchers: dict[str, str | None], command: str, *, mark: str) -> tuple[Setting, ...]:
+def hook_entries(matchers: dict[str, str | None], command: str, *, mark: str, **more: str) -> tuple[Setting, ...]:
     """One for each event, shaped as Claude Code's."""
     entries = []
     for event, matcher in matchers.items():
         value: dict[str, Any] = {"matcher": matcher} if matcher else {}
-        value["hooks"] = [{"type": "command", "command": command}]
+        value["hooks"] = [{"type": "command", "command": command, **more}]
         entries.append(JsonElement(("hooks", event), value, mark))
     return tuple(entries)
 

@@ -5,8 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from review_memory.clients.hook_protocol import CLAUDE, Dialect
-from review_memory.clients.setup.contents import Check, Setting, hook_entries
+from review_memory.clients.hook_protocol import CLAUDE, GEMINI, Dialect
+from review_memory.clients.setup.contents import SERVER, Check, Setting, hook_entries
 from review_memory.core.harness import grep_pattern, settings_paths
 from review_memory.core.programs import find_program
 from review_memory.guard.edit import PROBE_SESSION
@@ -28,7 +28,8 @@ def hook_script(dialect: Dialect) -> dict[str, bytes]:
 
 
 def hook_settings(dialect: Dialect) -> tuple[Setting, ...]:
-    return hook_entries(dialect.matchers, _command(dialect), mark=dialect.script_path)
+    named = {"name": SERVER} if dialect is GEMINI else {}  # Else it shows the whole command while a hook runs.
+    return hook_entries(dialect.matchers, _command(dialect), mark=dialect.script_path, **named)
 
 
 def _command(dialect: Dialect) -> str:
