@@ -36,7 +36,12 @@ def test_the_real_server_starts_in_a_fresh_set_up(clone):
     clone.run("init", "--client", "claude")
     result = clone.json("doctor")
     assert result["ok"]
-    assert [check["subject"] for check in result["checks"]] == ["Settings", "Server", "Claude Code", "Claude Code guard"]
+    assert [check["subject"] for check in result["checks"]] == [
+        "Settings",
+        "Server",
+        "Claude Code",
+        "Claude Code guard",
+    ]
 
 
 def test_no_set_up_and_no_command_are_both_named(store, programs):
