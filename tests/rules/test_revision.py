@@ -3,9 +3,9 @@ from tests.support.terminal import on_terminal
 
 
 def accept_and_merge(clone, proposal):
-    before = clone.json("rules")
+    before = clone.json("rules")["rules"]
     on_terminal(clone, "review", proposal["candidate_id"], typed="a\n")
-    assert clone.json("rules") == before
+    assert clone.json("rules")["rules"] == before
     clone.git("merge", "-q", f"memory-rule/{proposal['candidate_id']}")
 
 
