@@ -63,7 +63,7 @@ _COMMANDS = {
     "rules": "rules.screen:rules_command",
     "recall": "rules.recall:command",
     "check": "check.run:command",
-    "impact": "rules.overview:impact_command",
+    "impact": "rules.impact:impact_command",
     "retire": "approve.propose:retire_command",
     "reword": "approve.propose:reword_command",
     "verify": "rules.overview:verify_command",

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from review_memory.core.errors import ReviewMemoryError
-from review_memory.core.harness import Harness
+from review_memory.core.harness import Harness, is_prose
 from review_memory.core.records.proposal import Delivered, FileEdit, Proposal
 from review_memory.core.records.record import now
 from review_memory.core.store.files import write_atomically
@@ -95,7 +95,8 @@ def _may_be_edited(store: Store, proposal: Proposal, name: str, real: str) -> bo
     """The guard also watches files that harness files link to, and its edit may be the repair of a broken config."""
     guarded = proposal.origin == "guard"
     harness = Harness(store.repo.root, None if guarded else store.config)
-    return not harness.seals(real) and (guarded or harness.covers(name) or harness.covers(real))
+    holds_written_rule = proposal.rule_id is not None and is_prose(real)  # Such as CONTRIBUTING.
+    return not harness.seals(real) and (guarded or holds_written_rule or harness.covers(name) or harness.covers(real))
 
 
 def _apply_edit(store: Store, proposal: Proposal) -> str:

@@ -26,11 +26,13 @@ class Rules:
         words: Annotated[str, Field(description="Only rules that mention some of these words.")] = "",
         budget: Annotated[int | None, Field(ge=1, le=1500, description="In tokens.")] = None,
     ) -> Recalled:
-        """Get the approved rules that apply to the work at hand, the most specific first. Follow them."""
+        """Get the approved and written rules that apply to the work at hand, the most specific first. Follow them."""
 
         def work(store: Store) -> Recalled:
             found = recall(store, paths=paths, language=language, label=label, words=words, budget=budget)
-            return record_use(store, found.keeping(fitting(found.rules)))
+            room = len(fitting([*found.rules, *found.written]))
+            written = found.written[: max(0, room - len(found.rules))]
+            return record_use(store, found.keeping(found.rules[:room]).keeping_written(written))
 
         return await self.session.run(call, work)
 

@@ -14,6 +14,8 @@ from review_memory.rules.active import find_rule
 from review_memory.rules.ageing import Flag, flags
 from review_memory.rules.impact import landings
 from review_memory.rules.recall import uses
+from review_memory.rules.view import RuleView
+from review_memory.rules.written import WrittenRule, as_written, complaints, find_written
 
 
 class RuleStory(Frozen):
@@ -27,6 +29,16 @@ class RuleStory(Frozen):
     flags: tuple[Flag, ...]
 
 
+class WrittenStory(WrittenRule):
+    heading: str
+    also_at: tuple[str, ...]
+    from_default_branch: bool
+    matches: tuple[Match, ...]  # The newest first.
+    outcomes: dict[str, int]
+    uses: int
+    flags: tuple[Flag, ...]
+
+
 class Story(Frozen):
     """A fresh clone has only `rule` or `declined`; the rest is local."""
 
@@ -35,6 +47,7 @@ class Story(Frozen):
     declined: Declined | None = None
     item: Item | None = None
     labeling: Labeling | None = None
+    written: WrittenStory | None = None
 
 
 def story(store: Store, name: str) -> Story:
@@ -47,10 +60,26 @@ def story(store: Store, name: str) -> Story:
         labeling=store.labels.get(name),
     )
     if found == Story():
+        if written := find_written(store, name):
+            return Story(written=_written_story(store, written))
         raise ReviewMemoryError(
             f"No proposal, rule or item has the id {name!r}. `review-memory proposals --all` and `rules` list ids."
         )
     return found
+
+
+def _written_story(store: Store, rule: RuleView) -> WrittenStory:
+    matches = [match for match in store.matches.all() if match.rule_id == rule.id]
+    return WrittenStory(
+        **dict(as_written([rule], complaints(store))[0]),
+        heading=rule.heading,
+        also_at=tuple(copy.location for copy in rule.copies),
+        from_default_branch=not rule.guarded,
+        matches=tuple(sorted(matches, key=lambda match: match.said_at, reverse=True)),
+        outcomes=Counter(entry.outcome for entry in store.feedback.all() if entry.rule_id == rule.id),
+        uses=uses(store)[rule.id],
+        flags=flags(store, [rule])[rule.id],
+    )
 
 
 def _rule_story(store: Store, record: Rule) -> RuleStory:

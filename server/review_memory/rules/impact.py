@@ -4,18 +4,19 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime
 
 from review_memory.core.git import Repository
-from review_memory.core.records.record import Frozen
-from review_memory.core.store.queries import labelled_pull_threads
+from review_memory.core.records.record import Frozen, now
+from review_memory.core.store.queries import first_pull_threads, labelled_pull_threads
 from review_memory.core.store.store import RULES_PATH, Store
 from review_memory.rules.active import active_rules
 from review_memory.rules.view import RuleView
+from review_memory.rules.written_files import default_commit
 
 
 class Landing(NamedTuple):
@@ -54,6 +55,7 @@ def landings(repo: Repository) -> dict[str, Landing]:
 _Z = 1.96  # For 95% intervals.
 _LEAST_PULLS = 20
 _LEAST_EXPECTED = 3  # With fewer expected at the earlier rate, even silence says nothing.
+_RECENTLY = timedelta(days=180)
 
 Trend = Literal["too early", "no baseline", "fewer", "more", "no clear change"]
 
@@ -79,6 +81,9 @@ class RuleImpact(Frozen):
     after: Rate
     verdict: Trend
     months: tuple[Month, ...]
+    location: str = ""
+    pulls_needed: int = 0  # While it is too early: how many more reviewed pull requests a verdict takes.
+    look_again: date | None = None  # When those will have come, at the recent pace.
 
 
 class _Pull(NamedTuple):
@@ -105,14 +110,46 @@ def impact(store: Store, rules: Sequence[RuleView] | None = None) -> list[RuleIm
         if not match.contradicts:
             matched[match.rule_id].add(match.occasion)
     timeline = cache(lambda projects: _timeline(pulls, projects))
+    whole_timeline = cache(lambda projects: _timeline(_collected_pulls(store), projects))
+    written_on = _written_on(store.repo, [rule for rule in rules if rule.standing == "written"])
     measured = []
     for rule in rules:
         cited = {occasion_of[item] for item in rule.evidence if item in occasion_of}
-        merged_at = landed[rule.id].at if rule.id in landed else rule.since
+        merged_at = landed[rule.id].at if rule.id in landed else written_on.get(rule.id, rule.since)
         complained = [pulls[occasion] for occasion in cited | matched[rule.id] if occasion in pulls]
         projects = frozenset(pull.repository for pull in complained)
-        measured.append(_measure(rule, merged_at, complained, timeline(projects)))
+        result = _measure(rule, merged_at, complained, timeline(projects))
+        # Threads that resemble a known lesson are labelled first, so the unlabelled may hold no complaint at all.
+        is_trend = result.verdict in ("fewer", "more")
+        if is_trend and _measure(rule, merged_at, complained, whole_timeline(projects)).verdict != result.verdict:
+            result = result.model_copy(update={"verdict": "too early"})
+        measured.append(result)
     return measured
+
+
+def _written_on(repo: Repository, rules: Sequence[RuleView]) -> dict[str, datetime]:
+    """By id, when the oldest of a rule's lines reached this branch. Before a shallow clone's start, it is unknown."""
+    if not rules:
+        return {}
+    is_shallow = repo.ask("rev-parse", "--is-shallow-repository") == "true"
+    default = default_commit(repo)
+    blamed = cache(lambda path, guarded: _line_times(repo, path, None if guarded else default, is_shallow=is_shallow))
+    dates = {}
+    for rule in rules:
+        times = blamed(rule.target, rule.guarded)[rule.line.line - 1 : rule.line.last_line]
+        dates[rule.id] = datetime.fromtimestamp(min(times), UTC) if times else now()
+    return dates
+
+
+def _line_times(repo: Repository, path: str, commit: str | None, *, is_shallow: bool) -> list[int]:
+    options = ("--line-porcelain", "--first-parent", "-w", "-M", "-C", "--no-root", *([commit] if commit else []))
+    times = []
+    for line in (repo.ask("blame", *options, "--", path) or "").split("\n"):
+        if line.startswith("committer-time "):
+            times.append(int(line.split()[1]))
+        elif line == "boundary" and is_shallow:
+            times[-1] = 0
+    return times
 
 
 def rate(complaints: int, pulls: int) -> Rate:
@@ -135,6 +172,10 @@ def _reviewed_pulls(store: Store) -> tuple[dict[str, _Pull], dict[str, str]]:
     return pulls, {thread.id: thread.occasion for thread in threads}
 
 
+def _collected_pulls(store: Store) -> dict[str, _Pull]:
+    return {thread.occasion: _Pull(thread.repository, thread.said_at) for thread in first_pull_threads(store)}
+
+
 def _timeline(pulls: dict[str, _Pull], projects: frozenset[str]) -> _Timeline:
     dates = sorted(pull.first_reviewed for pull in pulls.values() if not projects or pull.repository in projects)
     counts = Counter(map(_month, dates))
@@ -153,15 +194,33 @@ def _measure(rule: RuleView, merged_at: datetime, complained: list[_Pull], timel
     months = dict(timeline.months)
     for month, count in Counter(_month(pull.first_reviewed) for pull in complained).items():
         months[month] = months[month].model_copy(update={"complaints": count})
+    verdict = _verdict(before, after)
+    needed = _pulls_needed(before, after) if verdict == "too early" else 0
     return RuleImpact(
         id=rule.id,
         rule_text=rule.rule_text,
         merged_at=merged_at,
         before=before,
         after=after,
-        verdict=_verdict(before, after),
+        verdict=verdict,
         months=tuple(months.values()),
+        location=rule.location,
+        pulls_needed=needed,
+        look_again=_when_reviewed(needed, timeline.dates),
     )
+
+
+def _pulls_needed(before: Rate, after: Rate) -> int:
+    to_expect_some = math.ceil(_LEAST_EXPECTED * before.pull_requests / before.complaints) if before.complaints else 0
+    return max(_LEAST_PULLS, to_expect_some) - after.pull_requests
+
+
+def _when_reviewed(needed: int, dates: list[datetime]) -> date | None:
+    recent = dates[bisect_left(dates, now() - _RECENTLY) :]
+    if not needed or len(recent) < 2:
+        return None
+    days_each = max((now() - recent[0]).days, 1) / len(recent)
+    return (now() + timedelta(days=math.ceil(needed * days_each))).date()
 
 
 def _verdict(before: Rate, after: Rate) -> Trend:

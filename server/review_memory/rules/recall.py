@@ -1,4 +1,4 @@
-"""The few active rules that apply, from committed files alone, and how often each was handed out."""
+"""The few rules that apply, approved or written, and how often each was handed out."""
 
 import re
 from collections import Counter
@@ -18,6 +18,7 @@ from review_memory.rules.files.rule_lines import scoped_item
 from review_memory.rules.scope import applies, reaches_into
 from review_memory.rules.view import RuleView
 from review_memory.rules.waiting import WaitingBranch, waiting_branches
+from review_memory.rules.written import WrittenRule, as_written, complaints, written_rules
 
 # Only where the name is not the one extension: "go", "java" or "lua" need no entry.
 _EXTENSIONS = {
@@ -86,12 +87,23 @@ class Recalled(Frozen):
     rules: tuple[RecalledRule, ...] = Field(description="The most specific first.")
     omitted: int = Field(description="Rules that apply too, but did not fit the token budget.")
     tokens: int
+    written: tuple[WrittenRule, ...] = Field(default=(), description="Written by hand, and equally in force.")
+    written_omitted: int = 0
     waiting: tuple[WaitingBranch, ...] = Field(default=(), description="Accepted, and not in force until merged.")
 
     def keeping(self, rules: tuple[RecalledRule, ...]) -> "Recalled":
-        tokens = sum(estimate_tokens(rule.sentence) for rule in rules)
+        tokens = sum(estimate_tokens(rule.sentence) for rule in rules) + sum(map(_cost, self.written))
         omitted = self.omitted + len(self.rules) - len(rules)
         return self.model_copy(update={"rules": rules, "omitted": omitted, "tokens": tokens})
+
+    def keeping_written(self, written: Sequence[WrittenRule]) -> "Recalled":
+        omitted = self.written_omitted + len(self.written) - len(written)
+        tokens = self.tokens - sum(map(_cost, self.written)) + sum(map(_cost, written))
+        return self.model_copy(update={"written": tuple(written), "written_omitted": omitted, "tokens": tokens})
+
+
+def _cost(rule: RuleView | WrittenRule) -> int:
+    return estimate_tokens(scoped_item(rule.rule_text, rule.scope))
 
 
 def recall(
@@ -104,14 +116,24 @@ def recall(
     budget: int | None = None,
 ) -> Recalled:
     """A rule must pass every filter that is given. Relative paths start at the repository's root."""
-    fitting = applicable(store, paths=paths, language=language, label=label, words=words)
-    found = within_budget(fitting, budget or store.config.rules.recall_tokens)
+    counts = complaints(store)
+    written = sorted(written_rules(store), key=lambda rule: -counts.get(rule.id, 0))
+    rules = [*active_rules(store), *written]
+    fitting = applicable(store, paths=paths, language=language, label=label, words=words, among=rules)
+    found = within_budget(fitting, budget or store.config.rules.recall_tokens, counts)
     return found.model_copy(update={"waiting": waiting_branches(store)})
 
 
 def applicable(
-    store: Store, *, paths: Sequence[str] = (), language: str | None = None, label: Label | None = None, words: str = ""
+    store: Store,
+    *,
+    paths: Sequence[str] = (),
+    language: str | None = None,
+    label: Label | None = None,
+    words: str = "",
+    among: Sequence[RuleView] | None = None,
 ) -> list[RuleView]:
+    """Of the approved rules, or `among` these."""
     places = [_place(store.repo.root, path) for path in paths]
     extensions = extensions_of(language) if language else ()
     query = None
@@ -120,7 +142,7 @@ def applicable(
 
         query = Query(words)
     ranked = []
-    for rule in active_rules(store):
+    for rule in active_rules(store) if among is None else among:
         if label and label not in rule.labels:
             continue
         if extensions and not suits(rule.scope, extensions):
@@ -134,15 +156,28 @@ def applicable(
     return [rule for _, rule in sorted(ranked, key=lambda entry: entry[0])]
 
 
-def within_budget(rules: Sequence[RuleView], budget: int) -> Recalled:
-    kept: list[RecalledRule] = []
-    spent = 0
+def within_budget(rules: Sequence[RuleView], budget: int, counts: dict[str, int] | None = None) -> Recalled:
+    """Written rules get what the approved ones leave. `counts` holds their complaints."""
+    approved = [rule for rule in rules if rule.standing != "written"]
+    written = [rule for rule in rules if rule.standing == "written"]
+    kept = _affordable(approved, budget)
+    kept_written = _affordable(written, budget - sum(map(_cost, kept)))
+    return Recalled(
+        rules=tuple(map(as_recalled, kept)),
+        omitted=len(approved) - len(kept),
+        tokens=sum(map(_cost, [*kept, *kept_written])),
+        written=tuple(as_written(kept_written, counts or {})),
+        written_omitted=len(written) - len(kept_written),
+    )
+
+
+def _affordable(rules: Sequence[RuleView], budget: int) -> list[RuleView]:
+    kept = []
     for rule in rules:
-        cost = estimate_tokens(scoped_item(rule.rule_text, rule.scope))
-        if spent + cost <= budget:
-            kept.append(as_recalled(rule))
-            spent += cost
-    return Recalled(rules=tuple(kept), omitted=len(rules) - len(kept), tokens=spent)
+        if _cost(rule) <= budget:
+            kept.append(rule)
+            budget -= _cost(rule)
+    return kept
 
 
 def as_recalled(rule: RuleView) -> RecalledRule:
@@ -184,11 +219,12 @@ _LOG = "uses.log"  # One line a recall: the ids, separated by spaces.
 
 def record_use(store: Store, recalled: Recalled) -> Recalled:
     """It takes no lock and ignores a read-only clone, because a count must never delay or fail a recall."""
-    if recalled.rules:
+    ids = [rule.id for rule in recalled.rules] + [rule.id for rule in recalled.written]
+    if ids:
         with suppress(OSError):
             store.ledger_dir.mkdir(parents=True, exist_ok=True)
             with (store.ledger_dir / _LOG).open("ab", buffering=0) as log:
-                log.write(" ".join(rule.id for rule in recalled.rules).encode() + b"\n")
+                log.write(" ".join(ids).encode() + b"\n")
     return recalled
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from review_memory.core.errors import ReviewMemoryError
-from review_memory.core.records.proposal import Citation, Kind, Proposal
+from review_memory.core.records.proposal import Citation, FileEdit, Kind, Proposal
 from review_memory.core.records.record import now
 from review_memory.core.records.rule import Match
 from review_memory.core.redaction.redactor import Redactor
@@ -18,6 +18,8 @@ from review_memory.rules.ageing import flags
 from review_memory.rules.files.wording import clean_rule_text
 from review_memory.rules.impact import landings
 from review_memory.rules.view import RuleView
+from review_memory.rules.written import find_written
+from review_memory.rules.written_edits import cautions, retiring, rewording
 
 ASKED_FOR = 1000.0  # What a person just asked for ranks above everything learned.
 _KEEPS_BEING_BROKEN = 3  # Occasions since its words last changed.
@@ -27,10 +29,21 @@ def require_rule(store: Store, rule_id: str) -> RuleView:
     rule = find_rule(WorkingTree(store.repo), rule_id) if store.rules.get(rule_id) else None
     if rule:
         return rule
+    if written := find_written(store, rule_id):
+        raise ReviewMemoryError(
+            f"Rule {rule_id} is written by hand at {written.location}. "
+            f"Use `review-memory reword {rule_id} TEXT` or `retire {rule_id}`."
+        )
     raise ReviewMemoryError(
         f"No rule {rule_id!r} is active in this checkout. `review-memory rules` lists them; "
         "one that is still on its branch has to be merged first."
     )
+
+
+def rule_in_force(store: Store, rule_id: str) -> RuleView:
+    """An approved rule, or a written one."""
+    written = None if store.rules.get(rule_id) else find_written(store, rule_id)
+    return written or require_rule(store, rule_id)
 
 
 def persons_words(store: Store, text: str) -> str:
@@ -61,23 +74,44 @@ def file_once(store: Store, proposal: Proposal) -> Proposal:
 
 
 def retire(store: Store, rule_id: str, reason: str = "") -> Proposal:
-    rule = require_rule(store, rule_id)
+    rule = rule_in_force(store, rule_id)
     if reason.strip():
         why = persons_words(store, reason)
     else:
         flagged = flags(store, [rule])[rule.id]
         why = " ".join(flag.reason for flag in flagged) or "Asked for directly."
+    if rule.standing == "written":
+        return _propose_edit(store, rule, retiring(store, rule), f"Retire {rule.id}: {rule.rule_text}", why)
     return file_once(store, _about(store, rule, "retire", free_id(store, "retire", rule.id), rationale=why))
 
 
 def reword(store: Store, rule_id: str, text: str) -> Proposal:
-    rule = require_rule(store, rule_id)
+    rule = rule_in_force(store, rule_id)
     words = persons_words(store, text)
+    if rule.standing == "written":
+        why = f'Asked for directly. It stays under "{rule.lead_in}"' if rule.lead_in else "Asked for directly."
+        return _propose_edit(store, rule, rewording(store, rule, words), f"Reword {rule.id}: {words}", why)
     if words == rule.rule_text:
         raise ReviewMemoryError(f"Rule {rule_id} says exactly that already.")
     earlier = rule.record.reworded_by if rule.record else ()
     name = free_id(store, "reword", rule.id, rule.line.digest, *earlier, words)
     return file_once(store, _about(store, rule, "reword", name, rule_text=words, rationale="Asked for directly."))
+
+
+def _propose_edit(store: Store, rule: RuleView, edit: FileEdit, title: str, why: str) -> Proposal:
+    name = free_id(store, "edit", rule.target, edit.before or "", edit.after or "")
+    earlier = store.proposals.get(name)
+    while earlier and earlier.status == "integrated":  # It was undone by hand, and is asked for again.
+        name = free_id(store, name)
+        earlier = store.proposals.get(name)
+    fields = {
+        "rule_text": shorten(title, 300),
+        "rationale": " ".join([why, *cautions(store, rule)]),
+        "labels": ("rule",),
+        "edit": edit,
+        "delivery": "working-tree",
+    }
+    return file_once(store, _about(store, rule, "edit", name, **fields))
 
 
 def propose_rewordings(store: Store) -> list[Proposal]:

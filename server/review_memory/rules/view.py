@@ -34,11 +34,16 @@ class RuleView(NamedTuple):
     guarded: bool = True  # If not, as in CONTRIBUTING, it was read from the default branch.
 
     @property
+    def lead_in(self) -> str:
+        """What a written rule takes from the lines above it, such as "Never:"."""
+        return self.rule_text.removesuffix(self.line.item).rstrip() if self.standing == "written" else ""
+
+    @property
     def wordings(self) -> list[str]:
         """What to compare other words with. A written passage may hold several rules, a sentence each."""
         if self.standing != "written":
             return [self.rule_text]
-        lead_in = self.rule_text.removesuffix(self.line.item)
+        lead_in = self.lead_in
         first, *others = split_sentences(self.line.item, openers="*")
         joined = f"{lead_in.rstrip(':*_ ').lstrip('*_')} {first[:1].lower()}{first[1:]}" if lead_in else first
         return list(dict.fromkeys(filter(None, [self.rule_text, joined, *others])))

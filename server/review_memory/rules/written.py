@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from review_memory.core.config import Config
 from review_memory.core.records.proposal import Scope
 from review_memory.core.records.record import Frozen
-from review_memory.core.store.store import Store
+from review_memory.core.store.store import RULES_PATH, Store
 from review_memory.core.tree import Tree, tree_at
 from review_memory.rules.files.directives import directives
 from review_memory.rules.files.kinds import kind_of
@@ -38,9 +38,10 @@ def instruction_files(store: Store) -> list[str]:
 def written_rules(store: Store, tree: Tree | None = None, config: Config | None = None) -> list[RuleView]:
     """Those of the checkout, or of `tree` under its `config`. A rule that is stated again lists that in `copies`."""
     tree = tree or tree_at(store.repo, None)
+    recorded = set(tree.names(RULES_PATH))
     found: dict[str, RuleView] = {}
     for source in sources(tree, config or store.config):
-        for rule in _rules_in(source):
+        for rule in rules_in(source, recorded):
             wording = bare_words(rule.rule_text)
             if wording in found and found[wording].scope not in ("repository", rule.scope):
                 wording += f" {bare_words(' '.join(rule.scope))}"  # The same words, about other files.
@@ -51,11 +52,12 @@ def written_rules(store: Store, tree: Tree | None = None, config: Config | None 
     return list(map(_named, found.values(), ids_of(store, list(found))))
 
 
-def _rules_in(source: Source) -> Iterator[RuleView]:
+def rules_in(source: Source, recorded: Container[str] = ()) -> Iterator[RuleView]:
+    """They have no ids yet."""
     text = source.text
     if source.path.endswith(".rst"):  # Near enough to Markdown, but for these.
         text = _RST_UNDERLINE.sub("---", text)
-    marked = frozenset(line.line for line in rule_lines(text))  # Approved, or else posing as approved.
+    marked = frozenset(line.line for line in rule_lines(text) if _is_ours(line.id, recorded))
     for found in directives(Document(text), skip=marked):
         yield RuleView(
             "",
@@ -67,6 +69,11 @@ def _rules_in(source: Source) -> Iterator[RuleView]:
             heading=found.heading,
             guarded=source.guarded,
         )
+
+
+def _is_ours(marker: str, recorded: Container[str]) -> bool:
+    """Approved, or posing as approved. Other tools number their own lines with such markers too."""
+    return f"{marker}.json" in recorded or not (marker.isdigit() and len(marker) < 8)
 
 
 def _named(rule: RuleView, name: str) -> RuleView:

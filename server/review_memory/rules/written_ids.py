@@ -55,6 +55,13 @@ def ids_of(store: Store, wordings: Sequence[str]) -> list[str]:
     return [ids[wording] for wording in wordings]
 
 
+def reserve(store: Store, wording: str, name: str) -> None:
+    """Let a rule keep its id when it takes these words, however far they are from its old ones."""
+    known = _remembered(store)
+    if wording not in known:
+        _remember(store, known | {wording: name})
+
+
 def _edited_from(wording: str, gone: dict[str, set[str]]) -> str:
     """The closest wording that is no longer there, or nothing. Turning a rule round is no light edit."""
     words = set(wording.split())

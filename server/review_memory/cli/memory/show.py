@@ -26,7 +26,7 @@ from review_memory.core.store.outputs import write_output
 from review_memory.core.text import counted, one_line
 from review_memory.memory.report.contents import contents
 from review_memory.memory.report.page import render
-from review_memory.memory.show import RuleStory, Story, story
+from review_memory.memory.show import RuleStory, Story, WrittenStory, story
 
 Rows = Iterator[tuple[str, str]]
 
@@ -45,6 +45,8 @@ def show_command(name: str, as_json: bool) -> None:
 
 
 def _rows(found: Story) -> Rows:
+    if found.written:
+        yield from _written(found.written)
     if found.rule:
         yield from _rule(found.rule)
     if found.proposal:
@@ -72,6 +74,24 @@ def _rule(rule: RuleStory) -> Rows:
     for flag in rule.flags:
         yield "Flagged", flag.reason
     yield "Findings", ", ".join(f"{number:,} {outcome}" for outcome, number in rule.outcomes.items()) or "none"
+
+
+def _written(rule: WrittenStory) -> Rows:
+    yield "Rule", rule.rule_text
+    yield "Scope", scope_words(rule.scope)
+    branch = " on the default branch" if rule.from_default_branch else ""
+    heading = f', under "{rule.heading}"' if rule.heading else ""
+    yield "Written at", f"{rule.path}:{rule.line}{branch}{heading}"
+    if rule.also_at:
+        yield "Also at", ", ".join(rule.also_at)
+    yield "Asked for", f"on {counted(rule.complaints, 'occasion')} in the labelled reviews and corrections"
+    for match in rule.matches:
+        yield "Against" if match.contradicts else "", f"{match.id} {match.said_at:%Y-%m-%d} {match.url or ''}"
+    yield "Recalled", f"{counted(rule.uses, 'time')} on this machine"
+    for flag in rule.flags:
+        yield "Flagged", flag.reason
+    yield "Findings", ", ".join(f"{number:,} {outcome}" for outcome, number in rule.outcomes.items()) or "none"
+    yield "To change", f"review-memory reword {rule.id} TEXT, or retire {rule.id}"
 
 
 def _proposal(proposal: Proposal, *, told: bool) -> Rows:

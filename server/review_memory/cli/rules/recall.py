@@ -8,7 +8,7 @@ import click
 from review_memory.cli.output import json_option, note, open_store, print_json, say
 from review_memory.core.records.labeling import Label
 from review_memory.core.text import counted
-from review_memory.rules.files.rule_lines import marker
+from review_memory.rules.files.rule_lines import marker, scoped_item
 from review_memory.rules.recall import recall, record_use
 
 
@@ -22,7 +22,7 @@ from review_memory.rules.recall import recall, record_use
 def command(
     paths: tuple[str, ...], language: str | None, label: Label | None, words: str, budget: int | None, as_json: bool
 ) -> None:
-    """Show the active rules that apply, the most specific first, within a token budget."""
+    """Show the approved and written rules that apply, the most specific first, within a token budget."""
     here = [str(Path.cwd() / path) for path in paths]
     with open_store() as store:
         found = recall(store, paths=here, language=language, label=label, words=words, budget=budget)
@@ -32,9 +32,12 @@ def command(
         return
     for rule in found.rules:
         say(f"- {rule.sentence} {marker(rule.id)}")
-    if found.omitted:
-        note(f"{counted(found.omitted, 'more rule')} did not fit the budget. Name a path, or raise --budget.")
-    elif not found.rules:
+    for each in found.written:
+        say(f"- {scoped_item(each.rule_text, each.scope)} ({each.path}:{each.line}, {each.id})")
+    omitted = found.omitted + found.written_omitted
+    if omitted:
+        note(f"{counted(omitted, 'more rule')} did not fit the budget. Name a path or --words, or raise --budget.")
+    elif not found.rules and not found.written:
         note("No active rule applies.")
     for waiting in found.waiting:
         note(str(waiting), "yellow")

@@ -3,14 +3,20 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from review_memory.clients.bridge.guard import linked
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
+from review_memory.core.tree import tree_at
 from review_memory.journal.capture import daily_hint, record_idle
+from review_memory.rules.active import active_rules
+from review_memory.rules.files.loading import opencode_loads
+from review_memory.rules.files.rule_lines import scoped_item
 from review_memory.rules.recall import Recalled, applicable, record_use, within_budget
 from review_memory.rules.scope import applies, common_folder
 from review_memory.rules.view import RuleView
+from review_memory.rules.written import written_rules
 
 _CARRIED_PATHS = 200
 
@@ -42,9 +48,10 @@ def idle(store: Store, *, session: str, collected: bool = False) -> dict[str, ob
 
 def scoped_rules(store: Store, *, session: str, paths: list[str]) -> Touched:
     shown = _conversations[session].shown
-    unseen = [rule for rule in applicable(store) if rule.scope != "repository" and rule.id not in shown]
+    unseen = [rule for rule in _rules(store) if rule.scope != "repository" and rule.id not in shown]
     due = record_use(store, _about(store, unseen, paths))
     shown.update(rule.id for rule in due.rules)
+    shown.update(rule.id for rule in due.written)
     folders: set[str] = set()
     for rule in unseen:
         if rule.id not in shown:
@@ -65,8 +72,19 @@ def _carried(store: Store, session: str) -> str | None:
     paths = _conversations[session].worked_on
     if paths is None:
         return None
-    rules = [rule for rule in applicable(store) if (rule.scope, rule.target) != ("repository", "AGENTS.md")]
+    rules = [rule for rule in _rules(store) if (rule.scope, rule.target) != ("repository", "AGENTS.md")]
     return _listed(_about(store, rules, paths), "the work so far")
+
+
+def _rules(store: Store) -> list[RuleView]:
+    """The approved ones, and the written ones about certain files that OpenCode has no other way to hear of."""
+    tree = tree_at(store.repo, None)
+    is_loaded = cache(lambda path: opencode_loads(tree, path))
+    unheard = []
+    for rule in written_rules(store, tree):
+        if rule.scope != "repository" and not any(is_loaded(place.target) for place in (rule, *rule.copies)):
+            unheard.append(rule)
+    return applicable(store, among=[*active_rules(store), *unheard])
 
 
 def _about(store: Store, rules: Sequence[RuleView], paths: list[str]) -> Recalled:
@@ -79,4 +97,9 @@ def _about(store: Store, rules: Sequence[RuleView], paths: list[str]) -> Recalle
 
 def _listed(recalled: Recalled, subject: str) -> str | None:
     lines = [f"- {rule.sentence}" for rule in recalled.rules]
-    return "\n".join([f"[review-memory] Approved rules for {subject}:", *lines]) if lines else None
+    if lines:
+        lines.insert(0, f"[review-memory] Approved rules for {subject}:")
+    if recalled.written:
+        lines.append(f"[review-memory] The team's written rules for {subject}:")
+        lines += [f"- {scoped_item(rule.rule_text, rule.scope)} ({rule.path})" for rule in recalled.written]
+    return "\n".join(lines) or None

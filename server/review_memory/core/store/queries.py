@@ -129,3 +129,15 @@ def labelled_pull_threads(store: Store) -> list[LabelledThread]:
         LabelledThread(key, occasion, repository, datetime.fromtimestamp(said_at, UTC))
         for key, occasion, repository, said_at in rows
     ]
+
+
+def first_pull_threads(store: Store) -> list[LabelledThread]:
+    """The first thread of each pull request, whether or not it has a label."""
+    rows = store.index.query(
+        "SELECT id, occasion, repository, min(said_at) FROM items "
+        f"WHERE set_aside IS NULL AND {_FROM_PULLS} GROUP BY occasion"
+    )
+    return [
+        LabelledThread(key, occasion, repository, datetime.fromtimestamp(said_at, UTC))
+        for key, occasion, repository, said_at in rows
+    ]

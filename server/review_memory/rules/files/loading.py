@@ -60,6 +60,13 @@ def _tools_in_use(tree: Tree) -> list[Tool]:
     return tools
 
 
+def opencode_loads(tree: Tree, path: str) -> bool:
+    """Whether either version would, under the file's own name or through a link."""
+    above = _in_folders_above(path, ("AGENTS.md", "CLAUDE.md"))
+    names = {path, *(name for name in above if _same_file(tree, name, path))}
+    return any(_opencode_loads(tree, name) for name in names)
+
+
 def hiding_claude_file(tree: Tree, path: str) -> str | None:
     """The CLAUDE.md that keeps Claude Code from this AGENTS.md, and could import it."""
     if kind_of(path) != "agents" or CLAUDE_CODE not in tools_missing(tree, path):

@@ -1,0 +1,90 @@
+"""`review-memory impact`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import click
+
+from review_memory.cli.output import json_option, open_store, print_json, print_rows, say
+from review_memory.core.store.queries import count_unlabelled
+from review_memory.core.text import counted, shorten
+from review_memory.rules.active import active_rules
+from review_memory.rules.impact import Rate, RuleImpact, impact
+from review_memory.rules.revision import propose_rewordings, rule_in_force
+from review_memory.rules.written import complaints, written_rules
+
+
+@click.command()
+@click.argument("rule_id", metavar="[ID]", required=False)
+@json_option
+def impact_command(rule_id: str | None, as_json: bool) -> None:
+    """Compare each rule's complaints per 100 reviewed pull requests, before and after it merged.
+
+    Run `learn` first, so that recent reviews are counted. A rule that keeps being broken gets a proposal to reword it.
+    """
+    with open_store() as store:
+        rules = [rule_in_force(store, rule_id)] if rule_id else [*active_rules(store), *written_rules(store)]
+        measured = impact(store, rules)
+        asked_for = complaints(store)
+        unlabelled = count_unlabelled(store)
+        rewordings = {proposal.rule_id: proposal.key for proposal in propose_rewordings(store)}
+    written = {rule.id for rule in rules if rule.standing == "written"}
+    if as_json:
+        listed = [dict(rule) | {"reword_proposal": rewordings.get(rule.id)} for rule in measured]
+        print_json(
+            {
+                "rules": [rule for rule in listed if rule["id"] not in written],
+                "written": [rule for rule in listed if rule["id"] in written],
+                "unlabelled": unlabelled,
+            }
+        )
+        return
+    if not measured:
+        say("No rule is active in this checkout, so there is nothing to measure yet.")
+        return
+    quiet = set() if rule_id else written - asked_for.keys()
+    _show([rule for rule in measured if rule.id not in quiet], rewordings, named=bool(rule_id))
+    if quiet:
+        say(f"No labelled review asks for {len(quiet):,} of the {counted(len(written), 'written rule')}.")
+    if unlabelled:
+        say(f"Not counted: {counted(unlabelled, 'thread')} with no label yet. Next: review-memory learn", "yellow")
+
+
+def _show(measured: Sequence[RuleImpact], rewordings: Mapping[str | None, str], *, named: bool) -> None:
+    early = [rule for rule in measured if rule.verdict == "too early"]
+    told = [rule for rule in measured if named or rule.after.pull_requests or rule.id in rewordings]
+    if told:
+        print_rows(_rows(told, rewordings))
+        say()
+    if early:
+        say(f"It is too early to tell{'' if named else ' for ' + counted(len(early), 'rule')}. {_when(early)}")
+        print_rows((rule.id, shorten(rule.rule_text, 140), "dim") for rule in early if rule not in told)
+    if len(early) < len(measured):
+        say("These counts show no cause. A rule is chosen because its complaint was frequent,", "dim")
+        say("so some fall is to be expected even if it does nothing.", "dim")
+
+
+def _when(early: Sequence[RuleImpact]) -> str:
+    first = min(early, key=lambda rule: rule.pulls_needed)
+    if not first.pulls_needed:
+        return "Look again when the rest of the threads are labelled."
+    pace = f", around {first.look_again} at the recent pace" if first.look_again else ""
+    return f"Look again after {counted(first.pulls_needed, 'more reviewed pull request')}{pace}."
+
+
+def _rows(measured: Sequence[RuleImpact], rewordings: Mapping[str | None, str]) -> Iterator[tuple[str, str, str]]:
+    for rule in measured:
+        yield rule.id, rule.rule_text, "bold"
+        yield "", f"before  {_in_words(rule.before)}", ""
+        yield "", f"after   {_in_words(rule.after)}", ""
+        merged = f"merged {rule.merged_at:%Y-%m-%d}" if rule.merged_at.timestamp() else "older than this shallow clone"
+        verdict = "" if rule.verdict == "too early" else f": {rule.verdict}"
+        yield "", f"{rule.location}, {merged}{verdict}", "dim"
+        if rule.id in rewordings:
+            yield "", f"It keeps being broken. For new words: review-memory review {rewordings[rule.id]}", "yellow"
+
+
+def _in_words(rate: Rate) -> str:
+    if rate.interval is None:
+        return "no reviewed PRs"
+    low, high = rate.interval
+    return f"{rate.per_100:.1f} per 100 PRs ({rate.complaints} of {rate.pull_requests:,}; 95% interval {low} to {high})"

@@ -1,0 +1,71 @@
+"""Proposals to reword or retire a written rule. It has no record, so each is an exact edit to its file."""
+
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.proposal import FileEdit
+from review_memory.core.store.store import Store
+from review_memory.core.tree import WorkingTree
+from review_memory.rules.files.generated import generator_of
+from review_memory.rules.files.markdown import decode_text
+from review_memory.rules.files.rewriting import with_new_words, without_passage
+from review_memory.rules.files.rule_lines import RuleLine
+from review_memory.rules.view import RuleView
+from review_memory.rules.written import rules_in
+from review_memory.rules.written_files import Source
+from review_memory.rules.written_ids import bare_words, reserve
+
+
+def retiring(store: Store, rule: RuleView) -> FileEdit:
+    before = _text(store, rule)
+    after = before
+    for passage in reversed(_passages(rule, before)):
+        after = without_passage(after, passage)
+    return FileEdit(before=before, after=after)
+
+
+def rewording(store: Store, rule: RuleView, words: str) -> FileEdit:
+    """The lead-in stays, since other rules share it. The rule keeps its id."""
+    own_words = words.removeprefix(rule.lead_in).strip() or words
+    if own_words == rule.line.item:
+        raise ReviewMemoryError(f"Rule {rule.id} says exactly that already.")
+    before = _text(store, rule)
+    passages = _passages(rule, before)
+    after = before
+    for passage in reversed(passages):
+        after = with_new_words(after, passage, own_words)
+    for reworded in _rules(rule, after):
+        if reworded.line.line == passages[0].line:
+            reserve(store, bare_words(reworded.rule_text), rule.id)
+    return FileEdit(before=before, after=after)
+
+
+def cautions(store: Store, rule: RuleView) -> list[str]:
+    """What keeps an edit to this one file from having its whole effect."""
+    said = []
+    elsewhere = [copy.location for copy in rule.copies if copy.target != rule.target]
+    if elsewhere:
+        said.append(f"It is also written at {', '.join(elsewhere)}, which this leaves alone.")
+    if not rule.guarded:
+        said.append(f"The change counts once {rule.target} is merged into the default branch.")
+    if generator := generator_of(WorkingTree(store.repo), rule.target):
+        said.append(f"{rule.target} looks generated ({generator.sign}), so change its source too.")
+    return said
+
+
+def _text(store: Store, rule: RuleView) -> str:
+    return decode_text(WorkingTree(store.repo).read(rule.target) or b"", rule.target)
+
+
+def _rules(rule: RuleView, text: str) -> list[RuleView]:
+    return list(rules_in(Source(rule.target, text, rule.scope, rule.guarded)))
+
+
+def _passages(rule: RuleView, text: str) -> list[RuleLine]:
+    """Found by their words, because the rule may have been read from the default branch."""
+    wording = bare_words(rule.rule_text)
+    found = [each.line for each in _rules(rule, text) if bare_words(each.rule_text) == wording]
+    if not found:
+        raise ReviewMemoryError(
+            f"This checkout's {rule.target} does not hold rule {rule.id} as the default branch has it. "
+            "Merge your change to that file, or bring the checkout up to date."
+        )
+    return found
