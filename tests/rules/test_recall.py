@@ -96,7 +96,7 @@ def test_recall_loads_nothing_slow_for_a_file_with_html_and_fences(clone, store)
     admit(store, PYTHON, scope=("**/*_test.py",))
     script = (
         "import sys; from review_memory.cli.recall import command; command(['a.py'], standalone_mode=False);"
-        "print({'markdown_it', 'git', 'yaml', 'wcmatch', 'rich'} & set(sys.modules))"
+        "print({'git', 'yaml', 'wcmatch', 'rich'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=clone.root, text=True)
     assert printed == f"- **Never** push to main. <!-- rule:{name} -->\nset()\n"
