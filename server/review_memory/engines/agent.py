@@ -6,7 +6,7 @@ from review_memory.engines.answers import LEFT_OUT, read_answers
 from review_memory.engines.leases import Packet, open_packet, open_packets
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Handout
-from review_memory.engines.stage import AGENT_ENGINE, Packer, Stage, packet_lists, printed_size
+from review_memory.engines.stage import AGENT_ENGINE, Packer, Stage, packet_lists, prepare, printed_size
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
 
@@ -22,6 +22,7 @@ def next_packet(stage: Stage, limit: int | None = None, worker: str = "") -> Han
 
     Callers that work at once each give their own `worker` name, and their chains never share a task.
     """
+    prepare(stage, AGENT_ENGINE)
     with stage.store.lock():
         return _hand_out(Queue(stage, AGENT_ENGINE, worker), limit)
 

@@ -33,8 +33,8 @@ def strikes(store: Store) -> Folder[Strikes]:
 
 
 def answer_key(form: Form, task: Task, engine: str) -> str:
-    question = json.dumps([task.id, task.shown, task.shared], sort_keys=True)
-    return digest(form.prompt_digest, question, engine if form.cache_per_engine else "")[:24]
+    question = json.dumps([task.id, task.cached_as or task.shown, task.shared], sort_keys=True)
+    return digest(form.cache_name or form.prompt_digest, question, engine if form.cache_per_engine else "")[:24]
 
 
 def strikes_key(form: Form, task: Task, engine: str) -> str:

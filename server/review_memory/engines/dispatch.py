@@ -56,7 +56,7 @@ class Dispatch:
         open_packets(self._store).delete(*self._in_flight)
 
     def next_job(self) -> Job | None:
-        if self._caller.halted:
+        if self._caller.halted or self._awaits_first_round():
             return None
         with self._store.lock():
             tasks = self._within_window(self._next_tasks())
@@ -79,6 +79,10 @@ class Dispatch:
             open_packets(self._store).delete(job.packet.id)
         self._in_flight.discard(job.packet.id)
         self._caller.release(job.reserved)
+
+    def _awaits_first_round(self) -> bool:
+        limited = self._budget.tasks is not None
+        return limited and bool(self._in_flight) and self._queue.accepted < self._form.first_round <= len(self._asked)
 
     def _next_tasks(self) -> Sequence[Task]:
         if self._halves:

@@ -28,6 +28,7 @@ class Task(Frozen):
     shared: tuple[Json, ...] = ()  # Listed once a packet however many tasks need them, under `Form.shared`.
     header: Json = {}  # noqa: RUF012 - Fields of the packet itself. A change in them leaves the answer in the cache.
     facts: Json = {}  # noqa: RUF012 - pydantic copies it. Never shown; handed back to the stage with the answer.
+    cached_as: Json | None = None  # Stands for `shown` in the cache, so that a new layout keeps the old answers.
     evidence: tuple[str, ...] = ()  # The items that it quotes, so that forgetting one deletes the cached answer.
 
 
@@ -59,6 +60,8 @@ class Form:
     most_tasks: int = 80
     answer_tokens: int = 35  # A task's usual share of the answer, for estimates and the output limit
     cache_per_engine: bool = False  # Should another model be asked afresh?
+    cache_name: str = ""  # Stands for the prompt in the cache, so that a new wording keeps the old answers.
+    first_round: int = 0  # A limited run waits for this many answers, since they tell the stage what to ask next.
     most_bytes: int | None = None  # For packets that must be smaller than usual
     low_effort: bool = False  # Is a reasoning model asked to think only briefly?
 
@@ -110,6 +113,12 @@ class Stage(Protocol):
 
     def judge_offline(self, task: Task) -> Sequence[Json]:
         """The entries that the offline engine answers with."""
+
+
+def prepare(stage: Stage, engine: str) -> None:
+    """A stage may have a `prepare(engine)` method for slow work, which alone is called without the lock."""
+    if method := getattr(stage, "prepare", None):
+        method(engine)
 
 
 # Clients cut a tool's result at about 50 kB. This leaves room under 40 kB for the counts around the tasks.

@@ -50,6 +50,32 @@ def lesson_ids(store: Store, floor: float) -> list[str]:
     return store.index.column(f"SELECT id FROM {_LESSONS} ORDER BY id", [floor])
 
 
+def count_labelled_by_model(store: Store) -> int:
+    return store.index.count(f"labels WHERE NOT {_DRAFT}")
+
+
+def surest_lesson_ids(store: Store, limit: int = -1, least: float = 0) -> list[str]:
+    """Of a model's or a person's lessons."""
+    floor = max(store.config.label.confidence_floor, least)
+    query = f"SELECT id FROM {_LESSONS} AND NOT {_DRAFT} ORDER BY confidence DESC, id LIMIT ?"
+    return store.index.column(query, [floor, limit])
+
+
+def policy_lesson_ids(store: Store) -> list[str]:
+    """Of the lessons that a model took for somebody's standing rule."""
+    query = f"SELECT id FROM {_LESSONS} AND policy AND NOT {_DRAFT} ORDER BY id"
+    return store.index.column(query, [store.config.label.confidence_floor])
+
+
+def lesson_versions(store: Store) -> dict[str, str]:
+    """By id, a text that changes whenever a lesson's label or thread does."""
+    query = (
+        "SELECT id, labels.signature || items.signature FROM items JOIN labels USING (id) "
+        "WHERE has_lesson AND confidence >= ?"
+    )
+    return dict(store.index.query(query, [store.config.label.confidence_floor]))
+
+
 def lesson_signatures(store: Store) -> dict[str, str]:
     """Of the labels that hold a lesson, however unsure."""
     return dict(store.index.query("SELECT id, signature FROM labels WHERE has_lesson"))

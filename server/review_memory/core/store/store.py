@@ -42,6 +42,7 @@ _LABEL_COLUMNS: Columns[Labeling] = {
     "engine": lambda labeling: labeling.engine,
     "has_lesson": lambda labeling: labeling.has_lesson,
     "confidence": lambda labeling: labeling.confidence,
+    "policy": lambda labeling: labeling.policy,
 }
 
 
