@@ -97,3 +97,10 @@ def test_a_shallow_clone_dates_a_rule_by_its_approval_and_names_no_commit(clone,
     clone.git("clone", "-q", "--depth=1", clone.root.as_uri(), tmp_path / "shallow")
     with Store.open(tmp_path / "shallow") as shallow:
         assert (impact(shallow)[0].merged_at, story(shallow, rule).rule.commit) == (records.START, None)
+
+
+def test_partly_labelled_pull_requests_show_no_fall(store, rule):
+    review(store, range(41, 81), ())
+    assert impact(store)[0].verdict == "fewer"
+    store.items.put_many(records.item(1000 + number, pr=number) for number in range(41, 81))
+    assert impact(store)[0].verdict == "too early"

@@ -12,7 +12,7 @@ from pydantic import AwareDatetime
 
 from review_memory.core.git import Repository
 from review_memory.core.records.record import Frozen, now
-from review_memory.core.store.queries import first_pull_threads, labelled_pull_threads
+from review_memory.core.store.queries import first_pull_threads, labelled_pull_threads, unlabelled_occasions
 from review_memory.core.store.store import RULES_PATH, Store
 from review_memory.rules.active import active_rules
 from review_memory.rules.view import RuleView
@@ -111,6 +111,9 @@ def impact(store: Store, rules: Sequence[RuleView] | None = None) -> list[RuleIm
             matched[match.rule_id].add(match.occasion)
     timeline = cache(lambda projects: _timeline(pulls, projects))
     whole_timeline = cache(lambda projects: _timeline(_collected_pulls(store), projects))
+    unfinished = unlabelled_occasions(store)
+    finished = {occasion: pull for occasion, pull in pulls.items() if occasion not in unfinished}
+    finished_timeline = cache(lambda projects: _timeline(finished, projects))
     written_on = _written_on(store.repo, [rule for rule in rules if rule.standing == "written"])
     measured = []
     for rule in rules:
@@ -119,10 +122,13 @@ def impact(store: Store, rules: Sequence[RuleView] | None = None) -> list[RuleIm
         complained = [pulls[occasion] for occasion in cited | matched[rule.id] if occasion in pulls]
         projects = frozenset(pull.repository for pull in complained)
         result = _measure(rule, merged_at, complained, timeline(projects))
-        # Threads that resemble a known lesson are labelled first, so the unlabelled may hold no complaint at all.
-        is_trend = result.verdict in ("fewer", "more")
-        if is_trend and _measure(rule, merged_at, complained, whole_timeline(projects)).verdict != result.verdict:
-            result = result.model_copy(update={"verdict": "too early"})
+        if result.verdict in ("fewer", "more"):
+            # Threads that resemble a known lesson are labelled first, so the rest are no random sample. A trend must
+            # hold if they have no complaint at all, and among the pull requests that are labelled in full.
+            in_finished = [finished[occasion] for occasion in cited | matched[rule.id] if occasion in finished]
+            readings = ((complained, whole_timeline(projects)), (in_finished, finished_timeline(projects)))
+            if any(_measure(rule, merged_at, *reading).verdict != result.verdict for reading in readings):
+                result = result.model_copy(update={"verdict": "too early"})
         measured.append(result)
     return measured
 

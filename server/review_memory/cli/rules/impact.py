@@ -47,6 +47,8 @@ def impact_command(rule_id: str | None, as_json: bool) -> None:
         say(f"No labelled review asks for {len(quiet):,} of the {counted(len(written), 'written rule')}.")
     if unlabelled:
         say(f"Not counted: {counted(unlabelled, 'thread')} with no label yet. Next: review-memory learn", "yellow")
+    else:
+        say("No collected thread is unlabelled.", "dim")
 
 
 def _show(measured: Sequence[RuleImpact], rewordings: Mapping[str | None, str], *, named: bool) -> None:

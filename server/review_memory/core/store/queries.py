@@ -157,6 +157,11 @@ def labelled_pull_threads(store: Store) -> list[LabelledThread]:
     ]
 
 
+def unlabelled_occasions(store: Store) -> set[str]:
+    """Those with a thread that has never been labelled."""
+    return set(store.index.column(f"SELECT DISTINCT occasion FROM {_USABLE} AND labels.id IS NULL"))
+
+
 def first_pull_threads(store: Store) -> list[LabelledThread]:
     """The first thread of each pull request, whether or not it has a label."""
     rows = store.index.query(
