@@ -89,6 +89,5 @@ def gone_names(code: Codebase, rules: Sequence[RuleView]) -> dict[str, list[str]
         return {}
     landed = landings(code.repo)
     commits = [landed[rule.id].commit for rule in rules if needed[rule.id] and rule.id in landed]
-    facts = code.facts(names, ["HEAD", *commits])
-    gone = {name: gone_words(name, fact) for name, fact in facts.items() if fact.is_gone}
+    gone = {name: gone_words(name, fact) for name, fact in code.gone(names, ["HEAD", *commits]).items()}
     return {rule_id: [gone[name] for name in its if name in gone] for rule_id, its in needed.items()}

@@ -3,6 +3,7 @@
 A false flag costs the trust in all the others, so each test here errs towards silence.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,17 +22,17 @@ from review_memory.rules.files.kinds import kind_of
 from review_memory.rules.files.markdown import Document
 from review_memory.rules.files.passages import Passage, passages
 from review_memory.rules.inventory import RuleFile, inventory
-from review_memory.rules.mentions import may_be_path
+from review_memory.rules.mentions import may_be_path, mentions
 from review_memory.rules.sections import Section, folder_sections
-from review_memory.rules.today import doubts, gone_words, needed_names
+from review_memory.rules.today import doubts, gone_words
 from review_memory.rules.view import RuleView
 
 Kind = Literal["still_asked", "contradicted", "gone", "unread", "aged", "twice", "one_folder"]
 
-_SECONDS = 1.0
 _STILL_ASKED = 2  # Occasions.
 _LEAST_WORDS = 5  # A shorter sentence takes its meaning from where it stands.
 _VERSIONS_SEARCHED = 3
+_NAMES_FILES = re.compile(r"`|\*\.|\w/[\w*]*[./)]|\w\.[a-z]{1,4}\b")
 _GENERAL = ("agents", "claude", "gemini")
 _AGED: dict[str, Kind] = {"citation": "gone", "scope": "gone", "contradicted": "contradicted"}
 
@@ -67,13 +68,14 @@ def _about(rule: RuleView, kind: Kind, reason: str, weight: int = 0) -> Concern:
 
 
 class Survey:
-    def __init__(self, store: Store, active: Sequence[RuleView], written: Sequence[RuleView]) -> None:
+    def __init__(self, store: Store, active: Sequence[RuleView], written: Sequence[RuleView], seconds: float) -> None:
+        """`seconds` bounds each search of the code."""
         self.store, self.tree = store, WorkingTree(store.repo)
         self.active, self.written = active, written
         self._statements = [*active, *written, *(copy for rule in written for copy in rule.copies)]
         self.files = inventory(store, self.tree, self._statements)
         self._by_path = {file.path: file for file in self.files}
-        self._code = Codebase(store.repo, None, _SECONDS)
+        self.code = Codebase(store.repo, None, seconds)
         self._documents: dict[str, Document] = {}
 
     def document(self, path: str) -> Document:
@@ -130,9 +132,9 @@ class Survey:
     def _gone(self) -> Iterator[Concern]:
         cited = list(self._cited())
         names = {name for _, _, its in cited for name in its}
-        facts = self._code.facts(names, self._versions()) if names else {}
+        facts = self.code.gone(names, self._versions()) if names else {}
         for path, place, its in cited:
-            gone = {name: facts[name] for name in its if name in facts and facts[name].is_gone}
+            gone = {name: facts[name] for name in its if name in facts}
             if gone:
                 yield _naming_gone(path, place, gone)
 
@@ -141,22 +143,22 @@ class Survey:
         for file in self._own_files:
             rules = [rule for rule in self.written if rule.target == file.path]
             for rule in rules:
-                yield file.path, rule, needed_names(rule.rule_text)
+                yield file.path, rule, _distinct_names(rule.rule_text)
             ruled = {rule.line.line for rule in self._statements if rule.target == file.path}
             for passage in passages(self.document(file.path)) if file.tools else ():
                 if passage.line not in ruled:
-                    yield file.path, passage, list(filter(may_be_path, needed_names(passage.text)))
+                    yield file.path, passage, list(filter(may_be_path, _distinct_names(passage.text)))
 
     def _versions(self) -> list[str]:
         """A few commits that wrote these files, when their names were likeliest to be alive."""
-        commits = self._code.commits_changing([file.path for file in self._own_files[:20]])
+        commits = self.code.commits_changing([file.path for file in self._own_files[:20]])
         step = max(len(commits) // _VERSIONS_SEARCHED, 1)
         return commits[::-step][:_VERSIONS_SEARCHED] + commits[:1] or ["HEAD"]
 
     def _against_code(self) -> Iterator[Concern]:
         own = {file.path for file in self._own_files}
         rules = [rule for rule in [*self.active, *self.written] if rule.target in own]
-        found = doubts(self._code, {(rule.rule_text, rule.scope) for rule in rules}, {})
+        found = doubts(self.code, {(rule.rule_text, rule.scope) for rule in rules}, {})
         for rule in rules:
             reasons = [doubt.text for doubt in found[rule.rule_text, rule.scope] if doubt.kind == "widespread"]
             if reasons:
@@ -167,7 +169,7 @@ class Survey:
         unread = [rule for rule in self.written if self.is_unread(rule) and wording(rule.rule_text) not in approved]
         for file in self._own_files:
             rules = [rule for rule in unread if rule.target == file.path]
-            if file.loaded == "never" and rules:
+            if file.loaded == "never" and rules and not kind_of(file.path):
                 reason = f"No agent loads this file, the only home of {counted(len(rules), 'rule')}."
                 yield Concern("unread", file.path, reason, weight=len(rules), rules=tuple(rules))
 
@@ -182,10 +184,12 @@ class Survey:
         for rules in alike.values():
             rules.sort(key=lambda rule: (rule.standing != "active", kind_of(rule.target) != "agents"))
             for first, second in combinations(rules[:5], 2):
-                relation = compare(first.rule_text, second.rule_text)
-                if relation == "opposite":
+                if not _are_about_the_same(first, second):
+                    continue
+                words = wording(first.rule_text)
+                if _are_opposite(first, second):
                     yield _about(second, "contradicted", f'{first.location} says the opposite: "{first.rule_text}"')
-                elif relation == "same" and len(wording(first.rule_text).words) >= _LEAST_WORDS:
+                elif words == wording(second.rule_text) and len(words.words) >= _LEAST_WORDS:
                     repeats[first.target, second.target].append((first, second))
         for (kept, path), pairs in repeats.items():
             yield from self._twice(kept, path, pairs)
@@ -208,10 +212,26 @@ class Survey:
             if "/" in file.path or kind_of(file.path) not in _GENERAL:
                 continue
             document = self.document(file.path)
-            for section in folder_sections(document, self._code.paths):
+            for section in folder_sections(document, self.code.paths):
                 tokens = estimate_tokens("".join(document.lines[section.start : section.end]))
                 reason = f'"{section.title}" costs {tokens:,} tokens in every session, and is about {section.folder}.'
                 yield Concern("one_folder", file.path, reason, section.start + 1, weight=tokens, section=section)
+
+
+def _distinct_names(text: str) -> list[str]:
+    """A plain word in backticks may as well be a button or a value."""
+    return [each.name for each in mentions(text) if each.stance == "needed" and each.is_distinct]
+
+
+def _are_opposite(first: RuleView, second: RuleView) -> bool:
+    """Two sentences about different subjects may hold the same words."""
+    one, other = wording(first.rule_text), wording(second.rule_text)
+    return compare(first.rule_text, second.rule_text) == "opposite" and one.words[:1] == other.words[:1]
+
+
+def _are_about_the_same(first: RuleView, second: RuleView) -> bool:
+    """A heading that names files narrows what stands under it."""
+    return first.heading == second.heading or not _NAMES_FILES.search(f"{first.heading} {second.heading}")
 
 
 def _naming_gone(path: str, place: RuleView | Passage, gone: Mapping[str, Fact]) -> Concern:

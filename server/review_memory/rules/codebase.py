@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, product
 
 from review_memory.core.git import GitError, Repository
 from review_memory.core.records.record import Frozen
@@ -57,6 +57,7 @@ class Codebase:
 
     def __init__(self, repo: Repository, commit: str | None, seconds: float) -> None:
         self.repo, self.commit, self._seconds = repo, commit, seconds
+        self.ran_out_of_time = False
 
     @cached_property
     def paths(self) -> list[str]:
@@ -69,8 +70,20 @@ class Codebase:
     def files(self) -> Files:
         return Files(self.paths)
 
-    def facts(self, names: Collection[str], written_at: Sequence[str] = ()) -> dict[str, Fact]:
-        """A name that could not be looked up is left out. `written_at` are the commits likeliest to have held them."""
+    def facts(self, names: Collection[str]) -> dict[str, Fact]:
+        """A name that could not be looked up is left out."""
+        return self._with_nearest(self._facts(names, ()))
+
+    def gone(self, names: Collection[str], written_at: Sequence[str]) -> dict[str, Fact]:
+        """Quicker, given the commits that are likeliest to have held them."""
+        facts = self._facts(names, written_at) if names else {}
+        return self._with_nearest({name: fact for name, fact in facts.items() if fact.is_gone})
+
+    def _with_nearest(self, facts: dict[str, Fact]) -> dict[str, Fact]:
+        nearest = self._nearest([name for name, fact in facts.items() if not fact.files])
+        return facts | {name: facts[name].model_copy(update={"similar": near}) for name, near in nearest.items()}
+
+    def _facts(self, names: Collection[str], written_at: Sequence[str]) -> dict[str, Fact]:
         as_path = _paths_among(names, self.paths)
         facts = {name: Fact(files=count) for name, count in as_path.items()}
         others = {name for name in names if name not in as_path}
@@ -87,9 +100,8 @@ class Codebase:
             facts[name] = Fact(files=len(lines[name] or lines[_member(name)]))
             if not facts[name].files and "/" not in name:
                 missing.add(name)
-        existed, similar = self._were_names(missing, written_at), self._nearest(missing)
-        for name in missing:
-            facts[name] = Fact(files=0, existed=name in existed, similar=similar.get(name))
+        for name in self._were_names(missing, written_at):
+            facts[name] = Fact(files=0, existed=True)
         return facts
 
     def lines(self, names: Collection[str]) -> Lines | None:
@@ -141,6 +153,9 @@ class Codebase:
                 parts = each.split("/")
                 if name in parts:
                     homes.add("/".join(parts[: parts.index(name) + 1]))
+        if _relative(path).count("/") > 1:  # Unrelated files share names too, so its folder must have come along.
+            ending = "/".join(_relative(path).split("/")[-2:])
+            homes = {home for home in homes if f"/{home}".endswith(f"/{ending}")}
         return homes.pop() if len(homes) == 1 else None
 
     def _were_paths(self, names: set[str]) -> set[str]:
@@ -148,7 +163,8 @@ class Codebase:
         were_here = set(_paths_among(names, self._deleted)) if names else set()
         if not were_here:
             return set()
-        asked = {_relative(name) + ending: name for name in were_here for ending in ("", "/")}
+        homes = {"", *(path.removesuffix(".gitignore") for path in self.paths if path.endswith("/.gitignore"))}
+        asked = {home + _relative(name) + end: name for home, name, end in product(homes, were_here, ("", "/"))}
         ignored = self._git("check-ignore", "--no-index", "-z", "--stdin", stdin="\0".join(asked), seconds=None) or ""
         return were_here - {asked.get(path) for path in ignored.split("\0")}
 
@@ -167,7 +183,10 @@ class Codebase:
         deadline = time.monotonic() + self._seconds
         for commit in dict.fromkeys(written_at or self._snapshots()) if names else ():
             left = deadline - time.monotonic()
-            if existed == names or left <= 0:
+            if existed == names:
+                break
+            if left <= 0:
+                self.ran_out_of_time = True
                 break
             existed.update(self._lines(names - existed, commit, left) or ())
         return existed
@@ -201,6 +220,7 @@ class Codebase:
         try:
             return self.repo.run(*args, stdin=stdin.encode(), env=_OFFLINE, timeout=seconds)
         except GitError as error:
+            self.ran_out_of_time |= "gave no answer" in str(error)
             found_nothing = str(error).endswith("failed: exit 1")
             return "" if found_nothing else None
 

@@ -45,7 +45,8 @@ def fix_for(survey: Survey, concern: Concern) -> Fix:
         return Fix(f"import {concern.other_file} in their place", partial(fixer.import_instead, concern.other_file))
     if concern.kind == "twice" and rule.standing == "written":
         return Fix("remove this copy", fixer.remove_copy)
-    return Fix("retire it", partial(retire, survey.store, rule.id))
+    does = "retire it, if it is the one at fault" if concern.kind == "contradicted" else "retire it"
+    return Fix(does, partial(retire, survey.store, rule.id))
 
 
 class _Fixer:
@@ -56,7 +57,8 @@ class _Fixer:
         concern = self._concern
         old = concern.passage.text if concern.passage else concern.rules[0].line.item
         lost = [name for name, similar in concern.renames if not similar]
-        kept = [sentence for sentence in split_sentences(old) if not any(name in sentence for name in lost)]
+        shorter = _unlisted(old, lost)
+        kept = [sentence for sentence in split_sentences(shorter) if not any(name in sentence for name in lost)]
         new = self._renamed(" ".join(kept))
         does = "drop what names it" if lost else "use today's name"
         if concern.passage:
@@ -177,6 +179,14 @@ class _Fixer:
             delivery="working-tree",
         )
         return file_once(self._store, proposal)
+
+
+def _unlisted(text: str, names: Sequence[str]) -> str:
+    """Take names out of "`a` and `b`", where the sentence stands without them."""
+    for name in names:
+        quoted = re.escape(f"`{name}`")
+        text = re.sub(rf"(?<=`)(?:,? and|,? or|,) {quoted}|{quoted}(?:,? and|,? or|,) (?=`)", "", text)
+    return text
 
 
 def _without(document: Document, unwanted: Sequence[Passage]) -> str:

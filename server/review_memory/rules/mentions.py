@@ -31,10 +31,11 @@ _BAN = re.compile(
     rf"(?:{_HERE}(?:,? or |,? and |, | ?/ ?))*$",
     re.I,
 )
+_DESCRIBES = re.compile(r"\b(?:(?:does|did|is|are|has|will) not|(?:ca|wo|does|did|is|are|has)n['\u2019]t)\b", re.I)
 _PAST = re.compile(r"\b(?:removed|deleted|renamed|replaced|deprecated|gone|no longer|moved|must not)\b", re.I)
 _CASE = re.compile(
     r"\b(?:when\w*|if|unless|where|inside|within|outside|except|for|to|on|from|after|before|that|directly"
-    r"|in(?! (?:\w+ ){0,2}(?:code|codebase|repository|project|library)\b))\b",
+    r"|in(?! (?:\w+ ){0,2}(?:code|codebase|repository|project|library)\b))\b|:$",
     re.I,
 )
 
@@ -101,7 +102,7 @@ def _in_code(code: str) -> Iterator[tuple[str, bool]]:
 
 def _stance(before: str, after: str) -> Stance:
     opening, closing = _CLAUSE_END.split(before)[-1], _CLAUSE_END.split(after)[0]
-    if _BAN.search(opening):
+    if _BAN.search(opening) and not _DESCRIBES.search(opening):
         sentence = _SENTENCE_END.split(before)[-1] + _HERE + _SENTENCE_END.split(after)[0]
         return "limited" if _CASE.search(re.sub(_AGAINST + "|rely on", "", sentence)) else "forbidden"
     if re.search(rf"\b(?:replace|rename)\b.*{_HERE}.* (?:with|by|to) $", opening, re.I):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from review_memory.cli.output import json_option, open_store, print_json, print_rows, say
+from review_memory.cli.output import json_option, note, open_store, print_json, print_rows, say
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.proposal import scope_words
 from review_memory.core.text import counted, shorten
@@ -19,6 +19,7 @@ from review_memory.rules.waiting import waiting_branches
 from review_memory.rules.written import as_written, complaints, written_rules
 
 _FILES, _CONCERNS, _OF_ONE_KIND, _APPROVED = 6, 6, 3, 10  # How many the short screen shows.
+_QUICK, _PATIENT = 1.5, 60.0  # Seconds for one search of the code.
 _QUOTE = 140
 _UNLOADED = {"never": "no agent", "source": "agents, through the files generated from it"}
 
@@ -35,7 +36,8 @@ def rules_command(everything: bool, flag_id: str | None, as_json: bool) -> None:
     It needs no model and no collected reviews, and changes no file.
     """
     with open_store() as store:
-        survey = Survey(store, active_rules(store), written_rules(store))
+        seconds = _PATIENT if everything or flag_id else _QUICK
+        survey = Survey(store, active_rules(store), written_rules(store), seconds)
         flagged = flags(store, survey.active)
         concerns = survey.concerns(flagged)
         if flag_id is not None:
@@ -52,6 +54,8 @@ def rules_command(everything: bool, flag_id: str | None, as_json: bool) -> None:
             )
         else:
             _show(survey, concerns, everything)
+        if survey.code.ran_out_of_time:
+            note("A search of the code took too long, so flags may be missing. `rules --all` waits longer.", "yellow")
 
 
 def _propose_fix(survey: Survey, concerns: Sequence[Concern], flag_id: str, as_json: bool) -> None:
@@ -108,8 +112,8 @@ def _show_files(survey: Survey, everything: bool) -> None:
     say(f"{' and '.join(kinds)} in {counted(len(survey.files), 'file')}.", "bold")
     if costs := session_tokens(survey.files):
         tool, tokens = next(iter(costs.items()))
-        who = "every session" if len(set(costs.values())) == 1 else f"every session of {tool}, the dearest"
-        say(f"About {tokens:,} tokens are loaded into {who}.")
+        who = "Every session" if len(set(costs.values())) == 1 else f"Every {tool} session"
+        say(f"{who} starts with about {tokens:,} tokens from these files.")
     say()
     shown = survey.files if everything else survey.files[:_FILES]
     width = min(max(len(file.path) for file in shown), 36)

@@ -1,0 +1,120 @@
+import pytest
+
+from review_memory.approve.decide import Answer, answer, ask
+from review_memory.core.records.rule import Match
+from review_memory.rules.attention import Survey
+from review_memory.rules.fixes import fix_for
+from review_memory.rules.written import written_rules
+from tests.support.distilling import taught
+from tests.support.records import START
+
+RULE = "- Always build paths with `pathlib` in new modules.\n"
+OTHER = "- Never commit generated lock files by hand.\n"
+SECTION = "## Billing\n\nSee [the rates](billing/rates.py).\n\n" + "Invoices are kept in whole cents there.\n" * 50
+
+
+def survey(store):
+    return Survey(store, [], written_rules(store), 60)
+
+
+def flagged(store):
+    return [(concern.kind, concern.location) for concern in survey(store).concerns({})]
+
+
+def first_fix(store):
+    looked = survey(store)
+    return fix_for(looked, looked.concerns({})[0]).propose()
+
+
+def accept_first_fix(store):
+    question = ask(store, first_fix(store).key, "terminal")
+    assert answer(store, question.request, Answer(decision="accept")).outcome == "integrated"
+
+
+def test_the_screen_names_costs_and_readers_and_its_command_only_proposes(clone):
+    clone.commit({"CLAUDE.md": RULE, "CONTRIBUTING.md": OTHER})
+    screen = clone.run("rules").stdout
+    assert "2 written rules in 2 files." in screen
+    assert "Claude Code" in screen
+    [command] = [line.split("#")[0].split()[1:] for line in screen.splitlines() if "--fix" in line]
+    assert clone.json(*command)["suggested_target"] == "CLAUDE.md"
+    assert (clone.root / "CLAUDE.md").read_text() == RULE
+
+
+@pytest.mark.parametrize(
+    ("files", "flag", "mended"),
+    [
+        (
+            {"AGENTS.md": RULE, "CONTRIBUTING.md": OTHER},
+            ("unread", "CONTRIBUTING.md"),
+            {"AGENTS.md": f"{RULE}\n## From CONTRIBUTING.md\n\n{OTHER}"},
+        ),
+        ({"AGENTS.md": RULE + OTHER + RULE}, ("twice", "AGENTS.md:3"), {"AGENTS.md": RULE + OTHER}),
+        (
+            {"AGENTS.md": (RULE + OTHER + RULE).replace("\n", "\r\n")},
+            ("twice", "AGENTS.md:3"),
+            {"AGENTS.md": (RULE + OTHER).replace("\n", "\r\n")},
+        ),
+        (
+            {"AGENTS.md": RULE, "CLAUDE.md": RULE + OTHER},
+            ("twice", "CLAUDE.md"),
+            {"CLAUDE.md": f"@AGENTS.md\n\n{OTHER}"},
+        ),
+        ({"AGENTS.md": RULE, "CLAUDE.md": RULE}, ("twice", "CLAUDE.md"), {"CLAUDE.md": "@AGENTS.md\n"}),
+    ],
+)
+def test_an_accepted_fix_ends_its_flag(clone, store, files, flag, mended):
+    clone.commit(files)
+    assert flagged(store) == [flag]
+    accept_first_fix(store)
+    assert {path: (clone.root / path).read_bytes().decode() for path in mended} == mended
+    assert flagged(store) == []
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"AGENTS.md": "Read CONTRIBUTING.md before you start.\n", "CONTRIBUTING.md": OTHER},
+        {"AGENTS.md": OTHER, "CONTRIBUTING.md": OTHER},
+        {"AGENTS.md": f"## `*.py`\n\n{RULE}\n## `*.pyi`\n\n{RULE}"},
+        {"AGENTS.md": "- Put new tests in `tests/your_feature.py`.\n"},
+        {"AGENTS.md": "- Always use tabs here.\n", "web/AGENTS.md": "- Never use tabs here.\n"},
+    ],
+)
+def test_what_only_looks_wrong_is_not_flagged(clone, store, files):
+    clone.commit(files)
+    assert flagged(store) == []
+
+
+def test_a_plain_negation_is_flagged(clone, store):
+    clone.commit({"AGENTS.md": "- Always use tabs here.\n- Never use tabs here.\n"})
+    assert flagged(store) == [("contradicted", "AGENTS.md:2")]
+
+
+def test_a_moved_path_is_corrected_in_a_tour(clone, store):
+    clone.commit({"AGENTS.md": "The parser lives in `old/parser.py`.\n", "old/parser.py": ""})
+    clone.git("mv", "old", "new")
+    assert flagged(store) == [("gone", "AGENTS.md:1")]
+    accept_first_fix(store)
+    assert (clone.root / "AGENTS.md").read_text() == "The parser lives in `new/parser.py`.\n"
+
+
+def test_a_section_leaves_the_root_only_once_its_folder_has_it(clone, store):
+    rest = "# Project\n\n" + "This project sells things to people.\n" * 30 + "\n"
+    clone.commit({"AGENTS.md": rest + SECTION, "billing/rates.py": "", **{f"web/{n}.py": "" for n in range(8)}})
+    accept_first_fix(store)
+    assert (clone.root / "billing/AGENTS.md").read_text() == SECTION.replace("billing/rates.py", "rates.py")
+    assert (clone.root / "AGENTS.md").read_text() == rest + SECTION
+    accept_first_fix(store)
+    assert (clone.root / "AGENTS.md").read_text().strip().endswith("in `billing/`, read `billing/AGENTS.md`.")
+    assert flagged(store) == []
+
+
+def test_a_rule_that_reviewers_still_ask_for_comes_first(clone, store):
+    clone.commit({"AGENTS.md": RULE, "CONTRIBUTING.md": OTHER})
+    rule = written_rules(store)[0]
+    for number in (1, 2):
+        item = taught(store, number, "Join paths with `pathlib`, never with strings.")
+        store.matches.put(Match(id=item, rule_id=rule.id, contradicts=False, occasion=f"x#{number}", said_at=START))
+    assert survey(store).concerns({})[0].reason == "Still asked for in 2 pull requests."
+    assert "never with strings" in first_fix(store).rule_text
