@@ -33,6 +33,7 @@ _STILL_ASKED = 2  # Occasions.
 _LEAST_WORDS = 5  # A shorter sentence takes its meaning from where it stands.
 _VERSIONS_SEARCHED = 3
 _NAMES_FILES = re.compile(r"`|\*\.|\w/[\w*]*[./)]|\w\.[a-z]{1,4}\b")
+_LINK = re.compile(r"\[[^\]]*\]\([^)]*\)|https?://\S+")
 _GENERAL = ("agents", "claude", "gemini")
 _AGED: dict[str, Kind] = {"citation": "gone", "scope": "gone", "contradicted": "contradicted"}
 
@@ -143,7 +144,8 @@ class Survey:
         for file in self._own_files:
             rules = [rule for rule in self.written if rule.target == file.path]
             for rule in rules:
-                yield file.path, rule, _distinct_names(rule.rule_text)
+                own_names = [name for name in _distinct_names(rule.rule_text) if name in rule.line.item]
+                yield file.path, rule, own_names  # Those of its lead-in are flagged there.
             ruled = {rule.line.line for rule in self._statements if rule.target == file.path}
             for passage in passages(self.document(file.path)) if file.tools else ():
                 if passage.line not in ruled:
@@ -167,6 +169,7 @@ class Survey:
     def _unread(self) -> Iterator[Concern]:
         approved = {wording(rule.rule_text) for rule in self.active}
         unread = [rule for rule in self.written if self.is_unread(rule) and wording(rule.rule_text) not in approved]
+        unread = [rule for rule in unread if not _only_points_elsewhere(rule)]
         for file in self._own_files:
             rules = [rule for rule in unread if rule.target == file.path]
             if file.loaded == "never" and rules and not kind_of(file.path):
@@ -221,6 +224,10 @@ class Survey:
 def _distinct_names(text: str) -> list[str]:
     """A plain word in backticks may as well be a button or a value."""
     return [each.name for each in mentions(text) if each.stance == "needed" and each.is_distinct]
+
+
+def _only_points_elsewhere(rule: RuleView) -> bool:
+    return bool(_LINK.search(rule.line.item)) and not re.search(r"\w", _LINK.sub("", rule.line.item))
 
 
 def _are_opposite(first: RuleView, second: RuleView) -> bool:

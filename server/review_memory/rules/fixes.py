@@ -16,7 +16,7 @@ from review_memory.rules.files.choice import read_target, suggest_target
 from review_memory.rules.files.markdown import Document, decode_text, is_blank
 from review_memory.rules.files.passages import Passage, passages
 from review_memory.rules.files.rule_lines import scoped_item
-from review_memory.rules.revision import ASKED_FOR, file_once, free_id, retire, reword
+from review_memory.rules.revision import ASKED_FOR, file_once, free_edit_id, retire, reword
 from review_memory.rules.sections import Section, moved_lines, relinked
 from review_memory.rules.view import RuleView
 
@@ -46,7 +46,7 @@ def fix_for(survey: Survey, concern: Concern) -> Fix:
     if concern.kind == "twice" and rule.standing == "written":
         return Fix("remove this copy", fixer.remove_copy)
     does = "retire it, if it is the one at fault" if concern.kind == "contradicted" else "retire it"
-    return Fix(does, partial(retire, survey.store, rule.id))
+    return Fix(does, fixer.retire)
 
 
 class _Fixer:
@@ -61,11 +61,20 @@ class _Fixer:
         kept = [sentence for sentence in split_sentences(shorter) if not any(name in sentence for name in lost)]
         new = self._renamed(" ".join(kept))
         does = "drop what names it" if lost else "use today's name"
-        if concern.passage:
-            return Fix(does, partial(self._rewrite_passage, concern.passage, new, renames_only=not lost))
-        if not new or new == old:
-            return Fix("retire it", partial(retire, self._store, concern.rules[0].id))
+        passage = concern.passage or self._passage_of(concern.rules[0])
+        if concern.rules and not new:
+            return Fix("retire it", self.retire)
+        if passage:
+            return Fix(does, partial(self._rewrite_passage, passage, new, renames_only=not lost))
         return Fix(does, partial(reword, self._store, concern.rules[0].id, new))
+
+    def _passage_of(self, rule: RuleView) -> Passage | None:
+        """Editing it in place keeps the team's line breaks."""
+        found = passages(self._survey.document(rule.target)) if rule.guarded else []
+        return next((each for each in found if (each.line, each.text) == (rule.line.line, rule.line.item)), None)
+
+    def retire(self) -> Proposal:
+        return retire(self._store, self._concern.rules[0].id, shorten(self._concern.reason, 300))
 
     def _renamed(self, text: str) -> str:
         for name, similar in self._concern.renames:
@@ -85,7 +94,7 @@ class _Fixer:
         else:
             return self._edit(self._concern.path, _without(document, [passage]), "Drop a path that is gone from")
         after = document.spliced(passage.line - 1, passage.last_line, lines)
-        return self._edit(self._concern.path, after, "Correct a path in")
+        return self._edit(self._concern.path, after, "Correct a name in")
 
     def bring_to_agents(self) -> Fix:
         source, rules = self._concern.path, self._concern.rules
@@ -165,7 +174,7 @@ class _Fixer:
         if before == after:
             raise ReviewMemoryError(f"Other text depends on {self._concern.location}, so edit that by hand.")
         proposal = Proposal(
-            candidate_id=free_id(self._store, "fix", path, before or "", after),
+            candidate_id=free_edit_id(self._store, path, FileEdit(before=before, after=after)),
             kind="edit",
             rule_text=f"{summary} {path}.",
             confidence=1.0,

@@ -98,12 +98,17 @@ def reword(store: Store, rule_id: str, text: str) -> Proposal:
     return file_once(store, _about(store, rule, "reword", name, rule_text=words, rationale="Asked for directly."))
 
 
-def _propose_edit(store: Store, rule: RuleView, edit: FileEdit, title: str, why: str) -> Proposal:
-    name = free_id(store, "edit", rule.target, edit.before or "", edit.after or "")
+def free_edit_id(store: Store, path: str, edit: FileEdit) -> str:
+    name = free_id(store, "edit", path, edit.before or "", edit.after or "")
     earlier = store.proposals.get(name)
     while earlier and earlier.status == "integrated":  # It was undone by hand, and is asked for again.
         name = free_id(store, name)
         earlier = store.proposals.get(name)
+    return name
+
+
+def _propose_edit(store: Store, rule: RuleView, edit: FileEdit, title: str, why: str) -> Proposal:
+    name = free_edit_id(store, rule.target, edit)
     fields = {
         "rule_text": shorten(title, 300),
         "rationale": " ".join([why, *cautions(store, rule)]),

@@ -41,7 +41,9 @@ def folder_sections(document: Document, paths: Sequence[str]) -> Iterator[Sectio
             continue
         named = {mention.name.removeprefix("./").rstrip("/") for mention in mentions(text)}
         cited = [f"{name}/" for name in named if sizes[f"{name}/"]] + [name for name in named if name in known]
-        folder = _their_folder([path for path in cited if "/" in path], section.title)
+        in_title = [f"{each.name.removeprefix('./').rstrip('/')}/" for each in mentions(section.title)]
+        folder = next((name for name in in_title if sizes[name]), None)
+        folder = folder or _their_folder([path for path in cited if "/" in path], section.title)
         if folder and sizes[folder] <= _SMALL_FOLDER * len(paths) + 1:
             covered = section.end
             yield section._replace(folder=folder)
