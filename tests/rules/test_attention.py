@@ -32,6 +32,7 @@ def accept_first_fix(store):
 
 
 def test_the_screen_names_costs_and_readers_and_its_command_only_proposes(clone):
+    clone.git("rm", "-q", "AGENTS.md")
     clone.commit({"CLAUDE.md": RULE, "CONTRIBUTING.md": OTHER})
     screen = clone.run("rules").stdout
     assert "2 written rules in 2 files." in screen
