@@ -46,7 +46,7 @@ class Person:
             self.screen.wait_for("Confirm")
             self.screen.press("Enter")
 
-    def writes(self, words, on_seeing):
+    def writes(self, words, on_seeing, *, choices=False):
         self.screen.wait_for(on_seeing)
         if self.generation == 1:
             self.screen.press(re.search(r"Press (\d) and", self.screen.text())[1])
@@ -54,6 +54,9 @@ class Person:
         self.screen.type(words)
         self.screen.press("Enter")
         if self.generation == 2:
+            if choices:
+                self.screen.wait_for("1. Write it to the working tree")
+                self.screen.press("Tab")
             self.screen.wait_for("enter submit")
             self.screen.press("Enter")
 
@@ -155,8 +158,8 @@ def test_under_auto_mode_each_decision_is_still_the_persons(opencode, project, s
 
     def agent():
         yield tools.question("review-memory", f"Shall I apply {keys[4]}?", "Defer", "Accept")
-        for key in keys[:4]:
-            yield from approve(tools, key)
+        yield from approve(tools, keys[0])
+        yield from approve(tools, keys[1:4])
         blocked = yield tools.write("GEMINI.md", "Ask first.\n")
         yield from approve(tools, re.search(r"proposal (\w{8})", blocked)[1])
         yield tools.shell("true")  # The guard must not take the approved edit back.
@@ -173,7 +176,7 @@ def test_under_auto_mode_each_decision_is_still_the_persons(opencode, project, s
         person.writes("Pin every version.", on_seeing={1: "new wording", 2: "New words"}[opencode.generation])
         person.chooses(2, on_seeing="+ - Pin every version.")
         person.chooses(4, on_seeing="+ - Name tests plainly.")
-        person.writes("tests/AGENTS.md", on_seeing="scope=GLOB")
+        person.writes("tests/AGENTS.md", on_seeing="scope=GLOB", choices=True)
         person.chooses(2, on_seeing="to tests/AGENTS.md?")
         person.chooses(2, on_seeing="to GEMINI.md?")
         screen.wait_for("+ - Close files.")

@@ -219,8 +219,12 @@ def _details_form(prompt: DetailsPrompt, progress: _Progress) -> _Form:
     if turn.asks_for == "edit":
         lines = [prompt.problem, "The rule now reads:", turn.current["edit"], closing]
         return _form(turn, progress, lines, {"text": {"type": "string", "title": "New words"}}, required=["text"])
-    numbered = [f"{number} {words}" for number, words in enumerate(turn.choices, 1)]
-    lines = [prompt.problem, f"Now: {turn.placing}.", *numbered, f"Type a number, or any of: {RETARGET_HELP}", closing]
+    lines = [
+        prompt.problem,
+        f"Now: {turn.placing}.",
+        f"Choose in the second field, or type any of: {RETARGET_HELP}",
+        closing,
+    ]
     fields = {
         "text": {"type": "string", "title": "New target"},
         "choice": {"type": "string", "title": "Or choose", "enum": list(turn.choices)},
