@@ -13,7 +13,7 @@ from review_memory.approve.listing import PAGE, count_proposals
 from review_memory.cli.approve.cards import Cards, Keyboard, Quit, decision_named
 from review_memory.cli.approve.screens import Entry, Screen, tell
 from review_memory.cli.output import open_store, say
-from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.errors import ReviewMemoryError, UsageError
 from review_memory.core.store.store import Store
 from review_memory.rules.waiting import waiting_branches
 
@@ -72,28 +72,35 @@ class _Overview:
         self._store, self._keyboard = store, Keyboard()
         self._numbers = {name: number for number, name in enumerate(names, 1)}
         self._first = 1
+        self._unseen = True  # The next line was typed before any overview was on the screen.
 
     def run(self) -> None:
         pending = self._pending()
-        entries = self._entries(pending)
-        scripted = _has_typed_ahead()
         while pending:
-            shown = Screen().overview(entries, len(pending))
-            more = "  [n]ext page" if len(pending) > len(shown) else ""
-            say("Open: Enter for all, or 3 5.   Defer: d 7-9.   Reject: r 2 4, or r 2: REASON", "dim")
+            entries = self._entries(pending)
+            self._unseen = self._unseen and _has_typed_ahead()
+            self._hear(Screen().overview(entries, len(pending)), pending)
+            pending = self._pending()
+        say("That was the last of them.")
+
+    def _hear(self, shown: Sequence[Entry], pending: Sequence[str]) -> None:
+        more = "  [n]ext page" if len(pending) > len(shown) else ""
+        say("Open: Enter for all, or 3 5.   Defer: d 7-9.   Reject: r 2 4, or r 2: REASON", "dim")
+        while True:
             line = self._keyboard.read(f"Choose{more}  [q]uit: ")
-            if scripted and decision_named(line):  # A card's key, from a script that expects the cards in turn.
+            unseen, self._unseen = self._unseen, False
+            if unseen and decision_named(line):  # A card's key, from a script that expects the cards in turn.
                 self._keyboard.put_back(line)
                 review(self._store, pending, self._keyboard)
-                return
-            scripted = False
+                raise Quit
             try:
                 self._obey(line, shown)
+            except UsageError as problem:
+                say(str(problem), "yellow")
+                continue
             except ReviewMemoryError as problem:
                 tell(str(problem), "yellow")
-            pending = self._pending()
-            entries = self._entries(pending)
-        say("That was the last of them.")
+            return
 
     def _pending(self) -> list[str]:
         pending = set(self._store.proposals.ranked_ids("pending"))
@@ -136,14 +143,14 @@ def _picked(numbers: str, shown: Sequence[Entry]) -> list[Entry]:
     for part in numbers.replace(",", " ").split():
         span = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part)
         if span is None:
-            raise ReviewMemoryError(f"{part!r} is not a number. A reason goes after a colon, as in r 2 4: too vague")
+            raise UsageError(f"{part!r} is not a number. Put a colon before a reason: r 2 4: too vague")
         low, high = int(span[1]), int(span[2] or span[1])
         found = {entry.number: entry for entry in shown if low <= entry.number <= high}
         if not found:
-            raise ReviewMemoryError(f"{part} is not on this list. Nothing was changed.")
+            raise UsageError(f"{part} is not on this list. Nothing was changed.")
         picked |= found
     if not picked:
-        raise ReviewMemoryError(_HOW)
+        raise UsageError(_HOW)
     return list(picked.values())
 
 

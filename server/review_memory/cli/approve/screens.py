@@ -112,16 +112,17 @@ class Screen:
         supports = [_support(entry.proposal) for entry in entries]
         digits = len(str(entries[-1].number))
         margin = digits + max(map(len, supports)) + 3
-        everywhere = [row for row in _warnings(entries[0]) if all(row in _warnings(entry) for entry in entries)]
+        shared = _shared_warnings(entries)
         lines = []
         for entry, backing in zip(entries, supports, strict=True):
             heading = Text.assemble((f"{entry.number:>{digits}}", "bold cyan"), " ", (backing, "dim"))
             lines += self._wrapped(heading, _text(_summary(entry.proposal)), rule_lines, margin)
             for row in _warnings(entry):
-                if row not in everywhere:
+                if row not in shared:
                     lines += self._wrapped(" " * digits + " !", _warning(row), warning_lines, digits + 3)
-        for row in everywhere:
-            lines += self._wrapped("All !", _warning(row), warning_lines, 6)
+        for row, numbers in shared.items():
+            which = "All" if len(numbers) == len(entries) else ", ".join(map(str, numbers))
+            lines += self._wrapped("!", Text(f"{which}: ", "yellow") + _warning(row), warning_lines, 2)
         return lines
 
     def _title(self, title: str, position: str = "") -> list[Text]:
@@ -192,6 +193,15 @@ def _summary(proposal: Proposal) -> str:
 def _warnings(entry: Entry) -> list[Row]:
     """What else a delivery carries is no mark against this proposal."""
     return [row for row in entry.card.warnings if row.heading != "Also"]
+
+
+def _shared_warnings(entries: Sequence[Entry]) -> dict[Row, list[int]]:
+    """Those worth saying once, below the list, with the numbers that they concern."""
+    numbers: dict[Row, list[int]] = {}
+    for entry in entries:
+        for row in _warnings(entry):
+            numbers.setdefault(row, []).append(entry.number)
+    return {row: its for row, its in numbers.items() if len(its) > 2}
 
 
 def _warning(row: Row) -> Text:

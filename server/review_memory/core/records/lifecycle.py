@@ -20,7 +20,7 @@ _MOVES: dict[str, tuple[tuple[Status, ...], Status]] = {
 
 
 def advance(proposal: Proposal, event: Event) -> Proposal:
-    move = event.decision if isinstance(event, Decided) else event.type
+    move: str = event.decision if isinstance(event, Decided) else event.type
     if move == "reopened" and proposal.status == "rejected":
         move = "reconsidered"  # Stored as "reopened", which every release can read.
     allowed_from, status = _MOVES[move]
