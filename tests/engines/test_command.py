@@ -5,10 +5,14 @@ import pytest
 from click.testing import CliRunner
 
 from review_memory.cli import judging
+from review_memory.cli.clients import doctor
 from review_memory.cli.learn import label
+from review_memory.cli.learn.distill import learn_command
 from review_memory.core.errors import StoppedPartWay, UsageError
+from review_memory.engines import choice
 from review_memory.learn.label import LabelStage
 from tests.support.labelling import fill_inbox, label_all
+from tests.support.model import Reply
 
 
 @pytest.fixture
@@ -19,11 +23,11 @@ def invoke(clone, monkeypatch):
 
 @pytest.fixture
 def person(monkeypatch):
-    """Somebody at a terminal, with OpenCode installed, who gives the answers in the returned list."""
+    """Somebody at a terminal, with Claude Code and OpenCode installed, who gives the answers in the returned list."""
     answers = []
     monkeypatch.setattr(judging, "_at_terminal", lambda: True)
-    monkeypatch.setattr(judging.shutil, "which", lambda name: f"/bin/{name}")
-    monkeypatch.setattr(click, "confirm", lambda *_, **__: answers.pop())
+    monkeypatch.setattr(choice, "find_program", lambda name: name != "codex")
+    monkeypatch.setattr(click.termui, "visible_prompt_func", lambda _: answers.pop(0))
     return answers
 
 
@@ -62,23 +66,58 @@ def test_a_capped_run_exits_3_with_its_counts(invoke, store, model):
     assert "--max-calls" in result.stderr
 
 
-def test_with_nothing_configured_and_no_terminal_it_works_offline_and_says_how_to_do_better(invoke, store):
+def test_with_nothing_configured_and_no_terminal_the_first_line_says_what_drafts_are_worth(invoke, store, monkeypatch):
     fill_inbox(store, 1)
+    monkeypatch.setattr(choice, "find_program", lambda name: name == "codex")
     result = invoke()
-    assert "1 thread judged (offline)" in result.stdout and "--engine opencode" in result.stderr
+    assert result.output.startswith("Without a model you get only rough drafts")
+    assert "1 thread judged (offline)" in result.stdout and "--engine codex" in result.stderr
 
 
-@pytest.mark.parametrize(("agrees", "engine"), [(True, "opencode"), (False, "offline")])
-def test_opencode_is_the_default_only_if_the_person_agrees_to_the_estimate(store, person, capsys, agrees, engine):
+@pytest.mark.parametrize(
+    ("typed", "engine", "remembered"),
+    [
+        (["", "codex", "claude", ""], "claude", True),
+        (["opencode", "n"], "opencode", False),
+        (["offline"], "offline", False),
+    ],
+)
+def test_a_terminal_offers_what_is_installed_and_to_remember_it(store, person, capsys, typed, engine, remembered):
     fill_inbox(store, 3)
-    person.append(agrees)
+    before = b"# Mine\r\nconcurrency = 3\r\n"
+    path = choice.user_config_path()
+    path.parent.mkdir(parents=True)
+    path.write_bytes(before)
+    person += typed
     assert judging.choose_engine(judging.Judging(), LabelStage(store)).name == engine
     assert "To label 3 threads takes about 1 call" in capsys.readouterr().err
+    assert (person, path.read_bytes()) == ([], b'engine = "claude"\r\n' + before if remembered else before)
+
+
+def test_learn_does_not_offer_the_agent_engine_and_refuses_it_before_collecting(clone, monkeypatch):
+    monkeypatch.chdir(clone.root)
+    assert "agent," not in CliRunner().invoke(learn_command, ["--help"]).output
+    with pytest.raises(UsageError, match="a packet at a time"):
+        CliRunner().invoke(learn_command, ["missing.json", "--engine", "agent"], catch_exceptions=False)
+
+
+@pytest.mark.parametrize(
+    ("reply", "code", "said"), [("ready", 0, 'answered "ready"'), (Reply("No", status=401), 1, "OPENAI_API_KEY")]
+)
+def test_doctor_asks_one_question_only_when_told_to(clone, model, monkeypatch, reply, code, said):
+    monkeypatch.chdir(clone.root)
+    monkeypatch.setattr(doctor, "examine", lambda *_, **__: [])
+    monkeypatch.setenv("REVIEW_MEMORY_ENGINE", "openai:small")
+    model.queue(reply)
+    CliRunner().invoke(doctor.command, [], catch_exceptions=False)
+    result = CliRunner().invoke(doctor.command, ["--ask"], standalone_mode=False, catch_exceptions=False)
+    assert (result.return_value, len(model.requests)) == (code, 1)
+    assert said in result.stdout
 
 
 def test_a_long_run_asks_first_unless_it_is_capped(store, person):
     fill_inbox(store, 1200, "word " * 200)
-    person.append(False)
+    person.append("n")
     with pytest.raises(StoppedPartWay, match="Nothing was spent"):
         judging.choose_engine(judging.Judging(engine="openai:small"), LabelStage(store))
     assert judging.choose_engine(judging.Judging(engine="openai:small", max_calls=5), LabelStage(store))

@@ -1,6 +1,5 @@
 """The options that every command with an engine shares, running a stage by them, and its cost in words."""
 
-import shutil
 import sys
 from collections.abc import Callable, Container
 from dataclasses import dataclass
@@ -10,13 +9,20 @@ from typing import IO, Any
 import click
 
 from review_memory.cli.output import json_option, note, note_failure, open_store, print_json, progress_bar, say
-from review_memory.core.errors import StoppedPartWay, UsageError
+from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError
 from review_memory.core.records.labeling import OFFLINE_ENGINE
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted
 from review_memory.engines.agent import next_packet, submit_answers
 from review_memory.engines.cache import unpark
-from review_memory.engines.choice import OPENCODE_ENGINE, Engine, configured_engine
+from review_memory.engines.choice import (
+    CLIENTS,
+    Engine,
+    configured_engine,
+    installed_clients,
+    remember_engine,
+    user_config_path,
+)
 from review_memory.engines.results import Budget, Estimate, Handout, Judged, Usage
 from review_memory.engines.run import estimate, judge
 from review_memory.engines.stage import AGENT_ENGINE, Form, Stage
@@ -82,12 +88,11 @@ class _AnswersFile(click.File):
 
 
 _LONG_RUN_TOKENS = 250_000
+_ENGINES = "claude, codex, opencode, offline, or PROVIDER:MODEL such as ollama:qwen3."
 _POSITIVE = click.IntRange(min=1)
 _DEFAULT = Budget()
 _OPTIONS = {
-    "engine": click.option(
-        "--engine", metavar="NAME", help="agent, offline, opencode, or PROVIDER:MODEL such as ollama:qwen3."
-    ),
+    "engine": click.option("--engine", metavar="NAME", help=f"agent, {_ENGINES}"),
     "answers": click.option("--answers", type=_AnswersFile("rb"), help="Submit one packet's answers (- reads stdin)."),
     "worker": click.option("--worker", default="", metavar="NAME", help="Your own name, if agents work at once."),
     "dry_run": click.option("--dry-run", is_flag=True, help="Estimate calls and tokens, and change nothing."),
@@ -126,6 +131,9 @@ class Judging:
 def judging_options(*, without: Container[str] = ()) -> Callable[[_Command], _Command]:
     """Add the shared options, and pass them to the command as one `judging` argument."""
     names = [name for name in _OPTIONS if name not in without]
+    options = dict(_OPTIONS)
+    if "answers" in without:  # An agent could not hand its answers in.
+        options["engine"] = click.option("--engine", metavar="NAME", help=_ENGINES)
 
     def decorate(command: _Command) -> _Command:
         @wraps(command)
@@ -134,7 +142,7 @@ def judging_options(*, without: Container[str] = ()) -> Callable[[_Command], _Co
 
         decorated: _Command = gathered
         for name in reversed(names):
-            decorated = _OPTIONS[name](decorated)
+            decorated = options[name](decorated)
         return decorated
 
     return decorate
@@ -155,6 +163,7 @@ def run_stage(make_stage: Callable[[Store], Stage], options: Judging, then: str 
         if engine.name == AGENT_ENGINE:
             print_json(exchange_packet(stage, options))  # A packet is for a program, with or without --json.
             return 0
+        warn_of_drafts(stage, engine)
         result = judge_with_progress(stage, engine, options.budget)
         if options.as_json:
             print_json(result)
@@ -164,12 +173,12 @@ def run_stage(make_stage: Callable[[Store], Stage], options: Judging, then: str 
             note_failure(result.stopped, StoppedPartWay.exit_code)
             return StoppedPartWay.exit_code
         if not options.as_json:
-            _suggest(store, result, then)
+            _suggest(store, then)
         return 0
 
 
 def choose_engine(options: Judging, stage: Stage) -> Engine:
-    """The engine that was asked for, else OpenCode if the person agrees, else offline. A long run asks first."""
+    """The engine that was asked for, else one that the person picks, else offline. A long run asks first."""
     implied = AGENT_ENGINE if options.answers else None
     engine = configured_engine(options.engine or implied, options.concurrency)
     if options.answers and (options.dry_run or (engine and engine.name != AGENT_ENGINE)):
@@ -179,13 +188,22 @@ def choose_engine(options: Judging, stage: Stage) -> Engine:
     if options.retry_parked:
         unpark(stage.store, stage.form)
     if engine is None:
-        if _at_terminal() and shutil.which("opencode") and _agrees_to_opencode(options, stage):
-            engine = configured_engine(OPENCODE_ENGINE, options.concurrency)
-        return engine or Engine(name=OFFLINE_ENGINE)
+        picked = _offer_installed(options, stage) if _at_terminal() else OFFLINE_ENGINE
+        return configured_engine(picked, options.concurrency) or Engine(name=OFFLINE_ENGINE)
     capped = options.max_calls or options.max_tokens
     if engine.name not in (AGENT_ENGINE, OFFLINE_ENGINE) and not capped and _at_terminal():
         _confirm_long_run(options, stage, engine)
     return engine
+
+
+def warn_of_drafts(stage: Stage, engine: Engine) -> None:
+    if engine.name != OFFLINE_ENGINE or not stage.store.items.count():
+        return
+    better = " or ".join(f"--engine {name}" for name in installed_clients() or ["PROVIDER:MODEL"])
+    note(
+        f"Without a model you get only rough drafts, most of them unusable. For rules worth reading: {better}.",
+        "yellow",
+    )
 
 
 def exchange_packet(stage: Stage, options: Judging) -> Handout:
@@ -209,12 +227,10 @@ def judge_with_progress(stage: Stage, engine: Engine, budget: Budget) -> Judged:
         return judge(stage, engine, budget, report)
 
 
-def _suggest(store: Store, result: Judged, then: str) -> None:
+def _suggest(store: Store, then: str) -> None:
     if not store.items.count():
         note("The inbox is empty. Start with `review-memory collect`.", "dim")
         return
-    if result.engine == OFFLINE_ENGINE and result.accepted:
-        note("No model was used, so these are drafts. For better ones: --engine opencode or PROVIDER:MODEL.", "dim")
     if then:
         note(f"Next: review-memory {then}", "dim")
 
@@ -224,12 +240,27 @@ def _at_terminal() -> bool:
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
-def _agrees_to_opencode(options: Judging, stage: Stage) -> bool:
-    expected = estimate(stage, OPENCODE_ENGINE, options.limit)
+def _offer_installed(options: Judging, stage: Stage) -> str:
+    """There is no default, so that a stray Enter neither spends a plan nor settles for drafts."""
+    installed = installed_clients()
+    if not installed:
+        return OFFLINE_ENGINE
+    expected = estimate(stage, installed[0], options.limit)
     if not expected.calls:
-        return False
-    note(describe_estimate(expected, stage.form))
-    return click.confirm("Send them to the model that OpenCode is set up with? (No works offline)", err=True)
+        return OFFLINE_ENGINE
+    note(f"No engine is set. {describe_estimate(expected, stage.form)}")
+    for name in installed:
+        note(f"  {name:<9} sends them to the model that {CLIENTS[name]} is signed in to, with no tools")
+    note(f"  {OFFLINE_ENGINE:<9} uses no model: it makes only rough drafts, and checks nothing")
+    choices = click.Choice([*installed, OFFLINE_ENGINE], case_sensitive=False)
+    picked: str = click.prompt("Which engine?", type=choices, prompt_suffix=" ", err=True)
+    if picked != OFFLINE_ENGINE and click.confirm(f"Use {picked} from now on?", default=True, err=True):
+        try:
+            remember_engine(picked)
+            note(f"Saved in {user_config_path()}.", "dim")
+        except ReviewMemoryError as error:
+            note(str(error), "yellow")
+    return picked
 
 
 def _confirm_long_run(options: Judging, stage: Stage, engine: Engine) -> None:

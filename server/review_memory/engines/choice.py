@@ -1,5 +1,6 @@
 """Who judges. A flag, the environment or the person's own config decides, never the repository."""
 
+import codecs
 import os
 import re
 from pathlib import Path
@@ -9,12 +10,14 @@ from pydantic import Field
 
 from review_memory.core.config import Section, parse_settings
 from review_memory.core.errors import ReviewMemoryError, UsageError
+from review_memory.core.programs import find_program
 from review_memory.core.records.labeling import OFFLINE_ENGINE
 from review_memory.core.records.record import Frozen
+from review_memory.core.store.files import write_atomically
 from review_memory.engines.stage import AGENT_ENGINE
 
 OPENCODE_ENGINE = "opencode"
-CLIENTS = {OPENCODE_ENGINE: "OpenCode"}  # Each is named as its command is.
+CLIENTS = {"claude": "Claude Code", "codex": "Codex", OPENCODE_ENGINE: "OpenCode"}  # Each is named as its command is.
 ENGINE_VARIABLE = "REVIEW_MEMORY_ENGINE"
 OLLAMA_URL = "http://localhost:11434"
 
@@ -90,6 +93,24 @@ def configured_engine(name: str | None = None, concurrency: int | None = None) -
     return Engine(name=name, base_url=base_url, concurrency=concurrency, window=window)
 
 
+def installed_clients() -> list[str]:
+    return [name for name in CLIENTS if find_program(name)]
+
+
+def remember_engine(name: str) -> None:
+    """Add it to a user config that names none, leaving the person's other lines as they are."""
+    path = user_config_path().resolve()
+    try:
+        before = path.read_bytes().removeprefix(codecs.BOM_UTF8) if path.exists() else b""
+        ending = "\r\n" if b"\r\n" in before else "\n"
+        others = re.sub(rb"(?m)^[ \t]*engine[ \t]*=.*\n?", b"", before)  # An empty name counts as none.
+        write_atomically(path, f'engine = "{name}"{ending}'.encode() + others)
+    except OSError as error:
+        raise ReviewMemoryError(
+            f"{path} cannot be written ({error.strerror}). Set {ENGINE_VARIABLE} instead."
+        ) from None
+
+
 def api_key(engine: Engine) -> str:
     key = os.environ.get(engine.key_variable, "").strip()
     if not (key.isascii() and key.isprintable()):
@@ -99,7 +120,7 @@ def api_key(engine: Engine) -> str:
 
 def _exists(engine: Engine) -> bool:
     if not engine.takes_api:
-        return engine.name in (AGENT_ENGINE, OFFLINE_ENGINE, *CLIENTS)
+        return engine.provider in CLIENTS or engine.name in (AGENT_ENGINE, OFFLINE_ENGINE)
     if engine.provider in _OWN_PROVIDERS:
         return True
     from pydantic_ai.providers import infer_provider_class

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 
 from review_memory.core.records.labeling import OFFLINE_ENGINE
@@ -104,13 +105,23 @@ def _prompts(form: Form, tasks: Sequence[Task]) -> Iterator[str]:
 def _judge_by_model(queue: Queue, engine: Engine, budget: Budget, report: Callable[[], None]) -> Json:
     from review_memory.engines.dispatch import fan_out
 
-    # The libraries' warnings are for programmers, except the one that a model is being withdrawn.
-    with warnings.catch_warnings(record=True) as caught:
+    with quiet_libraries() as notices:
         outcome = fan_out(queue, lambda: _connect(engine, queue.stage.form), engine.concurrency, budget, report)
-    notices = [one_line(str(each.message)) for each in caught if each.category.__name__ == "DeprecatedModelWarning"]
     if notices:
-        outcome["warnings"] += (notices[0].partition(". ")[0].rstrip(".") + ".",)
+        outcome["warnings"] += (notices[0],)
     return outcome
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[list[str]]:
+    """Their warnings are for programmers. The list gains any that says that a model is being withdrawn."""
+    notices: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        yield notices
+    for warning in caught:
+        if warning.category.__name__ == "DeprecatedModelWarning":
+            first_sentence = one_line(str(warning.message)).partition(". ")[0]
+            notices.append(f"{first_sentence.rstrip('.')}.")
 
 
 def _judge_offline(queue: Queue, budget: Budget, report: Callable[[], None]) -> None:
@@ -141,10 +152,18 @@ def _offline_answers(stage: Stage, tasks: Sequence[Task]) -> Json:
 
 
 def _connect(engine: Engine, form: Form | None = None) -> Connection:
-    if engine.name == OPENCODE_ENGINE:
+    if engine.provider == OPENCODE_ENGINE:
         from review_memory.engines.opencode import connect_opencode
 
-        return connect_opencode()
+        return connect_opencode(engine.model)
+    if engine.provider == "claude":
+        from review_memory.engines.claude import connect_claude
+
+        return connect_claude(engine, form)
+    if engine.provider == "codex":
+        from review_memory.engines.codex import connect_codex
+
+        return connect_codex(engine, form)
     if engine.provider == "ollama":
         from review_memory.engines.ollama import connect_ollama
 

@@ -5,6 +5,7 @@ import click
 from review_memory.cli.output import json_option, print_json, say
 from review_memory.clients.setup.contents import Check
 from review_memory.clients.setup.doctor import examine
+from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted
 
@@ -12,11 +13,13 @@ _STYLES = {"ok": "", "warning": "yellow", "problem": "red"}
 
 
 @click.command()
+@click.option("--ask", is_flag=True, help="Also ask the engine one tiny question.")
+@click.option("--engine", metavar="NAME", help="Ask this engine instead of the configured one.")
 @json_option
-def command(as_json: bool) -> int:
+def command(ask: bool, engine: str | None, as_json: bool) -> int:
     """Check the set-up and name the fix for each problem.
 
-    It starts the MCP server, and OpenCode with this repository's plugins. No model is called.
+    It starts the MCP server, and OpenCode with this repository's plugins. Only --ask calls a model.
     """
     checks = []
     with Store.open() as store:  # Broken settings are a finding here, not a reason to stop.
@@ -24,12 +27,25 @@ def command(as_json: bool) -> int:
             checks.append(check)
             if not as_json:
                 _show(check)
+    if ask or engine:
+        checks.append(_ask_engine(engine))
+        if not as_json:
+            _show(checks[-1])
     problems = sum(check.status == "problem" for check in checks)
     if as_json:
         print_json({"ok": not problems, "checks": checks})
     else:
         say(f"\n{counted(problems, 'problem')} found." if problems else "\nNo problems found.")
     return 1 if problems else 0
+
+
+def _ask_engine(name: str | None) -> Check:
+    from review_memory.engines.probe import ask_once
+
+    try:
+        return Check(subject="engine", status="ok", detail=ask_once(name))
+    except ReviewMemoryError as error:
+        return Check(subject="engine", status="problem", detail=str(error))
 
 
 def _show(check: Check) -> None:

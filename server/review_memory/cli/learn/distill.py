@@ -16,6 +16,7 @@ from review_memory.cli.judging import (
     judging_options,
     run_stage,
     show_judged,
+    warn_of_drafts,
 )
 from review_memory.cli.learn.collect import collect_options, show_collected
 from review_memory.cli.output import note, note_failure, open_store, print_json, progress_bar, say
@@ -23,7 +24,7 @@ from review_memory.collect.run import Collected, CollectOptions, PartlyCollected
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted
-from review_memory.engines.choice import Engine
+from review_memory.engines.choice import Engine, configured_engine
 from review_memory.engines.results import Budget, Judged
 from review_memory.engines.run import estimate
 from review_memory.engines.stage import AGENT_ENGINE, Stage
@@ -72,6 +73,12 @@ def learn_command(sources: tuple[str, ...], options: CollectOptions, judging: Ju
     A SOURCE is anything that `collect` takes. With none, the inbox is used as it stands.
     """
     judging = replace(judging, limit=options.limit)
+    engine = configured_engine(judging.engine)  # A wrong name is told before a long collection, not after it.
+    if engine and engine.name == AGENT_ENGINE and not judging.dry_run:
+        raise UsageError(
+            "The agent engine works a packet at a time. Use `label` and `distill` with --engine agent, "
+            "or `learn` with --engine claude, codex, opencode or PROVIDER:MODEL."
+        )
     with open_store(dry_run=judging.dry_run) as store:
         collected, problem = _collect(store, sources, options, judging.as_json)
         result: dict[str, object] = {"collect": collected}
@@ -129,8 +136,7 @@ def _learn(store: Store, judging: Judging) -> dict[str, object]:
         return judged
 
     engine = choose_engine(judging, LabelStage(store))
-    if engine.name == AGENT_ENGINE:
-        raise UsageError("The agent engine works a packet at a time. Use `label` and `distill` with --engine agent.")
+    warn_of_drafts(LabelStage(store), engine)
     with telling_matches(store):
         labelled, distilled = label_and_distill(store, engine, judging.budget, run)
     best, total = store.proposals.ranked("pending", limit=PAGE), count_proposals(store, "pending")
