@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/ready
 
-.PHONY: run test lint bench
+.PHONY: run test test-slow lint bench
 
 run: $(READY)
 	@$(BIN)/python examples/demo.py
 
 test: $(READY)
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto -m "not (slow or opencode)"
+
+test-slow: $(READY)
+	$(BIN)/python -m pytest -n auto -m "slow or opencode"
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from review_memory.core.store.store import Store
 from tests.support.delivery import approve
+
+pytestmark = pytest.mark.slow
 
 RULES = ("Use tabs in Makefiles.", "Name tests by outcome.", "Keep functions short.", "Log in English.")
 

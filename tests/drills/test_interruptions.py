@@ -21,6 +21,8 @@ from tests.support.delivery import approve
 from tests.support.forges import github, gitlab  # noqa: F401 - fixtures
 from tests.support.world import World, differences
 
+pytestmark = pytest.mark.slow
+
 MODEL = ("--engine", "openai:small")
 DAY = 24 * 3600
 LATER = 100 * DAY  # When the disturbed command runs. The journal of the preparation is then old enough to archive.
