@@ -1,6 +1,7 @@
 """Accepted changes that no agent sees yet, because their branch is not merged into this checkout."""
 
 import re
+import textwrap
 
 from pydantic import Field
 
@@ -24,7 +25,8 @@ class WaitingBranch(Frozen):
         names = ", ".join(self.rules[:_MOST_NAMED]) + (", …" if len(self.rules) > _MOST_NAMED else "")
         verb = "waits" if len(self.rules) == 1 else "wait"
         step = f"Merge {self.url}, then run" if self.url else "Run"
-        return f"{counted(len(self.rules), 'accepted rule')} {verb} on a branch: {names}.\n{step} `{self.command}`."
+        which = textwrap.fill(f"{counted(len(self.rules), 'accepted rule')} {verb} on a branch: {names}.", 79)
+        return f"{which}\n{step} `{self.command}`."
 
 
 def waiting_branches(store: Store) -> tuple[WaitingBranch, ...]:
