@@ -67,3 +67,17 @@ def test_a_clone_without_old_files_calls_no_name_gone_and_fetches_nothing(clone,
     clone.git("clone", "-q", option, clone.root.as_uri(), str(tmp_path / "thin"))
     found = facts(Repository.discover(tmp_path / "thin"), "old_name", "new_name")
     assert found == {"old_name": Fact(files=0), "new_name": Fact(files=1)}
+
+
+@pytest.mark.parametrize(
+    ("old", "similar"),
+    [
+        ("lib_memclear", "lib_memclear_explicit"),
+        ("lib_testrand256", "testrand256"),
+        ("lib_num", None),
+        ("VG_CHECK", None),
+    ],
+)
+def test_a_shared_prefix_or_a_common_word_is_no_new_name(clone, store, old, similar):
+    clone.commit({"a.c": "lib_memclear_explicit lib_ge_clear testrand256 LIB_N_C check\n"})
+    assert facts(store.repo, old)[old].similar == similar

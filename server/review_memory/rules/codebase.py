@@ -35,6 +35,8 @@ _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}  # A partial
 _NAMES_A_SEARCH = 600  # PCRE limits the size of a pattern.
 _MOST_COMMITS = 20_000
 _SNAPSHOTS = (0.5, 0.25, 0.75, 0.12, 1.0, 0.06, 0.37, 0.62, 0.87, 0.03, 0.18, 0.01, 0.0)  # How far back, in turn.
+_SNAPSHOT_SECONDS = 4.0
+_TELLING = 8  # Letters.
 _PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z][a-z\d]*|\d+")
 _REST_OF_CHAIN = r"(?:(?<!\w)|(?!\w))(?:[.:/-]+\w+){0,8}\(?"  # Names may overlap, as in `db.pool.open`.
 _QUALIFIER = re.compile(r"\.|::")
@@ -140,7 +142,8 @@ class Codebase:
         for name in plain:
             ends = [_folded(piece) for piece in _ends(name)]
             candidates = [each for each in living if any(end in each for end in ends)]
-            for close in get_close_matches(_folded(name), candidates, n=1, cutoff=0.8):
+            candidates = [each for each in candidates if _may_be_renamed(name, living[each])]
+            for close in get_close_matches(_folded(name), candidates, n=1, cutoff=0.6):
                 nearest[name] = living[close]
         return nearest
 
@@ -164,6 +167,8 @@ class Codebase:
         if not were_here:
             return set()
         homes = {"", *(path.removesuffix(".gitignore") for path in self.paths if path.endswith("/.gitignore"))}
+        for parent in {f"/{posixpath.dirname(_relative(name))}/" for name in were_here}:
+            homes.update(path[: path.index(parent) + 1] for path in self.paths if parent in path)
         asked = {home + _relative(name) + end: name for home, name, end in product(homes, were_here, ("", "/"))}
         ignored = self._git("check-ignore", "--no-index", "-z", "--stdin", stdin="\0".join(asked), seconds=None) or ""
         return were_here - {asked.get(path) for path in ignored.split("\0")}
@@ -180,7 +185,7 @@ class Codebase:
     def _were_names(self, names: set[str], written_at: Sequence[str]) -> set[str]:
         """Searching every change would take minutes, so a few older trees stand for the history."""
         existed: set[str] = set()
-        deadline = time.monotonic() + self._seconds
+        deadline = time.monotonic() + (self._seconds if written_at else min(self._seconds, _SNAPSHOT_SECONDS))
         for commit in dict.fromkeys(written_at or self._snapshots()) if names else ():
             left = deadline - time.monotonic()
             if existed == names:
@@ -264,8 +269,23 @@ def _member(name: str) -> str:
     return name if "/" in name or is_extension or not last else last
 
 
+def _parts(name: str) -> list[str]:
+    return [part.lower() for part in _PART.findall(name)]
+
+
+def _may_be_renamed(old: str, new: str) -> bool:
+    """Another case, one part more, or another prefix before a telling rest. A shared prefix alone says nothing."""
+    before, after = _parts(old), _parts(new)
+    if _folded(old) == _folded(new):
+        return True
+    if len(before) > 1 and any(before == after[:place] + after[place + 1 :] for place in range(len(after))):
+        return True
+    rest = before[1:]
+    return len("".join(rest)) >= _TELLING and rest in (after, after[1:])
+
+
 def _ends(name: str) -> list[str]:
-    parts = [part.lower() for part in _PART.findall(name)]
+    parts = _parts(name)
     pieces = ("_".join(some) for some in (parts, parts[1:], parts[:-1]))
     return [piece for piece in pieces if len(piece) >= 5]
 
