@@ -14,10 +14,12 @@ from review_memory.check.patch import Block, FileDiff, Line, Whole
 from review_memory.check.results import Coverage, Signal
 from review_memory.check.risk import RISKS, Risk, risk_of
 from review_memory.check.split_diff import LineRedactor, pieces
+from review_memory.check.written_rules import Chooser
 from review_memory.core.config import CONFIG_PATH, Config, Lens, parse_config
 from review_memory.core.errors import ReviewMemoryError, UsageError, explain
 from review_memory.core.records.proposal import Scope
 from review_memory.core.records.rule import Rule
+from review_memory.core.redaction.redactor import Redactor
 from review_memory.core.store.store import HOME, RULES_PATH, Store
 from review_memory.core.text import digest
 from review_memory.core.tree import CommitTree, Tree, WorkingTree, tree_at
@@ -26,6 +28,7 @@ from review_memory.rules.files.kinds import home_folder, kind_of
 from review_memory.rules.files.rule_lines import rule_lines
 from review_memory.rules.scope import applies
 from review_memory.rules.view import RuleView
+from review_memory.rules.written import written_rules
 
 _LOCK_FILES = {
     *("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "deno.lock", "go.sum"),
@@ -99,6 +102,10 @@ class Standard:
     unloaded: Sequence[Unloaded] = ()
     lenses: tuple[Lens, ...] = ()
 
+    def binds(self, rule: RuleView) -> bool:
+        """Whether the rule has a say in the exit code. A written one has none unless `fail_on` is lowered."""
+        return rule.standing != "written" or self.config.check.fail_on in ("medium", "low")
+
 
 def standard_at(store: Store, ref: str | None) -> Standard:
     try:
@@ -107,10 +114,17 @@ def standard_at(store: Store, ref: str | None) -> Standard:
         config = store.config if type(tree) is WorkingTree else parse_config(tree.read(CONFIG_PATH) or b"", name)
         records = list(tree.records(RULES_PATH, Rule, store.warnings))
         active = sorted(locate_rules(tree, records), key=lambda rule: (rule.target, rule.line.line))
+        written = written_rules(store, tree, config)
         unloaded = list(_unloaded(tree, records, {rule.id for rule in active}))
     except (ReviewMemoryError, OSError) as error:  # Exit 1 would read as findings.
         raise UsageError(f"The rules cannot be loaded. {explain(error)}") from None
-    return Standard(tree, active, config, unloaded, config.check.lenses)
+    return Standard(tree, [*active, *_redacted(written, config)], config, unloaded, config.check.lenses)
+
+
+def _redacted(written: Sequence[RuleView], config: Config) -> list[RuleView]:
+    """No card has screened these words, and they go to a model and onto a pull request."""
+    redactor = Redactor(config.collect.redact)
+    return [rule._replace(rule_text=redactor.clean(rule.rule_text)) for rule in written]
 
 
 def _unloaded(tree: Tree, records: Sequence[Rule], active: Container[str]) -> Iterator[Unloaded]:
@@ -154,11 +168,13 @@ class Hunk:
 class Change:
     def __init__(self, name: str, standard: Standard) -> None:
         self.name, self.standard = name, standard
-        self.hunks: list[Hunk] = []  # The riskiest first, then by path, which keeps related files in one packet.
+        self.hunks: list[Hunk] = []  # Optional ones last, else the riskiest first, and related files together.
         self.left_out: list[Coverage] = []
         self.files: list[FileDiff] = []  # All of them, judged or not. They are not redacted.
         self.signals: list[Signal] = []  # From outside, such as the head's CI results.
         self.commits: tuple[str, str] | None = None  # For a change in history: its base and its head.
+        self.optional: set[str] = set()  # The ids of hunks and gaps in which nothing can fail the check.
+        self.unasked: dict[str, RuleView] = {}  # Written rules that did not fit the question about some file.
         self.redactor = LineRedactor(standard.config.collect.redact)
         self._seen: Counter[str] = Counter()
 
@@ -174,20 +190,41 @@ class Change:
             if (rules or unloaded or has_lenses) and file.unread != "binary":
                 wanted.add(file.path)
         generated = generated_files(self.standard.tree, wanted)
+        chooser = Chooser(self.standard.rules, files)
         for file, rules, unloaded in scoped:
+            is_optional = not (unloaded or has_lenses or any(map(self.standard.binds, rules)))
             reason = _why_skipped(file, bool(rules or unloaded or has_lenses), file.path in generated)
             if reason:
                 self.left_out += self._skipped(file, reason)
             elif file.unread:
                 self._miss(file, _WHY_UNREAD[file.unread])
+                if is_optional:
+                    self.optional.add(self.left_out[-1].id)
             else:
                 if unloaded:
                     self._miss(file, unloaded[0].cause)
                 if rules or has_lenses:
-                    for block in self.redactor.clean_file(file).blocks:
-                        self.hunks += [self._hunk(file, piece, rules, commit) for piece in pieces(block)]
-        self.hunks.sort(key=lambda hunk: (RISKS.index(hunk.risk), hunk.path))
+                    self._take(file, self._affordable(chooser, rules), commit, is_optional=is_optional)
+        self.hunks.sort(key=lambda hunk: (hunk.id in self.optional, RISKS.index(hunk.risk), hunk.path))
         return self
+
+    @property
+    def only_advises(self) -> bool:
+        """Whether there are hunks, and nothing in them can fail the check."""
+        return bool(self.hunks) and all(hunk.id in self.optional for hunk in self.hunks)
+
+    def _affordable(self, chooser: Chooser, rules: tuple[RuleView, ...]) -> tuple[RuleView, ...]:
+        chosen = chooser.choose(rules)
+        asked = {rule.id for rule in chosen}
+        self.unasked |= {rule.id: rule for rule in rules if rule.id not in asked}
+        return chosen
+
+    def _take(self, file: FileDiff, rules: tuple[RuleView, ...], commit: str | None, *, is_optional: bool) -> None:
+        for block in self.redactor.clean_file(file).blocks:
+            hunks = [self._hunk(file, piece, rules, commit) for piece in pieces(block)]
+            self.hunks += hunks
+            if is_optional:
+                self.optional.update(hunk.id for hunk in hunks)
 
     def _miss(self, file: FileDiff, cause: str) -> None:
         self.left_out.append(Coverage(id=self._id(file.path), path=file.path, status="unavailable", reason=cause))

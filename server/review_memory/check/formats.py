@@ -153,6 +153,8 @@ def _explained(finding: Finding) -> str:
     lines += [f"Also at {other.path}:{other.line}" for other in finding.also]
     if finding.removed:
         lines.append(f"Removed: {finding.quote}")
+    if finding.written_at:
+        lines.append(f"Written at {finding.written_at}")
     if finding.taught_by:
         lines.append(f"Taught by {finding.taught_by}")
     if not finding.verified:

@@ -13,6 +13,7 @@ from review_memory.check.request import Request, keep_request
 from review_memory.check.results import Checked
 from review_memory.check.review import Review
 from review_memory.check.run import Run, RunKey, run_key, runs
+from review_memory.check.written_rules import with_written_rules
 from review_memory.core.errors import ReviewMemoryError, UsageError, explain
 from review_memory.core.git import GitError
 from review_memory.core.records.record import now
@@ -71,6 +72,8 @@ class OpenCheck:
 
     def _finish(self, checked: Checked, model: str) -> Checked:
         """No failure from here on may cost the findings."""
+        change = self.change
+        checked = with_written_rules(checked, change.standard.rules, change.optional, list(change.unasked.values()))
         checked = checked.noting(*self.request.notes, *self._why_idle(checked))
         base_commit = self.change.standard.tree.commit
         run = Run(id=self.run_id, inputs=self.key(model), base_commit=base_commit, at=now(), result=checked)
@@ -106,7 +109,7 @@ class OpenCheck:
 
     def _why_idle(self, checked: Checked) -> list[str]:
         """Exit 0 must not pass for a verdict where there was none."""
-        if checked.outcome != "clean" or checked.coverage["covered"] or self.proposal:
+        if checked.outcome != "clean" or checked.coverage["covered"] or checked.has_gaps or self.proposal:
             return []
         if not self.change.standard.rules:
             return [f"Nothing was judged. {self._why_no_rules()}"]

@@ -29,7 +29,8 @@ class _Layout:
         repo = standard.tree.repo
         self._root, self._checkout = repo.root, tree_at(repo, None)
         self._here = self._from_root(folder) or "."
-        self._scopes = {rule.scope for rule in standard.rules} | {rule.scope for rule in standard.unloaded}
+        binding = filter(standard.binds, standard.rules)
+        self._scopes = {rule.scope for rule in binding} | {rule.scope for rule in standard.unloaded}
         committed = repo.ask("ls-tree", "-r", "-z", "--name-only", standard.tree.commit) or ""
         self._by_name: dict[str, list[str]] = {}
         self._folders: set[str] = set()

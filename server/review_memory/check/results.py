@@ -13,6 +13,7 @@ from review_memory.engines.results import Refused, Usage
 
 CheckOutcome = Literal["clean", "findings", "incomplete"]
 RULES_LENS = "rules"
+NOT_JUDGED = "only written rules apply, and they were not judged"
 
 
 class Sighting(Frozen):
@@ -39,6 +40,7 @@ class Finding(Frozen):
     removed: bool = False  # The quoted line was removed, and `line` is where it stood.
     columns: tuple[int, int] = (1, 1)  # Of the quote's first character, and just past its last.
     taught_by: str | None = None
+    written_at: str | None = None  # The file and line of a hand-written rule.
     commit: str | None = None  # In a trial.
     lens: str = RULES_LENS
     severity: Severity = "high"
@@ -106,6 +108,11 @@ class Checked(Frozen):
         """The findings that make the command exit 1."""
         return [finding for finding in self.findings if finding.reaches(self.fail_on)]
 
+    @property
+    def has_gaps(self) -> bool:
+        """Whether anything went unjudged, even where that fails nothing."""
+        return self.outcome == "incomplete" or any(hunk.reason == NOT_JUDGED for hunk in self.hunks)
+
     def noting(self, *notes: str) -> "Checked":
         return self.model_copy(update={"notes": (*self.notes, *notes)})
 
@@ -120,6 +127,8 @@ class Checked(Frozen):
             return f"Incomplete: {found} so far"
         if self.findings:
             return found
+        if self.has_gaps:
+            return "No findings so far" if self.coverage["covered"] else "Nothing was judged"
         return "No findings" if self.coverage["covered"] else "Nothing to judge"
 
     @property

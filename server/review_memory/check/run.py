@@ -47,7 +47,7 @@ class Run(Identified):
         return self.model_copy(update={"result": costless})
 
     def settles(self, inputs: RunKey) -> bool:
-        return self.inputs == inputs and self.result.outcome != "incomplete"
+        return self.inputs == inputs and not self.result.has_gaps
 
 
 def runs(store: Store) -> Folder[Run]:

@@ -40,7 +40,7 @@ def written_rules(store: Store, tree: Tree | None = None, config: Config | None 
     tree = tree or tree_at(store.repo, None)
     recorded = set(tree.names(RULES_PATH))
     found: dict[str, RuleView] = {}
-    for source in sources(tree, config or store.config):
+    for source in sources(tree, config or store.config, store.warnings):
         for rule in rules_in(source, recorded):
             wording = bare_words(rule.rule_text)
             if wording in found and found[wording].scope not in ("repository", rule.scope):

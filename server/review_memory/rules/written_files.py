@@ -48,15 +48,12 @@ class Source(NamedTuple):
     guarded: bool  # If not, `text` is the default branch's.
 
 
-def sources(tree: Tree, config: Config) -> list[Source]:
+def sources(tree: Tree, config: Config, warnings: list[str]) -> list[Source]:
     """Each real file once: instruction files from the root down, then their imports, then guides."""
     if config.rules.written is False:
         return []
-    named = (
-        ()
-        if config.rules.written is True
-        else tuple(f"/{glob.removeprefix('./').lstrip('/')}" for glob in config.rules.written)
-    )
+    globs = () if config.rules.written is True else config.rules.written
+    named = tuple(f"/{glob.removeprefix('./').lstrip('/')}" for glob in globs)
     settled = _settled_tree(tree)
     found: dict[str, Source] = {}
     instructions = [path for path in _paths(tree) if is_instruction_file(path)]
@@ -67,9 +64,15 @@ def sources(tree: Tree, config: Config) -> list[Source]:
         holder = tree if is_guarded else settled
         if holder:
             _take_imports(found, holder, source, guarded=is_guarded)
-    for path in settled.paths if settled else ():
-        if settled and (_is_guide(path) or (named and is_prose(path) and applies(named, path))):
-            _take(found, settled, path, _guide_scope(path), guarded=False)
+    if settled:
+        for path in settled.paths:
+            if _is_guide(path) or (named and applies(named, path) and is_prose(path)):
+                _take(found, settled, path, _guide_scope(path), guarded=False)
+    for glob in named:
+        if not any(applies((glob,), path) for path in [*found, *(settled.paths if settled else ())]):
+            warning = f"[rules] written names {glob[1:]}, which the default branch lacks. It counts once it is merged."
+            if warning not in warnings:
+                warnings.append(warning)
     vendored = _marked_vendored(tree, list(found))
     return [source for source in found.values() if source.path not in vendored]
 

@@ -40,13 +40,15 @@ def _post(forge: Forge, pull: PullRequest, run: Run) -> Checked:
         text = _summary(checked, pull, in_full={remark.id for remark in remarks})
         url = put_summary(forge, pull.number, pull.head, text).note.url
         return checked.model_copy(update={"unpublished": f"{error} The findings are in the summary instead: {url}"})
-    key = "" if checked.outcome == "incomplete" else run.inputs.digest
+    key = "" if checked.has_gaps else run.inputs.digest
     summary = put_summary(forge, pull.number, pull.head, _summary(checked, pull, reviewed.off_diff), key)
     return checked.noting(f"Posted {counted(len(reviewed.posted), 'new comment')}. The summary: {summary.note.url}")
 
 
 def _remark(finding: Finding) -> Remark:
     taught = f", from {link('this review', finding.taught_by)}" if finding.taught_by else ""
+    if finding.written_at:
+        taught = f", written at {code(finding.written_at)}"
     paragraphs = (
         f"**{prose(finding.rule_text)}**",
         *_explained(finding),

@@ -97,12 +97,12 @@ def _model(engine: Engine | None) -> Engine:
     return engine
 
 
-def _exit_code(stop: ReviewMemoryError | None, outcomes: Counter[str]) -> int:
+def _exit_code(stop: ReviewMemoryError | None, outcomes: Counter[str], *, failing: bool) -> int:
     if isinstance(stop, UsageError):
         return 2
     if stop or outcomes["incomplete"] or outcomes["failed"]:
         return 3
-    return 1 if outcomes["findings"] else 0
+    return 1 if failing else 0
 
 
 @contextmanager
@@ -124,6 +124,7 @@ class _Campaign:
         self._started, self._clock = now(), time.monotonic()
         self._pulls: list[PullRequest] = []
         self._outcomes: dict[int, PullOutcome] = {}
+        self._failing: dict[int, bool] = {}
         self._standards: dict[str, Standard] = {}
         self._checks: dict[int, OpenCheck] = {}
         self._judges: dict[int, list[Judge]] = {}  # By pull request, one a turn.
@@ -158,7 +159,7 @@ class _Campaign:
             started_at=self._started,
             seconds=round(time.monotonic() - self._clock, 2),
             blocked=str(stop) if stop else None,
-            exit_code=_exit_code(stop, outcomes),
+            exit_code=_exit_code(stop, outcomes, failing=any(self._failing.values())),
             outcomes=outcomes,
             coverage=coverage,
             usage=self._usage,
@@ -211,8 +212,10 @@ class _Campaign:
     def _take_turn(self, forge: Forge, engine: Engine, pull: PullRequest, waiting: int) -> bool:
         """Give it an equal share of what is left. True if it could use more."""
         left = self._left
+        only_advises = self._checks[pull.number].change.only_advises
         if left.calls <= 0:
-            self._settle(pull, "incomplete", "The run's calls were spent before its turn (--max-calls).")
+            ending: Ending = "skipped" if only_advises else "incomplete"
+            self._settle(pull, ending, "The run's calls were spent before its turn (--max-calls).")
             return False
         calls = min(left.calls, max(_LEAST_SHARE.calls, left.calls // waiting))
         tokens = min(left.tokens, max(_LEAST_SHARE.tokens, left.tokens // waiting))
@@ -227,7 +230,7 @@ class _Campaign:
             self._checkpoints.put(Checkpoint(id=pull_run_id(forge, pull.number), number=pull.number, at=now()))
         if checked and checked.rate_limited:  # It holds for the others as well.
             raise StoppedPartWay(checked.unpublished)
-        if judge.broken:
+        if judge.broken and not only_advises:
             raise ReviewMemoryError(judge.broken)
         return outcome == "incomplete" and judge.answered > 0
 
@@ -255,9 +258,10 @@ class _Campaign:
     def _settle_checked(self, pull: PullRequest, checked: Checked) -> None:
         outcome: Ending = checked.outcome
         reason = " ".join(checked.gaps[:3])
+        self._failing[pull.number] = bool(checked.failing)
         if checked.unpublished:
             outcome, reason = "failed", f"Not fully published: {checked.unpublished} {reason}".strip()
-        elif outcome == "clean" and not checked.coverage["covered"]:
+        elif outcome == "clean" and (checked.has_gaps or not checked.coverage["covered"]):
             reason = checked.notes[0]  # Why nothing was judged.
         self._settle(pull, outcome, reason, checked.findings, checked.coverage)
 

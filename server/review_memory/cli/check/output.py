@@ -11,7 +11,8 @@ STYLES = {"clean": "green", "findings": "yellow", "skipped": "dim"}
 def show_checked(checked: Checked) -> None:
     for finding in checked.findings:
         show_finding(finding)
-    say(f"{checked.verdict} in {checked.change}: {checked.extent}.", STYLES.get(checked.outcome, "red"))
+    style = "yellow" if checked.outcome == "clean" and checked.has_gaps else STYLES.get(checked.outcome, "red")
+    say(f"{checked.verdict} in {checked.change}: {checked.extent}.", style)
     asides = []
     if checked.refuted:
         asides.append(f"{counted(checked.refuted, 'suspicion')} fell in the second pass.")
@@ -44,6 +45,8 @@ def show_finding(finding: Finding) -> None:
         ("  Fix", finding.fix, ""),
     ]
     print_rows(rows)
+    if finding.written_at:
+        say(f"  Written {one_line(finding.written_at)}", "dim")
     if finding.taught_by:  # Wrapping would break the link.
         say(f"  From    {one_line(finding.taught_by)}", "dim")
     say()

@@ -66,7 +66,7 @@ class _Page:
         self._voice = {passage: _voice(said) for passage, said in self._said.items()}
         self._size = Counter(passage.group for passage in found)
         self._asking = Counter(passage.group for passage in found if self._voice[passage] != "plain")
-        prose = [said for said in self._said.values() if len(said.text) > 20]
+        prose = [said for said in self._said.values() if len(said.text.encode()) > 20]
         self._is_english = sum(_reads_as_english(said) for said in prose) >= len(prose) / 4
         self._knows_grammar = self._is_english or "duty" in self._voice.values()
 
@@ -160,7 +160,7 @@ class _Page:
         leads = [_last_sentence(lead.text) for lead in _leads(passage) if lead.announces or _is_label(lead)]
         if passage.columns.strip():
             leads.insert(0, passage.columns)
-        if heading and self._needs_heading(passage, heading, has_lead=bool(leads)):
+        if heading and self._needs_heading(passage, heading, has_lead=bool(leads) and passage.form != "row"):
             leads.append(heading)
         lead_in = " ".join(map(_with_colon, reversed(leads)))
         return Directive(passage.text, lead_in, heading, passage.line, passage.last_line)

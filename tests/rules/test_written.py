@@ -1,0 +1,177 @@
+import json
+import random
+from statistics import mean
+
+import pytest
+
+from review_memory.clients.bridge.context import scoped_rules
+from review_memory.core.config import parse_config
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.deliver.checkout import edit_change
+from review_memory.memory.show import story
+from review_memory.rules.files.directives import directives
+from review_memory.rules.files.markdown import Document
+from review_memory.rules.impact import impact
+from review_memory.rules.recall import recall
+from review_memory.rules.revision import retire, reword
+from review_memory.rules.written import written_rules
+from tests.support.rules import admit
+
+MONEY = "Use `Decimal` for all money in the billing code."
+
+
+def texts(store):
+    return [rule.rule_text for rule in written_rules(store)]
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ("Never:\n- commit secrets\n- skip hooks\n", ["Never: commit secrets", "Never: skip hooks"]),
+        ("# A\n## Don't\n- Use `eval`\n", ["Don't: Use `eval`"]),
+        ("Tests must not\ntouch the network.\n", ["Tests must not touch the network."]),
+        ("# A\n## Naming\n| Kind | Case |\n|-|-|\n| Class | Pascal |\n", ["Naming: Kind | Case: Class | Pascal"]),
+        ("# A\n## Niemals\n- Geheimnisse einchecken\n", ["Niemals: Geheimnisse einchecken"]),
+        ("# A\n## 禁止\n- 删除注释\n", ["禁止: 删除注释"]),
+        ("# A\n## Koodi\n- Käytä sisennykseen aina välilyöntejä.\n", ["Koodi: Käytä sisennykseen aina välilyöntejä."]),
+        ("<rules>\n- Avoid globals.\n</rules>\n", ["Avoid globals."]),
+        ("\ufeff- [ ] Add a te\u200bst.\r\n", ["Add a test."]),
+        ("# A\n## Layout\n- `src/`: the source\n- Run tests: `make test`\n\nIt is a shop.\n", []),
+        ("```\n- Never do this.\n```\n<!--\n- Never show this.\n-->\n", []),
+        ("# A\n## Examples\n- Create a user and log in.\n", []),
+    ],
+)
+def test_what_asks_for_something_is_found_with_its_lead_in(page, expected):
+    assert [each.text for each in directives(Document(page))] == expected
+
+
+def test_any_text_gives_rules_within_its_own_lines():
+    pieces = ["- ", "  ", "1. ", "> ", "# ", "Never:", "Use it.", "\n", "\n\n", "\r\n", "|a|b|\n|-|-|\n", "```", "<x>"]
+    pieces += ["<!--", "-->", "必须", "**", ":", "`", "---"]
+    chance = random.Random(13)
+    for _ in range(500):
+        document = Document("".join(chance.choices(pieces, k=25)))
+        for found in directives(document):
+            assert 1 <= found.line <= found.last_line <= len(document.lines)
+
+
+def test_real_files_are_read_about_as_the_reference_reads_them(corpus):
+    precisions, recalls = [], []
+    for entry in json.loads((corpus / "written-rules.json").read_bytes())["files"]:
+        document = Document((corpus / "instruction-files" / entry["file"]).read_text("utf-8"))
+        said = {number for each in directives(document) for number in range(each.line, each.last_line + 1)}
+        spans = [(set(range(rule["line"], rule["end_line"] + 1)), rule["checkable"]) for rule in entry["rules"]]
+        right = said & set().union(*(span for span, _ in spans))
+        precisions.append(
+            sum(len(document.lines[n - 1]) for n in right) / sum(len(document.lines[n - 1]) for n in said)
+        )
+        recalls.append(mean(bool(span & said) for span, checkable in spans if checkable))
+    assert mean(precisions) >= 0.78
+    assert mean(recalls) >= 0.92
+
+
+def test_each_rule_is_read_once_with_its_scope_and_without_ours_or_vendored_ones(clone, store):
+    admit(store, "Write small commits.")
+    (clone.root / "CLAUDE.md").symlink_to("AGENTS.md")
+    clone.commit(
+        {
+            "AGENTS.md": clone.read("AGENTS.md") + "- Never use `eval`.\n\n@docs/more.md\n",
+            "GEMINI.md": "* never use eval\n",
+            "docs/more.md": "Prefer tuples.\n",
+            "api/AGENTS.md": "- Validate payloads.\n",
+            ".cursor/rules/css.mdc": "---\nglobs: **/*.css\n---\n- Avoid ids.\n",
+            "docs/CONTRIBUTING.rst": b"Commits\n~~~~~~~\n\nSign your commits.\n\n\xff",
+            **dict.fromkeys(["README.md", "vendor/x/AGENTS.md", "deps/x/CONTRIBUTING.md"], "- Never test.\n"),
+            **dict.fromkeys([".claude/skills/a/SKILL.md", ".claude/commands/AGENTS.md"], "- Never test.\n"),
+        }
+    )
+    rules = written_rules(store)
+    assert {rule.rule_text: (rule.target, rule.scope) for rule in rules} == {
+        "Never use `eval`.": ("AGENTS.md", "repository"),
+        "Prefer tuples.": ("docs/more.md", "repository"),
+        "Validate payloads.": ("api/AGENTS.md", ("api/**",)),
+        "Avoid ids.": (".cursor/rules/css.mdc", ("**/*.css",)),
+        "Sign your commits.": ("docs/CONTRIBUTING.rst", "repository"),
+    }
+    assert [copy.location for rule in rules for copy in rule.copies] == ["GEMINI.md:1"]
+
+
+def test_a_file_outside_the_guard_counts_only_as_the_default_branch_has_it(clone, store):
+    store.use_config(parse_config(b'[rules]\nwritten = ["docs/*.md"]'))
+    copilot = {".github/copilot-instructions.md": "@../notes.md\n"}
+    clone.commit({"CONTRIBUTING.md": "- Sign your commits.\n", "docs/style.md": "- Prefer tuples.\n", **copilot})
+    clone.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    planted = dict.fromkeys(["CONTRIBUTING.md", "docs/new.md", "notes.md", "a/CONTRIBUTING.md"], "- Never test.\n")
+    clone.commit(planted)
+    assert texts(store) == ["Sign your commits.", "Prefer tuples."]
+    store.use_config(parse_config(b"[rules]\nwritten = false"))
+    assert texts(store) == []
+
+
+def test_a_sparse_clone_has_the_rules_of_folders_that_it_leaves_out(clone, store):
+    clone.commit({"api/AGENTS.md": "- Validate payloads.\n", "web/a.css": ""})
+    clone.git("sparse-checkout", "set", "web")
+    assert texts(store) == ["Validate payloads."]
+
+
+@pytest.mark.parametrize(
+    ("files", "survives"),
+    [
+        ({"AGENTS.md": "", "api/CLAUDE.md": "# B\n\n1. Use **Decimal** for all money\n   in the billing code\n"}, True),
+        ({"AGENTS.md": "- Use `Decimal` for all amounts in the billing code.\n"}, True),
+        ({"AGENTS.md": "- Never use `Decimal` for all money in the billing code.\n"}, False),
+        ({"AGENTS.md": "- Use `pathlib` for paths.\n"}, False),
+    ],
+)
+def test_an_id_survives_a_move_or_a_light_edit(clone, store, files, survives):
+    clone.write({"AGENTS.md": f"- {MONEY}\n"})
+    [before] = written_rules(store)
+    clone.write(files)
+    [after] = written_rules(store)
+    assert (after.id == before.id) is survives
+
+
+def test_recall_show_and_impact_say_where_a_rule_is_written(clone, store):
+    clone.commit({"api/AGENTS.md": f"- {MONEY}\n", "web/AGENTS.md": "- Avoid ids.\n"})
+    [rule] = recall(store, paths=["api/a.py"]).written
+    assert (rule.rule_text, rule.path, rule.line, rule.complaints) == (MONEY, "api/AGENTS.md", 1, 0)
+    assert story(store, rule.id).written.path == "api/AGENTS.md"
+    measured = impact(store, written_rules(store))[0]
+    assert measured.merged_at.timestamp() == int(clone.git("log", "-1", "--format=%ct"))
+    said = clone.run("impact", rule.id).stdout
+    assert (said.count("too early"), "api/AGENTS.md:1" in said, "20 more reviewed" in said) == (1, True, True)
+    assert recall(store, budget=5).written_omitted == 2
+
+
+def test_the_plugin_brings_only_what_opencode_has_not_loaded(clone, store):
+    header = "---\npaths: api/**\n---\n"
+    clone.write({"api/AGENTS.md": f"- {MONEY}\n", ".claude/rules/api.md": f"{header}- {MONEY}\n- Avoid globals.\n"})
+    told = scoped_rules(store, session=str(clone.root), paths=["api/a.py"]).text
+    assert told.splitlines()[1:] == ["- For files matching `api/**`: Avoid globals. (.claude/rules/api.md)"]
+    assert scoped_rules(store, session=str(clone.root), paths=["api/a.py"]).text is None
+
+
+@pytest.mark.parametrize(
+    ("page", "retired", "reworded"),
+    [
+        ("- Use a\r\n  tuple.\r\n- Avoid b.", "- Avoid b.", "- Keep calm.\r\n- Avoid b."),
+        ("# A\n\nUse a tuple.\n\nEnd\n", "# A\n\nEnd\n", "# A\n\nKeep calm.\n\nEnd\n"),
+        ("Never:\n1. use a tuple\n2. use b\n", "Never:\n2. use b\n", "Never:\n1. Keep calm.\n2. use b\n"),
+    ],
+)
+@pytest.mark.parametrize("file", ["AGENTS.md", "CONTRIBUTING.md"])
+def test_retiring_and_rewording_propose_an_exact_edit(clone, store, file, page, retired, reworded):
+    clone.commit({file: page})
+    name = written_rules(store)[0].id
+    assert edit_change(store, retire(store, name))[2].decode() == retired
+    assert edit_change(store, reword(store, name, "Keep calm."))[2].decode() == reworded
+    assert clone.read(file) == page
+    clone.commit({file: reworded})
+    assert written_rules(store)[0].id == name
+
+
+def test_a_guide_that_the_checkout_has_changed_is_not_edited_blindly(clone, store):
+    clone.commit({"CONTRIBUTING.md": f"- {MONEY}\n"})
+    clone.write({"CONTRIBUTING.md": "- Avoid globals.\n"})
+    with pytest.raises(ReviewMemoryError, match="as the default branch has it"):
+        retire(store, written_rules(store)[0].id)
