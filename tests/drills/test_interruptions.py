@@ -110,8 +110,8 @@ def remember(world):
     return Command(("remember", "Use tabs in every Makefile."))
 
 
-def card(name, key="a"):
-    return Command(("review", name), typed=f"{key}\n", then=("integrate",), refusal="is already")
+def card(name):
+    return Command(("review", name), typed="a\n", then=("integrate",), refusal="is already")
 
 
 @scene("branch", "working-tree")
@@ -138,7 +138,8 @@ def accept_one_of_two_rivals_as_a_patch(world):
 
 @scene()
 def reject(world):
-    return card(world.propose(), "r")
+    world.propose()
+    return Command(("review",), typed="r\n", then=("integrate",))  # Naming it again would reopen it.
 
 
 @scene()
