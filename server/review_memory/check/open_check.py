@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from review_memory.check.change import Change, Standard, standard_at
+from review_memory.check.context import Origin
 from review_memory.check.git_diff import local_diff
-from review_memory.check.judging import Judge, exchange
+from review_memory.check.judging import Judge, exchange, second_engine
 from review_memory.check.request import Request, keep_request
 from review_memory.check.results import Checked
 from review_memory.check.review import Review
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
     from review_memory.forges.forge import Forge, PullRequest
 
 _NO_RULES = "No rule is active here. A rule counts once it is approved and merged: see `review-memory status`."
+_NO_LENSES = (
+    'To look for bugs without rules, add `--lenses all`, or set `lenses = "all"` under [check] in the settings.'
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,23 @@ class OpenCheck:
 
     @cached_property
     def review(self) -> Review:
-        return Review(self.store, self.change, self.request.lints, self.request.limit)
+        lints = self.request.lints if self.request.lints or self.request.has_linters else None
+        return Review(self.store, self.change, lints, self.request.limit, self._origin())
+
+    def _origin(self) -> Origin:
+        request, base = self.request, self.change.standard.tree.commit
+        if self.forge and self.pull:
+            from review_memory.forges.remote import fetch_ref
+
+            if self.change.hunks and not self.store.repo.commit(self.pull.head):  # Only its objects are read.
+                kind = "merge-requests" if self.forge.site.kind == "gitlab" else "pull"
+                fetch_ref(self.store.repo, f"refs/{kind}/{self.pull.number}/head")
+            return Origin(self.pull.title, base, self.pull.head)
+        if self.change.commits:
+            return Origin("", *self.change.commits)
+        if request.patch is not None or request.trial:
+            return Origin(is_patch=True)
+        return Origin(base=base if request.base else None, staged=request.staged)
 
     @property
     def run_id(self) -> str:
@@ -57,12 +77,16 @@ class OpenCheck:
             head, base = self.pull.head, self.pull.base_branch
         else:
             head, base = self.store.repo.commit("HEAD") or "", self.request.base or ""
+        if self.request.second_engine:
+            model = f"{model}+{self.request.second_engine}"
         return run_key(self.change, self.request.lints, head=head, base=base, model=model)
 
     def afresh(self) -> "OpenCheck":
         return replace(self)
 
     def judged_by(self, judge: Judge) -> Checked:
+        if self.request.second_engine:
+            judge.second = second_engine(self.request.second_engine)
         return self._finish(judge.review(self.review), judge.engine.name)
 
     def exchange(self, answers: Json | None) -> Handout | Checked:
@@ -111,8 +135,8 @@ class OpenCheck:
         """Exit 0 must not pass for a verdict where there was none."""
         if checked.outcome != "clean" or checked.coverage["covered"] or checked.has_gaps or self.proposal:
             return []
-        if not self.change.standard.rules:
-            return [f"Nothing was judged. {self._why_no_rules()}"]
+        if not (self.change.standard.rules or self.change.standard.lenses):
+            return [f"Nothing was judged. {self._why_no_rules()}", _NO_LENSES]
         if not checked.hunks:
             return [f"Nothing was judged: {self.change.name} has no changes."]
         return [f"Nothing was judged: every file was skipped ({checked.why_skipped})."]

@@ -34,6 +34,7 @@ class Request(Frozen):
     notes: tuple[str, ...] = ()  # How the change was chosen, where that may come as a surprise.
     lenses: tuple[Lens, ...] | None = None  # None leaves this and `fail_on` to the settings.
     fail_on: Severity | None = None
+    second_engine: str | None = None
     has_linters: bool = False  # A linter's log was given, even if it is empty.
 
     def applied_to(self, standard: Standard) -> Standard:

@@ -2,88 +2,74 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import chain
 from typing import Literal
 
 from review_memory.check.change import Change, Hunk
+from review_memory.check.context import Context, Origin
 from review_memory.check.formats import Lint
-from review_memory.check.passes import FINDING, VERIFYING, Pass, anchors, squeezed
-from review_memory.check.patch import Line
-from review_memory.check.results import Checked, CheckOutcome, Coverage, Finding
+from review_memory.check.inquiry import Inquiry
+from review_memory.check.lens_review import LensReview
+from review_memory.check.overview import Overview
+from review_memory.check.passes import CheckForm, Pass
+from review_memory.check.results import Checked, CheckOutcome, Coverage, Signal
+from review_memory.check.rule_review import RuleReview
+from review_memory.check.signals import inspect
+from review_memory.check.suspects import Suspect, finding_key, findings_of, merged
 from review_memory.core.store.store import Store
-from review_memory.core.text import counted, digest, one_line, shorten
-from review_memory.engines.stage import Form, Json, Task, printed_size
-from review_memory.rules.view import RuleView
+from review_memory.core.text import counted
+from review_memory.engines.stage import Task
 
-_RULE_BYTES = 14_000  # More rules than this would push a hunk out of its packet.
-_MOST_LINTS = 10
-# One answer would only repeat itself if it were asked the same thing twice.
-_LETTER = "Read as the change's author: do the rule's very words forbid what this line does?"
-_SPIRIT = "Read as the rule's writer: does this line do the harm that the rule is there to prevent?"
-
-
-@dataclass
-class Suspect:
-    hunk: Hunk
-    rule: RuleView
-    row: int
-    entry: Json
-    votes: list[bool] = field(default_factory=list)
-
-    @property
-    def stands(self) -> bool | None:
-        """One sceptical vote decides. High risk takes two that agree. None while that is open."""
-        needed = 2 if self.hunk.risk == "high" else 1
-        for side in (True, False):
-            if self.votes.count(side) >= needed:
-                return side
-        return None
-
-    @property
-    def line(self) -> Line:
-        return self.hunk.lines[self.row]
-
-    def is_upheld_by(self, entries: Sequence[Json]) -> bool:
-        quotes = [entry["quote"] for entry in entries if entry["rule"] == self.rule.id]
-        return any(self.row in anchors(quote, self.hunk.text) for quote in quotes)
-
-
-def finding_key(rule_id: str, path: str, line_text: str) -> str:
-    """A finding's id. The second on an equal line of the same file gets "-2" after it."""
-    return digest(rule_id, path, squeezed(line_text))[:12]
+__all__ = ["Review", "finding_key"]
 
 
 class Review:
-    def __init__(self, store: Store, change: Change, lints: Sequence[Lint] = (), limit: int | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        change: Change,
+        lints: Sequence[Lint] | None = None,  # None if no linter's log was given.
+        limit: int | None = None,
+        origin: Origin | None = None,  # Without one, the change is taken for a patch.
+    ) -> None:
         self.store, self.change = store, change
-        self._lints = lints
-        self._asked = change.hunks[:limit]
-        self._suspects: dict[str, list[Suspect]] = {}  # By task.
-        self._unanswered: dict[str, tuple[Form, Task]] = {}  # By hunk.
-        self._linted = 0
+        origin = origin or Origin(is_patch=True)
+        self._signals: list[Signal] = []
+        self._certain: list[Suspect] = []
+        if change.standard.lenses:
+            self._signals, self._certain = inspect(change, lints)
+        self._signals += change.signals
+        context = Context(change, origin)
+        overview = Overview(change, origin, context, self._signals)
+        self._inquiry = Inquiry(store, change, overview.in_order(change.hunks[:limit]), lints or (), context, overview)
+        self._rules, self._lenses = RuleReview(self._inquiry), LensReview(self._inquiry)
 
-    def stage(self, form: Form, tasks: Sequence[Task] = ()) -> Pass:
-        return Pass(self.store, form, {rule.id for rule in self.change.standard.rules}, tasks)
+    @property
+    def suspects(self) -> list[Suspect]:
+        return [*self._certain, *self._rules.suspects, *self._lenses.suspects]
 
-    def first_pass(self) -> Pass:
-        return self.stage(FINDING, [task for task, _ in self._questions])
+    def stage(self, name: str) -> Pass:
+        """An empty pass of this name, to take answers with."""
+        forms = {form.name: form for form in (*self._rules.forms, *self._lenses.forms)}
+        return self._inquiry.stage(forms.get(name, self._rules.forms[0]))
 
-    def passes(self) -> Iterator[Pass]:
-        """Let each be answered, as far as it can be, before taking the next. Go through them once."""
-        first = self.first_pass()
-        yield first
-        for task, hunk in self._questions:
-            if task.id in first.answers:
-                self._suspects[task.id] = self._suspect(hunk, task, first.answers[task.id])
-            else:
-                self._unanswered[hunk.id] = FINDING, task
-        yield from self._vote(cast=0)
-        yield from self._vote(cast=2)  # Where the two disagree.
+    def first_passes(self) -> list[Pass]:
+        """Those that wait for no answer, the costlier first."""
+        passes = [self._lenses.first_pass()] if self.change.standard.lenses else []
+        return [*passes, self._rules.first_pass()]
 
-    def report(self, why_unanswered: Callable[[Form, Task], str]) -> Checked:
-        findings = tuple(self._findings())
+    def passes(self, *, has_second_engine: bool = False) -> Iterator[Pass]:
+        """Let each be answered, as far as it can be, before taking the next. Each call starts afresh."""
+        self._inquiry.unanswered.clear()
+        self._rules, self._lenses = RuleReview(self._inquiry), LensReview(self._inquiry)
+        yield from self._rules.finding()
+        yield from self._lenses.finding()
+        yield from self._rules.verifying()
+        yield from self._lenses.verifying(has_second_engine=has_second_engine)
+
+    def report(self, why_unanswered: Callable[[CheckForm, Task], str]) -> Checked:
+        standard = self.change.standard
+        kept = [suspect for suspect in self.suspects if suspect.stands is not False]
+        findings = merged(findings_of(kept))
         hunks = [*self._coverage(why_unanswered), *self.change.left_out]
         hunks.sort(key=lambda hunk: (hunk.path, hunk.line or 0))
         counts = Counter(hunk.status for hunk in hunks)
@@ -93,154 +79,40 @@ class Review:
         return Checked(
             outcome=outcome,
             change=self.change.name,
-            findings=findings,
+            findings=tuple(findings),
             hunks=tuple(hunks),
             coverage={status: counts[status] for status in ("covered", "skipped", "unavailable")},
-            refuted=sum(suspect.stands is False for suspect in self._all_suspects()),
-            linted=self._linted,
-            lenses=self.change.standard.lenses,
-            fail_on=self.change.standard.config.check.fail_on,
-            signals=tuple(self.change.signals),
-            raised=findings,
+            refuted=len(self.suspects) - len(kept),
+            linted=len(self._rules.linted),
+            lenses=standard.lenses,
+            fail_on=standard.config.check.fail_on,
+            summary=self._lenses.summary,
+            signals=tuple(self._signals),
+            raised=tuple(findings_of(kept + self._rules.linted)),
             risk=self.change.hunks[0].risk if self.change.hunks else "low",
         )
 
-    @cached_property
-    def _questions(self) -> list[tuple[Task, Hunk]]:
-        """Every hunk with its first batch of rules comes before any with its second, so that packets share rules."""
-        rule_sets = {hunk.rules for hunk in self._asked}
-        batches = {rules: _batches(rules) for rules in rule_sets}
-        rounds: dict[int, list[tuple[Task, Hunk]]] = {}
-        for hunk in self._asked:
-            linted = self._linted_in(hunk)
-            shown = hunk.shown | ({"linted": linted} if linted else {})
-            for number, rules in enumerate(batches[hunk.rules]):
-                name = f"{hunk.id}.{number}" if number else hunk.id
-                rounds.setdefault(number, []).append((Task(id=name, shown=shown, shared=rules), hunk))
-        return list(chain.from_iterable(rounds.values()))
-
-    def _linted_in(self, hunk: Hunk) -> list[Json]:
-        told: list[Json] = []
-        for lint in self._lints:
-            if len(told) == _MOST_LINTS:
-                break
-            if not lint.path.endswith(hunk.path):
-                continue
-            line = next((line for line in hunk.changed if lint.is_at(hunk.path, line.number)), None)
-            if line:
-                told.append({"quote": line.text.strip()[:80], "says": self.change.redactor.clean(lint.message)})
-        return told
-
-    def _all_suspects(self) -> Iterator[Suspect]:
-        return chain.from_iterable(self._suspects.values())
-
-    def _suspect(self, hunk: Hunk, task: Task, entries: Sequence[Json]) -> list[Suspect]:
-        """A packet lists other files' rules too, so scope is settled here. A repeated quote takes the next line."""
-        asked = {shown["id"] for shown in task.shared}
-        rules = {rule.id: rule for rule in hunk.rules if rule.id in asked}
-        found: dict[tuple[str, int], Suspect] = {}
-        for entry in entries:
-            rule = rules.get(entry["rule"])
-            if rule is None:
-                continue
-            free = [row for row in anchors(entry["quote"], hunk.text) if (rule.id, row) not in found]
-            if free:
-                found[rule.id, free[0]] = Suspect(hunk, rule, free[0], entry)
-        news = [suspect for suspect in found.values() if not self._is_linted(suspect)]
-        self._linted += len(found) - len(news)
-        return news
-
-    def _is_linted(self, suspect: Suspect) -> bool:
-        path, line = suspect.hunk.path, suspect.line
-        here = [lint for lint in self._lints if lint.is_at(path, line.number)]
-        return line.sign == "+" and any(lint.is_about(suspect.rule.rule_text) for lint in here)
-
-    def _vote(self, cast: int) -> Iterator[Pass]:
-        """Put the suspects that are still in doubt after `cast` votes to the next."""
-        ballots = []
-        for name, suspects in self._suspects.items():
-            doubtful = [each for each in suspects if each.stands is None and len(each.votes) == cast]
-            if doubtful:
-                ballots += [(task, doubtful) for task in _ballots(name, doubtful)]
-        stage = self.stage(VERIFYING, [task for task, _ in ballots])
-        yield stage
-        for task, suspects in ballots:
-            for suspect in suspects:
-                if task.id in stage.answers:
-                    suspect.votes.append(suspect.is_upheld_by(stage.answers[task.id]))
-                else:
-                    self._unanswered[suspect.hunk.id] = VERIFYING, task
-
-    def _findings(self) -> Iterator[Finding]:
-        kept = [suspect for suspect in self._all_suspects() if suspect.stands is not False]
-        kept.sort(key=lambda suspect: (suspect.hunk.path, suspect.line.number, suspect.rule.id))
-        seen: Counter[str] = Counter()
-        for suspect in kept:
-            hunk, rule, line = suspect.hunk, suspect.rule, suspect.line
-            key = finding_key(rule.id, hunk.path, line.text)
-            seen[key] += 1
-            yield Finding(
-                id=key if seen[key] == 1 else f"{key}-{seen[key]}",
-                hunk=hunk.id,
-                rule=rule.id,
-                rule_text=rule.rule_text,
-                path=hunk.path,
-                line=line.number,
-                quote=line.text.strip(),
-                reason=shorten(one_line(suspect.entry["reason"]), 400),
-                fix=shorten(one_line(suspect.entry["fix"]), 400),
-                risk=hunk.risk,
-                verified=bool(suspect.stands),
-                removed=line.sign == "-",
-                columns=_columns(line),
-                taught_by=rule.taught_by,
-                commit=hunk.commit,
-                severity="medium" if rule.standing == "written" else "high",
-            )
-
-    def _coverage(self, why_unanswered: Callable[[Form, Task], str]) -> Iterator[Coverage]:
-        for place, hunk in enumerate(self.change.hunks):
-            if place >= len(self._asked):
+    def _coverage(self, why_unanswered: Callable[[CheckForm, Task], str]) -> Iterator[Coverage]:
+        asked = {hunk.id for hunk in self._inquiry.hunks}
+        doubts = {each.hunk.id: each.doubt for each in self.suspects if each.doubt and each.stands is None}
+        for hunk in self.change.hunks:
+            if hunk.id not in asked:
                 yield _covering(hunk, "unavailable", "It is beyond --limit.")
-            elif hunk.id in self._unanswered:
-                yield _covering(hunk, "unavailable", why_unanswered(*self._unanswered[hunk.id]))
+            elif hunk.id in self._inquiry.unanswered:
+                yield _covering(hunk, "unavailable", why_unanswered(*self._inquiry.unanswered[hunk.id]))
+            elif hunk.id in doubts:
+                yield _covering(hunk, "unavailable", f"A finding is not verified. {doubts[hunk.id]}")
             else:
-                yield _covering(hunk, "covered", f"judged against {counted(len(hunk.rules), 'rule')}")
+                yield _covering(hunk, "covered", f"judged against {self._judged_against(hunk)}")
+
+    def _judged_against(self, hunk: Hunk) -> str:
+        parts = [counted(len(hunk.rules), "rule")] if hunk.rules else []
+        if self.change.standard.lenses:
+            parts.append("the lenses")
+        return " and ".join(parts)
 
 
 def _covering(hunk: Hunk, status: Literal["covered", "unavailable"], reason: str) -> Coverage:
     return Coverage(
         id=hunk.id, path=hunk.path, line=hunk.changed[0].number, status=status, reason=reason, risk=hunk.risk
     )
-
-
-def _columns(line: Line) -> tuple[int, int]:
-    if line.sign == "-" or not line.text.strip():
-        return 1, 1
-    indent = len(line.text) - len(line.text.lstrip())
-    return indent + 1, len(line.text.rstrip()) + 1
-
-
-def _shown(rule: RuleView) -> Json:
-    return {"id": rule.id, "text": rule.rule_text}
-
-
-def _batches(rules: Sequence[RuleView]) -> list[tuple[Json, ...]]:
-    batches: dict[int, list[Json]] = {}
-    size = 0
-    for shown in map(_shown, rules):
-        batches.setdefault(size // _RULE_BYTES, []).append(shown)
-        size += printed_size(shown)
-    return list(map(tuple, batches.values()))
-
-
-def _ballots(name: str, suspects: Sequence[Suspect]) -> list[Task]:
-    """The first reading's argument is left out, so that it cannot lead the second. High risk starts with two votes."""
-    hunk = suspects[0].hunk
-    listed = [{"rule": each.rule.id, "quote": each.line.text.strip()} for each in suspects]
-    shown = hunk.shown | {"suspects": listed}
-    rules = tuple(map(_shown, dict.fromkeys(each.rule for each in suspects)))
-    if hunk.risk != "high" or suspects[0].votes:
-        return [Task(id=name, shown=shown, shared=rules)]
-    questions = {name: _LETTER, f"{name}-again": _SPIRIT}
-    return [Task(id=key, shown=shown | {"question": text}, shared=rules) for key, text in questions.items()]

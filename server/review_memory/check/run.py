@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, Field
 
 from review_memory.check.change import Change
 from review_memory.check.formats import Lint
-from review_memory.check.passes import FINDING, VERIFYING
+from review_memory.check.passes import FINDING, VERIFYING, lens_forms
 from review_memory.check.results import Checked
 from review_memory.core.records.record import Frozen, Identified
 from review_memory.core.store.folder import Folder
@@ -58,13 +58,14 @@ def run_key(change: Change, lints: Sequence[Lint], *, head: str, base: str, mode
     standard = change.standard
     judged = [(hunk.path, hunk.text) for hunk in change.hunks]
     left_out = [(each.path, each.status) for each in change.left_out]
+    forms = [FINDING, VERIFYING, *(lens_forms(standard.lenses) if standard.lenses else ())]
     return RunKey(
         head=head,
         base=base,
         diff=_digest(judged, left_out),
         rules=_digest(sorted((rule.id, rule.rule_text, rule.scope) for rule in standard.rules)),
         settings=_digest(standard.config.model_dump(mode="json", exclude_defaults=True), lints),
-        prompt=_digest(FINDING.prompt_digest, VERIFYING.prompt_digest),
+        prompt=_digest(*(form.prompt_digest for form in forms)),
         model=model,
     )
 

@@ -55,6 +55,10 @@ class Check(Section):
     pack_tokens: int = Field(default=9600, ge=1000)  # For one call's question.
     context_tokens: int = Field(default=1000, ge=0)  # For the code that is served with one hunk.
 
+    @property
+    def pack_bytes(self) -> int:
+        return self.pack_tokens * 4
+
     @field_validator("lenses", mode="before")
     @classmethod
     def _named(cls, value: object) -> object:

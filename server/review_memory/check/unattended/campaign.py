@@ -207,7 +207,8 @@ class _Campaign:
         if pull.base_branch not in self._standards:
             self._standards[pull.base_branch] = standard_at(self._store, base_commit(self._store, pull))
         change = pull_change(forge, pull, self._request.applied_to(self._standards[pull.base_branch]))
-        return OpenCheck(self._store, Request(pr=pull.number, publish=self._publish), change, forge, pull)
+        request = self._request.model_copy(update={"pr": pull.number, "publish": self._publish})
+        return OpenCheck(self._store, request, change, forge, pull)
 
     def _take_turn(self, forge: Forge, engine: Engine, pull: PullRequest, waiting: int) -> bool:
         """Give it an equal share of what is left. True if it could use more."""

@@ -10,7 +10,7 @@ import click
 from review_memory.check.formats import annotations, read_sarif, sarif
 from review_memory.check.judging import Judge
 from review_memory.check.open_check import adopt, open_check
-from review_memory.check.passes import VERIFYING
+from review_memory.check.passes import FINDING, Pass, unpark_all
 from review_memory.check.patch import FileDiff, read_patch
 from review_memory.check.patch_paths import place_patch
 from review_memory.check.request import Request, asked_lenses, resume
@@ -30,7 +30,7 @@ from review_memory.cli.output import note, open_store, print_json, say
 from review_memory.core.config import LENSES, SEVERITIES, Severity
 from review_memory.core.errors import UsageError
 from review_memory.core.store.store import Store
-from review_memory.engines.cache import unpark
+from review_memory.engines.results import Estimate
 from review_memory.engines.run import estimate
 from review_memory.engines.stage import AGENT_ENGINE, Json
 
@@ -50,6 +50,7 @@ class _Asked:
     layout: str | None
     lenses: str | None
     fail_on: Severity | None
+    second_engine: str | None
 
 
 @click.command()
@@ -62,14 +63,15 @@ class _Asked:
 @click.option("--try", "trial", metavar="PROPOSAL", help="Run a proposed rule over recently merged changes.")
 @click.option("--lenses", metavar="all|NAME,...", help=f"Also look for bugs: {', '.join(LENSES)}.")
 @click.option("--fail-on", type=click.Choice(SEVERITIES), help="The least severity that exits 1 [high].")
+@click.option("--second-engine", metavar="NAME", help="Another model, for high-risk hunks and disputes.")
 @click.option("--sarif-in", type=_SARIF_FILE, multiple=True, help="A linter's findings, which are not repeated.")
 @click.option("--format", "layout", type=click.Choice(["sarif", "github"]), help="SARIF 2.1.0, or annotations.")
 @judging_options(without=("worker",))
 def command(judging: Judging, **values: Any) -> int:
-    """Review a change against the approved rules that apply to it.
+    """Review a change against the rules that apply to it, and with --lenses for bugs too.
 
     The change is the working tree with its untracked files, unless an option or a PATCH (- reads stdin) names another.
-    Exits 0 if it is clean, 1 for findings, and 3 if some of it could not be judged.
+    Exits 0 if it is clean, 1 for findings that reach --fail-on, and 3 if some of it could not be judged.
     """
     asked = _Asked(**values)
     if asked.layout == "github" and judging.as_json:
@@ -85,18 +87,20 @@ def _check(store: Store, asked: _Asked, options: Judging) -> int:
     else:
         request, answers = _request(store, asked, options), None
     with open_check(store, request) as check:
-        first = check.review.first_pass()
-        engine = choose_engine(options, first)
+        firsts = check.review.first_passes()
+        engine = choose_engine(options, firsts[0])
+        if engine.name == AGENT_ENGINE and asked.second_engine and not options.dry_run:
+            raise UsageError("--second-engine goes with --engine opencode or PROVIDER:MODEL.")
         if options.dry_run:
             _show_notes(request)
-            expected = estimate(first, engine.name)
+            expected = _estimate(firsts, engine.name)
             if options.as_json:
                 print_json(expected)
             else:
-                say(describe_estimate(expected, first.form))
+                say(describe_estimate(expected, FINDING))
             return 0
         if options.retry_parked:
-            unpark(store, VERIFYING)
+            unpark_all(store)
         by_agent = engine.name == AGENT_ENGINE
         if by_agent:
             result = check.exchange(answers)
@@ -112,6 +116,12 @@ def _check(store: Store, asked: _Asked, options: Judging) -> int:
     if result.failing and not request.trial:
         return 1
     return 3 if result.unpublished else 0
+
+
+def _estimate(passes: list[Pass], engine: str) -> Estimate:
+    parts = [estimate(stage, engine) for stage in passes]
+    totals = {name: sum(getattr(part, name) for part in parts) for name in Estimate.model_fields}
+    return Estimate(**totals | {"tasks": max(part.tasks for part in parts)})
 
 
 def _show_notes(request: Request) -> None:
@@ -149,6 +159,7 @@ def _request(store: Store, asked: _Asked, options: Judging) -> Request:
         limit=options.limit,
         lenses=asked_lenses(asked.lenses),
         fail_on=asked.fail_on,
+        second_engine=asked.second_engine,
         has_linters=bool(asked.sarif_in),
     ).without(store, *asked.sarif_in)
 
@@ -184,5 +195,5 @@ def _campaign(store: Store, asked: _Asked, options: Judging) -> int:
         raise UsageError(
             "--all-open takes only --publish, --lenses, --fail-on, --json, and the engine's options and caps."
         )
-    request = Request(lenses=asked_lenses(asked.lenses), fail_on=asked.fail_on)
+    request = Request(lenses=asked_lenses(asked.lenses), fail_on=asked.fail_on, second_engine=asked.second_engine)
     return campaign_command(store, options, publish=asked.publish, request=request)
