@@ -1,4 +1,4 @@
-"""The contract for reading and writing on a pull request. Each test runs against both forges."""
+"""The contract for reading and writing on a pull request."""
 
 import pytest
 
@@ -8,6 +8,7 @@ from review_memory.forges.forge import FileChange, Reaction
 from review_memory.forges.posting import Remark, find_summary, post_review, posted_remarks, put_summary
 from review_memory.forges.quoting import marker
 from tests.support.fake_forge import ACCOUNT, CUT, Reply
+from tests.support.forges import on_every_forge
 
 PATCH = "@@ -10,3 +10,4 @@ def total():\n kept\n-old\n+new\n+newer\n also kept\n\\ No newline at end of file"
 WRITE = r"POST .*/(reviews|discussions|comments|notes)$"
@@ -39,6 +40,7 @@ def test_open_pull_requests_say_draft_bot_and_head(forge, client):
     assert (client.pulls.get(1).base, client.pulls.get(1).base_branch) == ("b" * 40, "main")
 
 
+@on_every_forge
 def test_the_diff_tells_binary_renamed_and_removed_files_apart(forge, client):
     files = {"new.py": "@@ -0,0 +1 @@\n+x", "logo.png": None, "moved.py": "", "gone.py": "@@ -1 +0,0 @@\n-x"}
     forge.add_pull(files=files | {f"{number}.py": PATCH for number in range(120)}, renames={"moved.py": "was.py"})
@@ -46,7 +48,8 @@ def test_the_diff_tells_binary_renamed_and_removed_files_apart(forge, client):
     changes = client.pulls.changes(1)
 
     assert len(changes) == 124
-    assert changes[:4] == [
+    by_path = {change.path: change for change in changes}
+    assert [by_path[path] for path in files] == [
         FileChange(path="new.py", old_path="new.py", status="added", patch=files["new.py"]),
         FileChange(path="logo.png", old_path="logo.png", status="modified", patch=None),
         FileChange(path="moved.py", old_path="was.py", status="renamed", patch=""),
@@ -61,11 +64,13 @@ def test_an_older_gitlab_gives_its_diff_by_the_older_address(gitlab, store):
     assert [change.patch for change in connect(store.repo).pulls.changes(1)] == [PATCH]
 
 
+@on_every_forge
 def test_a_missing_pull_request_is_named(client):
     with pytest.raises(Refused, match=r"404.*/7\b"):
         client.pulls.get(7)
 
 
+@on_every_forge
 def test_a_review_lands_on_diff_lines_and_returns_the_rest(client, pull):
     remarks = [remark("added", 12), remark("context", 13), remark("far", 14), remark("elsewhere", path="no.py")]
 
@@ -76,6 +81,7 @@ def test_a_review_lands_on_diff_lines_and_returns_the_rest(client, pull):
     assert all(note.body.startswith("<!-- review-memory ") for note in pull.notes)
 
 
+@on_every_forge
 def test_a_second_review_posts_only_what_is_new(client, pull):
     post_review(client, 1, pull.head, [remark()])
 
@@ -84,10 +90,12 @@ def test_a_second_review_posts_only_what_is_new(client, pull):
     assert (reviewed.posted, reviewed.off_diff, len(inline(pull))) == (("f2",), (), 2)
 
 
+@on_every_forge
 def test_nothing_is_posted_once_the_head_has_moved(forge, client, pull):
-    checked, pull.head = pull.head, "d" * 40
+    checked = pull.head
+    forge.push(pull, {"tax.py": "x"})
 
-    with pytest.raises(HeadMoved, match="aaaaaaaa to dddddddd"):
+    with pytest.raises(HeadMoved, match=f"{checked[:8]} to {pull.head[:8]}"):
         post_review(client, 1, checked, [remark()])
     with pytest.raises(HeadMoved):
         put_summary(client, 1, checked, "One finding.")
@@ -96,6 +104,7 @@ def test_nothing_is_posted_once_the_head_has_moved(forge, client, pull):
 
 
 @pytest.mark.parametrize("answer", [CUT, Reply(502, b"")])
+@on_every_forge
 def test_a_lost_answer_duplicates_nothing(forge, client, pull, answer):
     forge.fail(answer, WRITE, times=2, after_effect=True)
 
@@ -105,6 +114,7 @@ def test_a_lost_answer_duplicates_nothing(forge, client, pull, answer):
     assert (len(inline(pull)), len(client.reviews.conversation(1))) == (1, 1)
 
 
+@on_every_forge
 def test_a_lost_request_is_reported_and_a_rerun_finishes(forge, client, pull):
     remarks = [remark(), remark("f2", 12)]
     forge.fail(CUT, WRITE, skip=forge.kind == "gitlab")
@@ -116,11 +126,12 @@ def test_a_lost_request_is_reported_and_a_rerun_finishes(forge, client, pull):
     assert [note.line for note in inline(pull)] == [11, 12]
 
 
+@on_every_forge
 def test_the_summary_is_updated_in_place_and_only_when_it_differs(forge, client, pull):
     for number in range(110):
         forge.say(pull, "alice", f"Remark {number}")
     put_summary(client, 1, pull.head, "One finding.")
-    pull.head = "d" * 40
+    forge.push(pull, {"tax.py": "x"})
 
     for _ in range(2):
         put_summary(client, 1, pull.head, "No findings.")
@@ -130,6 +141,7 @@ def test_the_summary_is_updated_in_place_and_only_when_it_differs(forge, client,
     assert (len(pull.notes), len(forge.sent("PUT|PATCH"))) == (111, 1)
 
 
+@on_every_forge
 def test_a_marker_counts_only_at_the_top_of_our_own_comment(forge, client, pull):
     forge.say(pull, "mallory", marker("summary", head=pull.head))
     forge.say(pull, ACCOUNT, f"Quoting:\n{marker('summary', head=pull.head)}")

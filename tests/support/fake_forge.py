@@ -1,4 +1,4 @@
-"""What the two loopback forges share: one project's pull requests, a request log, and faults to inject.
+"""What the loopback forges share: one project's pull requests, a request log, and faults to inject.
 
 def test_something(forge, store):  # `forge` runs the test against both; import it from tests.support.forges
     pull = forge.add_pull(files={"cart.py": "@@ -0,0 +1 @@\\n+import os"})
@@ -152,6 +152,10 @@ class FakeForge:
     def reply(self, note, author, body, **fields):
         return self.say(note.pull, author, body, root=note.id, path=note.path, line=note.line, **fields)
 
+    def push(self, pull, files):
+        """A fake's head moves, but its diff stays."""
+        self.change(pull, head="d" * 40)
+
     def change(self, record, **fields):
         """Edit, resolve or merge. As on a real forge, only an edit moves a note's own time."""
         vars(record).update(fields)
@@ -299,7 +303,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    do_GET = do_POST = do_PUT = do_PATCH = _respond
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _respond
 
     def log_message(self, *_):
         pass

@@ -7,15 +7,25 @@ import stamina
 
 from tests.support.fake_github import FakeGitHub
 from tests.support.fake_gitlab import FakeGitLab
+from tests.support.gitea import PROGRAM, Gitea
+
+_NEEDS_GITEA = [pytest.mark.slow, pytest.mark.skipif(not PROGRAM, reason="REVIEW_MEMORY_GITEA is not set")]
+_GITEA = pytest.param(Gitea, id="gitea", marks=_NEEDS_GITEA)
+_FAKES = [pytest.param(FakeGitHub, id="github"), pytest.param(FakeGitLab, id="gitlab")]
+
+# For a test of `forge` that asks nothing of it that a real server cannot do.
+on_every_forge = pytest.mark.parametrize("forge", [*_FAKES, _GITEA], indirect=True)
+on_gitea = pytest.mark.parametrize("forge", [_GITEA], indirect=True)
 
 
 @contextmanager
 def _attached(kind, clone, monkeypatch):
-    with kind() as fake, stamina.set_testing(True, attempts=10, cap=True):  # Retries happen, without the waiting.
+    # Retries happen without the waiting, except that a real server needs its time.
+    with kind() as fake, stamina.set_testing(kind is not Gitea, attempts=10, cap=True):
         yield fake.attach(clone, monkeypatch)
 
 
-@pytest.fixture(params=[FakeGitHub, FakeGitLab], ids=["github", "gitlab"])
+@pytest.fixture(params=_FAKES)
 def forge(request, clone, monkeypatch):
     with _attached(request.param, clone, monkeypatch) as fake:
         yield fake

@@ -32,7 +32,7 @@ def collect_forge(
     progress: Progress | None = None,
     scrubbed: Collection[str] = (),
 ) -> Collected:
-    """`source` is `github`, `gitlab` or a URL. `limit` and `since` say how far back the inbox should reach."""
+    """`source` is `github`, `gitlab`, `gitea` or a URL. `limit` and `since` say how far back the inbox reaches."""
     if limit is not None and limit < 1:
         raise UsageError("--limit must be 1 or more.")
     with closing(connect(store.repo, source)) as forge:

@@ -66,11 +66,13 @@ def _summary(problems: Sequence[str], collected: Collected) -> str:
 
 def check_usage(sources: Sequence[str], text: str | None, options: CollectOptions) -> None:
     if not sources and text is None:
-        raise UsageError("Name a source (a file, a folder, -, github, gitlab, opencode, claude, codex) or give --text.")
+        raise UsageError(
+            "Name a source (a file, a folder, -, github, gitlab, gitea, opencode, claude, codex) or give --text."
+        )
     if text is not None and not text.strip():
         raise UsageError("The note is empty. Give its words after --text.")
     if options != CollectOptions() and not any(map(names_forge, sources)):
-        raise UsageError("--since, --pr and --limit apply to github, gitlab or a URL. A file is always read whole.")
+        raise UsageError("--since, --pr and --limit apply to a forge or a URL. A file is always read whole.")
 
 
 def _collect_live(

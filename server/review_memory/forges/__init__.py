@@ -1,1 +1,1 @@
-"""Live GitHub and GitLab."""
+"""Live GitHub, GitLab, Gitea and Forgejo."""

@@ -32,6 +32,7 @@ from review_memory.forges.site import Site
 Json = Any
 
 PAGE_SIZE = 100
+_GITEA_PAGE_SIZE = 50
 _SMALLEST_PAGE = 25
 _ATTEMPTS = 4
 _REDIRECTS = 5
@@ -64,6 +65,15 @@ class Api:
     def get(self, path: str, **query: str | int) -> Json:
         return self._call("GET", self.url(path, **query))[1]
 
+    def text(self, path: str) -> str:
+        """An answer that is not JSON, such as a diff."""
+        response = self._call("GET", self.url(path), is_json=False)[0]
+        return response.content.decode("utf-8", "replace")
+
+    def command(self, method: str, path: str, body: Mapping[str, object] | None = None) -> None:
+        """A write that is sent once, and whose answer has no body."""
+        self._call(method, self.url(path), body, repeatable=False, is_json=False)
+
     def write(self, method: str, path: str, body: Mapping[str, object]) -> Json:
         """A POST that goes unanswered is not sent again: the caller must first look whether it took effect."""
         return self._call(method, self.url(path), body, repeatable=method != "POST")[1]
@@ -86,7 +96,7 @@ class Api:
         return data, errors
 
     def rows(self, path: str, **query: str | int) -> Iterator[Json]:
-        for page in self.pages(self.url(path, **{"per_page": PAGE_SIZE, **query})):
+        for page in self.pages(self.url(path, **{**self._first_page, **query})):
             yield from page.rows
 
     def feed(
@@ -99,7 +109,7 @@ class Api:
         """`query` must sort the listing by last change, latest first. `preview` sees each page before it is read."""
 
         def entries(start: str | None) -> Iterator[FeedRow]:
-            for page in self.pages(start or self.url(path, **query, per_page=PAGE_SIZE)):
+            for page in self.pages(start or self.url(path, **query, **self._first_page)):
                 preview(page.rows)
                 for row in page.rows:
                     at = moment(row.get("updated_at") or row.get("closed_at") or row.get("created_at"))
@@ -112,7 +122,7 @@ class Api:
         """Follow `Link` to the end. An empty page is not the end: GitLab filters after it has paged."""
         following: str | None = self._on_our_origin(url)
         visited: set[str] = set()
-        empty = 0
+        empty = seen = 0
         while following:
             if following in visited or empty > _EMPTY_PAGES:
                 raise Unanswered(f"{self.site.host} keeps offering pages with nothing new. Try again later.")
@@ -120,7 +130,14 @@ class Api:
             response, rows = self._page(following)
             yield Page(self._on_our_origin(str(response.url)), [row for row in rows if isinstance(row, dict)])
             empty = 0 if rows else empty + 1
+            seen += len(rows)
             following = self._next_page(response)
+            if rows and not following and self.site.kind == "gitea":
+                following = _next_by_count(response, seen)
+
+    @property
+    def _first_page(self) -> dict[str, int]:
+        return {"limit": _GITEA_PAGE_SIZE, "page": 1} if self.site.kind == "gitea" else {"per_page": PAGE_SIZE}
 
     @cached_property
     def _route(self) -> Route:
@@ -143,6 +160,8 @@ class Api:
             if smaller is None:
                 raise
             return self._page(smaller)
+        if rows is None and self.site.kind == "gitea":  # Its way to write some empty lists.
+            rows = []
         if not isinstance(rows, list):
             raise Unanswered(f"{self.site.api} did not answer with a list. Check that it is the forge's API.")
         return response, rows
@@ -161,7 +180,14 @@ class Api:
             raise Unanswered(f"{self.site.host} linked to a page that is not a URL. Try again later.") from None
 
     def _call(
-        self, method: str, url: str, body: object = None, *, repeatable: bool = True, shrinks: bool = False
+        self,
+        method: str,
+        url: str,
+        body: object = None,
+        *,
+        repeatable: bool = True,
+        shrinks: bool = False,
+        is_json: bool = True,
     ) -> tuple[httpx2.Response, Json]:
         failures = count(1)
 
@@ -177,13 +203,14 @@ class Api:
         @stamina.retry(on=wait, attempts=_ATTEMPTS, timeout=None, wait_initial=0.5, wait_jitter=0.2)
         def attempt() -> tuple[httpx2.Response, Json]:
             response = self._send(method, url, body)
-            return response, self._decode(response)
+            self._require_success(response)
+            return response, self._decode(response) if is_json else None
 
         return attempt()
 
     def _wait_out(self, limit: RateLimited) -> bool | float:
-        if limit.wait is None:  # GitHub asks for a minute or more; GitLab leaves it to us.
-            return self.site.kind == "gitlab"
+        if limit.wait is None:  # GitHub asks for a minute or more; the others leave it to us.
+            return self.site.kind != "github"
         if limit.wait > _SHORT_WAIT:
             return False
         message = "%s has reached its rate limit. Waiting %d s."
@@ -209,11 +236,13 @@ class Api:
                 )
         raise ReviewMemoryError(f"{self.site.host} redirects in a circle. Check the remote with `git remote -v`.")
 
-    def _decode(self, response: httpx2.Response) -> Json:
+    def _require_success(self, response: httpx2.Response) -> None:
         if is_rate_limit(response):
             raise self._rate_limited(response)
         if not response.is_success:
             raise self._failure(response)
+
+    def _decode(self, response: httpx2.Response) -> Json:
         try:
             data = response.json()
         except (ValueError, RecursionError):
@@ -267,6 +296,14 @@ def _query_errors(answer: Json) -> list[Json]:
     if not isinstance(listed, list):
         listed = [listed]
     return [error if isinstance(error, dict) else {"message": error} for error in listed]
+
+
+def _next_by_count(response: httpx2.Response, seen: int) -> str | None:
+    """Some of Gitea's listings have no `Link`, and only their total says that there is more."""
+    total, page = response.headers.get("x-total-count", ""), response.url.params.get("page", "")
+    if not (total.isdecimal() and page.isdecimal()) or seen >= int(total):
+        return None
+    return str(response.url.copy_set_param("page", int(page) + 1))
 
 
 def _halved(url: httpx2.URL) -> str | None:

@@ -6,6 +6,8 @@ from review_memory.core.git import Repository
 from review_memory.forges.api import Api
 from review_memory.forges.credentials import sign_in
 from review_memory.forges.forge import Forge, History, Pulls, Reviews
+from review_memory.forges.gitea.history import GiteaHistory
+from review_memory.forges.gitea.pulls import GiteaPulls, GiteaReviews
 from review_memory.forges.github.details import Details
 from review_memory.forges.github.history import GitHubHistory
 from review_memory.forges.github.pulls import GitHubPulls, GitHubReviews
@@ -34,10 +36,14 @@ def _gitlab(api: Api) -> Forge:
     return _Connected(api.site, api, GitLabHistory(api), GitLabPulls(api), GitLabReviews(api))
 
 
-_FORGES = {"github": _github, "gitlab": _gitlab}
+def _gitea(api: Api) -> Forge:
+    return _Connected(api.site, api, GiteaHistory(api), GiteaPulls(api), GiteaReviews(api))
+
+
+_FORGES = {"github": _github, "gitlab": _gitlab, "gitea": _gitea}
 
 
 def connect(repo: Repository, kind_or_url: str | None = None) -> Forge:
-    """`kind_or_url` is `github`, `gitlab`, or a project's or pull request's URL. Use `contextlib.closing`."""
+    """`kind_or_url` is `github`, `gitlab`, `gitea`, or a project's or pull request's URL. Close what it returns."""
     site, token = sign_in(repo, kind_or_url)
     return _FORGES[site.kind](Api(site, token))

@@ -28,6 +28,7 @@ from review_memory.forges.site import (
 _GITHUB = ("GH_TOKEN", "GITHUB_TOKEN")
 _ENTERPRISE = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _GITLAB = ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "GL_TOKEN")
+_GITEA = ("GITEA_TOKEN",)
 _CLIENTS: dict[Kind, tuple[str, ...]] = {
     "github": ("gh", "auth", "token", "--hostname"),
     "gitlab": ("glab", "config", "get", "token", "--host"),
@@ -65,6 +66,8 @@ def find_token(site: Site) -> Token | None:
             if not _FITS_A_HEADER.fullmatch(secret):
                 raise ReviewMemoryError(f"{name} holds characters that no token has. Set it again.")
             return Token(name, secret)
+    if site.kind not in _CLIENTS:
+        return None
     client, *arguments = _CLIENTS[site.kind]
     program = find_program(client)
     own_api = origin(site.api) == origin(api_of(site.kind, site.web))
@@ -77,8 +80,10 @@ def find_token(site: Site) -> Token | None:
 
 def how_to_sign_in(site: Site) -> str:
     """A clause that completes "To do that, ..."."""
-    client = _CLIENTS[site.kind][0]
     usable = _token_variables(site)
+    if site.kind == "gitea":
+        return "set GITEA_TOKEN" if usable else f"set GITEA_HOST={site.web.removeprefix('https://')} and GITEA_TOKEN"
+    client = _CLIENTS[site.kind][0]
     if usable:
         return f"set {usable[0]} or run `{client} auth login`"
     if site.kind == "gitlab":
@@ -93,6 +98,8 @@ def how_to_sign_in(site: Site) -> str:
 
 def _token_variables(site: Site) -> tuple[str, ...]:
     """Those whose token belongs to this site's API."""
+    if site.kind == "gitea":  # No one server is the usual one, so the token's own must be named.
+        return _GITEA if named_url(*HOST_VARIABLES["gitea"]) == site.web else ()
     return _github_variables(site) if site.kind == "github" else _gitlab_variables(site)
 
 

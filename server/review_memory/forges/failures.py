@@ -103,7 +103,7 @@ def documented_shape() -> Iterator[None]:
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise Unanswered(
             f"The forge's answer is not in the documented shape ({type(error).__name__}). "
-            "Check that the address is that of a GitHub or GitLab server."
+            "Check that the address is that of a GitHub, GitLab or Gitea server."
         ) from None
 
 

@@ -143,7 +143,7 @@ class Reviews(Protocol):
 
 
 class Forge(Protocol):
-    """GitHub or GitLab, for one project. `connect` makes one."""
+    """GitHub, GitLab or Gitea, for one project. `connect` makes one."""
 
     site: Site
     api: "Api"

@@ -18,6 +18,7 @@ _API_PREFIX = re.compile(r"^api\.(.+?)/repos/|^(.+?)/api/v\d/repos/")
 _BOT_LOGIN = re.compile(
     r"(?i).*(?:\[bot\]|[-_]bot)|(?:project|group)_\d+_bot\w*|copilot(?:-pull-request-reviewer|-swe-agent)?"
     r"|github-actions|github-advanced-security|dependabot|renovate|codecov(?:-commenter|-io)?|coveralls|coderabbitai"
+    r"|gitea-actions|forgejo-actions"
     r"|gemini-code-assist|sonarqubecloud|sonarcloud|chatgpt-codex-connector|greptile-apps|sourcery-ai|vercel|netlify"
 )
 

@@ -11,20 +11,23 @@ from review_memory.core.git import Repository
 from review_memory.core.remotes import Address, origin, parse_address, split_url
 from review_memory.core.text import is_web_link
 
-Kind = Literal["github", "gitlab"]
+Kind = Literal["github", "gitlab", "gitea"]  # Forgejo has Gitea's API.
 
-NAMES: dict[Kind, str] = {"github": "GitHub", "gitlab": "GitLab"}
-PUBLIC: dict[Kind, str] = {"github": "github.com", "gitlab": "gitlab.com"}
+NAMES: dict[Kind, str] = {"github": "GitHub", "gitlab": "GitLab", "gitea": "Gitea"}
+PUBLIC: dict[Kind, str] = {"github": "github.com", "gitlab": "gitlab.com", "gitea": "gitea.com"}
+_FORGEJO_HOSTS = re.compile(r"codeberg\.org|.*forgejo.*")
 HOST_VARIABLES: dict[Kind, tuple[str, ...]] = {
     "github": ("GH_HOST", "GITHUB_HOST", "GITHUB_SERVER_URL"),
     "gitlab": ("GITLAB_HOST", "GL_HOST", "GITLAB_URI", "GITLAB_URL", "CI_SERVER_URL"),
+    "gitea": ("GITEA_HOST",),
 }
-API_VARIABLES: dict[Kind, tuple[str, ...]] = {"github": ("GITHUB_API_URL",), "gitlab": ("CI_API_V4_URL",)}
+API_VARIABLES: dict[Kind, tuple[str, ...]] = {"github": ("GITHUB_API_URL",), "gitlab": ("CI_API_V4_URL",), "gitea": ()}
 _CI_SERVER: dict[Kind, str] = {"github": "GITHUB_SERVER_URL", "gitlab": "CI_SERVER_URL"}
 
 _PULL_PATHS: dict[Kind, re.Pattern[str]] = {
     "gitlab": re.compile(r"(.+?)(?:/-)?/merge_requests/(\d{1,12})(?:[/.].*)?"),
     "github": re.compile(r"([^/]+/[^/]+)/pull/(\d{1,12})(?:[/.].*)?"),
+    "gitea": re.compile(r"(.+?/.+?)/pulls/(\d{1,12})(?:[/.].*)?"),
 }
 _PROJECT_PATH = re.compile(r"(?!\.\.?/)[\w.-]+(?:/(?!\.\.?(?:/|$))[\w.-]+)+")
 
@@ -120,6 +123,8 @@ def api_of(kind: Kind, web: str) -> str:
     host = urlsplit(web).hostname or ""
     if kind == "gitlab":
         return f"{web}/api/v4"
+    if kind == "gitea":
+        return f"{web}/api/v1"
     return f"https://api.{host}" if host == "github.com" or host.endswith(".ghe.com") else f"{web}/api/v3"
 
 
@@ -138,10 +143,11 @@ def _first_of_kind(addresses: list[Address], kind: Kind) -> Address:
 def _locate_url(repo: Repository, url: str) -> Site:
     address = parse_address(url)
     if not address:
-        raise UsageError("That is not a forge address. Give `github`, `gitlab`, or the URL of a pull request.")
+        raise UsageError("That is not a forge address. Give `github`, `gitlab`, `gitea`, or a pull request's URL.")
     is_remote = any(each.web == address.web for each in _remote_addresses(repo))
     for kind, pattern in _PULL_PATHS.items():
-        if found := pattern.fullmatch(address.path):
+        found = pattern.fullmatch(address.path)
+        if found and (kind != "gitea" or _evident_kind(address) in (kind, None)):
             project = _site(kind, replace(address, path=found[1]), is_remote=is_remote)
             return replace(project, pull=int(found[2]))
     kind = _evident_kind(address) or _only_configured_kind(address)
@@ -150,20 +156,29 @@ def _locate_url(repo: Repository, url: str) -> Site:
 
 
 def _evident_kind(address: Address) -> Kind | None:
+    if _named_gitea_serves(address):  # Its Actions also set GitHub's variables, to their own server.
+        return "gitea"
     for kind in NAMES:
         named = (named_url(variable) or "" for variable in (*HOST_VARIABLES[kind], *API_VARIABLES[kind]))
         if address.host == PUBLIC[kind] or any(_serves(url, address) for url in named):
             return kind
     if address.host.endswith(".ghe.com"):
         return "github"
+    if _FORGEJO_HOSTS.fullmatch(address.host):
+        return "gitea"
     return next((kind for kind in NAMES if kind in address.host), None)
+
+
+def _named_gitea_serves(address: Address) -> bool:
+    return _serves(named_url(*HOST_VARIABLES["gitea"]) or "", address)
 
 
 def _only_configured_kind(address: Address) -> Kind:
     kinds = [kind for kind in NAMES if _named_api(kind, address, is_remote=True) or _named_web(kind, address)]
     if len(kinds) != 1:
         raise UnknownKind(
-            f"Nothing says whether {address.host} is GitHub or GitLab. Set GH_HOST or GITLAB_HOST to {address.web}."
+            f"Nothing says whether {address.host} is GitHub, GitLab or Gitea. "
+            f"Set GITEA_HOST, GH_HOST or GITLAB_HOST to {address.web}."
         )
     return kinds[0]
 
@@ -199,14 +214,14 @@ def _named_api(kind: Kind, address: Address, *, is_remote: bool) -> str | None:
 
 
 def _project_path(web: str, address: Address) -> str:
-    prefix = urlsplit(web).path.lstrip("/")  # GitLab can be served below a folder.
+    prefix = urlsplit(web).path.lstrip("/")  # GitLab and Gitea can be served below a folder.
     return address.path.removeprefix(f"{prefix}/") if prefix and not address.ssh else address.path
 
 
 def _site(kind: Kind, address: Address, *, is_remote: bool) -> Site:
     web = _named_web(kind, address) or address.web
     path = _project_path(web, address)
-    if not _PROJECT_PATH.fullmatch(path) or (kind == "github" and path.count("/") != 1):
+    if not _PROJECT_PATH.fullmatch(path) or (kind != "gitlab" and path.count("/") != 1):
         raise UsageError(
             f"That address on {address.host} does not name a {NAMES[kind]} project. "
             f"Give one like {web}/OWNER/NAME, or a pull request's URL."

@@ -13,7 +13,7 @@ from review_memory.forges.forge import FileChange, Forge, PullRequest
 from review_memory.forges.remote import fetch_ref
 from review_memory.forges.site import base_remote
 
-_HEAD_REFS = {"github": "refs/pull/{}/head", "gitlab": "refs/merge-requests/{}/head"}
+_HEAD_REFS = {"github": "refs/pull/{}/head", "gitlab": "refs/merge-requests/{}/head", "gitea": "refs/pull/{}/head"}
 
 
 def base_commit(store: Store, pull: PullRequest) -> str:

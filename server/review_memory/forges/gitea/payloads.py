@@ -13,10 +13,14 @@ def recognises(record: Payload) -> bool:
 
 
 def read(record: Payload, place: Place) -> Iterator[Found]:
-    if not record.get("path"):
+    if record.get("path"):
+        yield inline_comment(record, place)
+    else:
         yield from github.read(record, place)
-        return
-    yield thread_at(
+
+
+def inline_comment(record: Payload, place: Place) -> Thread:
+    return thread_at(
         place_of(record.get("html_url"), record.get("pull_request_url")) or place,
         [github.comment_of(record, f"issuecomment-{record['id']}")],
         link=record.get("html_url"),

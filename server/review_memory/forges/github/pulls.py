@@ -33,10 +33,10 @@ class GitHubPulls:
         self._root = f"/repos/{api.site.path}/pulls"
 
     def open(self) -> list[PullRequest]:
-        return [_pull(row) for row in self._api.rows(self._root, state="open")]
+        return [pull_request(row) for row in self._api.rows(self._root, state="open")]
 
     def get(self, number: int) -> PullRequest:
-        return _pull(self._api.get(f"{self._root}/{number}"))
+        return pull_request(self._api.get(f"{self._root}/{number}"))
 
     def changes(self, number: int) -> list[FileChange]:
         changes = [_change(row) for row in self._api.rows(f"{self._root}/{number}/files")]
@@ -47,12 +47,12 @@ class GitHubPulls:
         return changes
 
     def for_branch(self, branch: str, fork: str | None = None) -> list[PullRequest]:
-        pulls = map(_pull, self._api.rows(self._root, state="all", head=self._head(branch, fork)))
+        pulls = map(pull_request, self._api.rows(self._root, state="all", head=self._head(branch, fork)))
         return sorted((pull for pull in pulls if pull.head_branch == branch), key=lambda pull: -pull.number)
 
     def create(self, branch: str, base: str, title: str, body: str, fork: str | None = None) -> PullRequest:
         request = {"head": self._head(branch, fork) if fork else branch, "base": base, "title": title, "body": body}
-        return _pull(self._api.write("POST", self._root, request))
+        return pull_request(self._api.write("POST", self._root, request))
 
     def update(self, number: int, title: str, body: str) -> None:
         self._api.write("PATCH", f"{self._root}/{number}", {"title": title, "body": body})
@@ -65,7 +65,7 @@ class GitHubPulls:
 
 
 @documented_shape()
-def _pull(row: Json) -> PullRequest:
+def pull_request(row: Json) -> PullRequest:
     author = account(dig(row, "user", "login"))
     return PullRequest(
         number=row["number"],
@@ -108,7 +108,7 @@ class GitHubReviews:
         return self._account
 
     def conversation(self, number: int) -> list[Note]:
-        return [_note(row) for row in self._api.rows(f"{self._root}/issues/{number}/comments")]
+        return [note_of(row) for row in self._api.rows(f"{self._root}/issues/{number}/comments")]
 
     @documented_shape()
     def discussions(self, number: int) -> list[Discussion]:
@@ -129,10 +129,10 @@ class GitHubReviews:
         return [Reaction(author=account(dig(row, "user", "login")), name=row["content"]) for row in rows]
 
     def comment(self, number: int, text: str) -> Note:
-        return _note(self._api.write("POST", f"{self._root}/issues/{number}/comments", {"body": text}))
+        return note_of(self._api.write("POST", f"{self._root}/issues/{number}/comments", {"body": text}))
 
     def edit(self, number: int, note: str, text: str) -> Note:
-        return _note(self._api.write("PATCH", f"{self._root}/issues/comments/{note}", {"body": text}))
+        return note_of(self._api.write("PATCH", f"{self._root}/issues/comments/{note}", {"body": text}))
 
     def review(self, number: int, head: str, comments: Sequence[InlineComment]) -> None:
         inline = [{"path": each.path, "line": each.line, "side": "RIGHT", "body": each.text} for each in comments]
@@ -159,7 +159,7 @@ class GitHubReviews:
 def _discussion(rows: list[Json], resolved: bool | None) -> Discussion:
     first = rows[0]
     return Discussion(
-        notes=tuple(map(_note, rows)),
+        notes=tuple(map(note_of, rows)),
         path=first["path"],
         line=first.get("line") or first.get("original_line"),
         resolved=resolved,
@@ -168,6 +168,6 @@ def _discussion(rows: list[Json], resolved: bool | None) -> Discussion:
 
 
 @documented_shape()
-def _note(row: Json) -> Note:
+def note_of(row: Json) -> Note:
     author = account(dig(row, "user", "login"))
     return Note(id=str(row["id"]), author=author, text=row.get("body") or "", url=row.get("html_url") or "")

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.forges.api import Api, Json
-from review_memory.forges.failures import HeadMoved, Refused, documented_shape
+from review_memory.forges.failures import HeadMoved, Refused, Unanswered, documented_shape
 from review_memory.forges.forge import Discussion, FileChange, InlineComment, Note, PullRequest, Reaction
 from review_memory.forges.gitlab.accounts import Accounts
 from review_memory.forges.gitlab.payloads import is_bot_account
@@ -55,6 +55,8 @@ class GitLabPulls:
             rows = request["changes"]
         else:
             request = self._api.get(f"{self._root}/{number}")
+        if dig(request, "diff_refs", "head_sha") != request.get("sha"):  # The diff is made a moment after a push.
+            raise Unanswered(f"GitLab is still preparing the diff of merge request {number}. Try again in a minute.")
         # Past its limits GitLab drops files from the list, and only the count says so: "1000+".
         if request.get("overflow") or str(request.get("changes_count")).endswith("+"):
             raise ReviewMemoryError(
