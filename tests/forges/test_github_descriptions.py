@@ -15,6 +15,7 @@ from jsonschema import Draft4Validator, validators
 from review_memory.collect.forge import collect_forge
 from review_memory.forges.connect import connect
 from review_memory.forges.forge import InlineComment
+from review_memory.forges.merging import merge, merge_state
 
 OCTOKIT = Path(__file__).parents[2] / "node_modules" / "@octokit"
 OPENAPI = OCTOKIT / "openapi" / "generated" / "api.github.com.json"
@@ -59,6 +60,9 @@ class OpenApi:
         # The description omits that an outdated comment's `line` is null, which is widely reported.
         for name in ("pull-request-review-comment", "review-comment"):
             self.document["components"]["schemas"][name]["properties"]["line"]["nullable"] = True
+        # A rule is described in two halves, each of which would call the other's fields invented.
+        for rule in self.document["components"]["schemas"]["repository-rule-detailed"]["oneOf"]:
+            del rule["allOf"][1:]
 
     def faults(self, request, reply):
         operation = self.operation(request)
@@ -108,11 +112,19 @@ def test_rest_requests_and_replies_are_as_described(github, store, clone, exchan
         reviews.review(1, pull.head, [InlineComment(path="cart.py", line=1, text="Use pathlib.")])
         assert reviews.account() and reviews.conversation(1) and reviews.discussions(1)
         assert reviews.reactions(1, str(root.id))
+        github.protect(checks=["test"], approvals=1)
+        github.classic = {"required_status_checks": {"contexts": ["test"], "checks": [], "strict": False}}
+        github.check_runs = [{"name": "lint", "status": "completed", "conclusion": "success", "app": {"id": 1}}]
+        github.set_status(pull, "test", "success")
+        github.give_verdict(pull, "alice", True)
+        for github.has_async_merge in (True, False):
+            pull.state = "open"
+            assert merge(client, merge_state(client, 1), "squash").outcome == "merged"
 
     api = OpenApi()
     rest = [(request, reply) for request, reply in exchanges if "graphql" not in request.path]
     assert {(request.path, fault) for request, reply in rest for fault in api.faults(request, reply)} == set()
-    assert len({api.operation(request)["operationId"] for request, _ in rest}) >= 16
+    assert len({api.operation(request)["operationId"] for request, _ in rest}) >= 25
     request, reply = rest[0]
     reply.body[0] |= {"invented": True, "number": "one"}
     assert len(list(api.faults(request, reply))) == 2
@@ -139,6 +151,10 @@ def test_graphql_queries_and_replies_fit_the_schema_and_cost_under_ten_points(gi
     collect_forge(store, "github")
     with closing(connect(store.repo)) as client:
         client.reviews.account()
+        github.classic, github.may_read_protection = {}, False
+        reviews = {"required_approving_review_count": 0, "required_review_thread_resolution": False}
+        github.rules = [{"type": "pull_request", "parameters": reviews | {"require_code_owner_review": True}}]
+        merge_state(client, 1)
 
     described = json.loads(GRAPHQL.read_bytes())
     schema = graphql.build_client_schema(described.get("data", described), assume_valid=True)
@@ -156,5 +172,5 @@ def test_graphql_queries_and_replies_fit_the_schema_and_cost_under_ten_points(gi
         )
         assert (again.errors, again.data) == (None, reply.body["data"])
         points.append(connections(query.definitions[0].selection_set) / 100)
-    assert len(points) == 4
+    assert len(points) == 6
     assert 8 <= max(points) <= 9

@@ -42,7 +42,7 @@ def test_open_pull_requests_say_draft_bot_and_head(forge, client):
 
 @on_every_forge
 def test_the_diff_tells_binary_renamed_and_removed_files_apart(forge, client):
-    files = {"new.py": "@@ -0,0 +1 @@\n+x", "logo.png": None, "moved.py": "", "gone.py": "@@ -1 +0,0 @@\n-x"}
+    files = {"new.py": "@@ -0,0 +1 @@\n+x", "logo.png": None, "moved.py": "", "gone.py": "@@ -1 +0,0 @@\n-y"}
     forge.add_pull(files=files | {f"{number}.py": PATCH for number in range(120)}, renames={"moved.py": "was.py"})
 
     changes = client.pulls.changes(1)
@@ -128,7 +128,8 @@ def test_a_lost_request_is_reported_and_a_rerun_finishes(forge, client, pull):
 
 @on_every_forge
 def test_the_summary_is_updated_in_place_and_only_when_it_differs(forge, client, pull):
-    for number in range(110):
+    earlier = 1 if forge.kind == "gitea" else 110  # Gitea does not page these.
+    for number in range(earlier):
         forge.say(pull, "alice", f"Remark {number}")
     put_summary(client, 1, pull.head, "One finding.")
     forge.push(pull, {"tax.py": "x"})
@@ -138,7 +139,7 @@ def test_the_summary_is_updated_in_place_and_only_when_it_differs(forge, client,
 
     summary = find_summary(client, 1)
     assert (summary.head, summary.note.text.splitlines()[-1]) == (pull.head, "No findings.")
-    assert (len(pull.notes), len(forge.sent("PUT|PATCH"))) == (111, 1)
+    assert (len(pull.notes), len(forge.sent("PUT|PATCH"))) == (earlier + 1, 1)
 
 
 @on_every_forge

@@ -72,6 +72,9 @@ class FakePull:
     files: dict | None = None  # Path to patch, None for a binary. By default, the branch's real diff.
     renames: dict = field(default_factory=dict)  # New path to old.
     notes: list = field(default_factory=list, repr=False)
+    mergeable: bool | None = True  # None while the forge works it out.
+    pushed_at: str | None = None
+    verdicts: list = field(default_factory=list)  # (login, whether they approve, head, time)
     raw: dict = field(default_factory=dict)
 
 
@@ -95,6 +98,10 @@ class FakeForge:
         self.private = False
         self.former_path = None  # The project's old name, which redirects.
         self.largest_page = 100  # A larger one gives 502.
+        self.statuses = {}  # By commit, then name: "success", "pending" or "failure".
+        self.required_checks, self.required_approvals = (), 0
+        self.allows_squash = True
+        self.has_queue = False
         self.requests, self.bugs, self.bare = [], [], None
         self._faults, self._ids = [], count(1001)
         self._clock = datetime(2026, 1, 1, tzinfo=UTC)
@@ -154,7 +161,23 @@ class FakeForge:
 
     def push(self, pull, files):
         """A fake's head moves, but its diff stays."""
-        self.change(pull, head="d" * 40)
+        self.change(pull, head="d" * 40, pushed_at=self.tick())
+
+    def grant(self, login, permission):
+        self.permissions[login] = permission
+
+    def set_status(self, pull, name, state):
+        self.statuses.setdefault(self.head_of(pull), {})[name] = state
+
+    def give_verdict(self, pull, author, approves):
+        pull.verdicts.append((author, approves, self.head_of(pull), self.tick()))
+
+    def protect(self, checks=(), approvals=0):
+        """The token is an administrator's: a fake merges whatever the protection says."""
+        self.required_checks, self.required_approvals = checks, approvals
+
+    def forbid_squash(self):
+        self.allows_squash = False
 
     def change(self, record, **fields):
         """Edit, resolve or merge. As on a real forge, only an edit moves a note's own time."""

@@ -21,6 +21,13 @@ class FakeGitHub(FakeForge):
     broken_pulls = ()  # The numbers of those whose reviews are always null, with an error.
     app = None  # The login of the app that the token belongs to, if it is not a user's.
 
+    has_async_merge = True  # Enterprise Server 3.19 has not.
+    may_read_protection = True  # The classic kind, which takes an administrator.
+    rules = ()  # Of rulesets, as GitHub lists them.
+    check_runs = ()
+    classic = None  # The branch's classic protection, as an administrator reads it.
+    merge_fails = False
+
     @property
     def env(self):
         return {"GITHUB_API_URL": f"{self.web}/api/v3", "GITHUB_TOKEN": TOKEN}
@@ -51,14 +58,17 @@ class FakeGitHub(FakeForge):
         if self.former_path and f"/repos/{self.former_path}/" in request.path:
             moved = f"{self.web}{request.path.replace(self.former_path, self.path)}?{urlencode(request.query)}"
             return Reply(301 if request.method == "GET" else 307, {}, {"Location": moved})
+        if request.path == f"/api/v3/repos/{self.path}":
+            methods = {"allow_merge_commit": True, "allow_squash_merge": self.allows_squash, "allow_rebase_merge": True}
+            return Reply(200, {"default_branch": "main"} | methods)
         routes = {
             "GET pulls": self._list_pulls,
             "POST pulls": self._create,
-            f"GET pulls/{_PULL}": lambda request, pull: Reply(200, self._pull(pull)),
+            f"GET pulls/{_PULL}": lambda request, pull: Reply(200, self._pull(pull) | _mergeability(pull)),
             f"PATCH pulls/{_PULL}": self._update,
             f"GET pulls/{_PULL}/files": lambda request, pull: self.page(request, self.files_of(pull), _file, 30),
             f"GET pulls/{_PULL}/comments": lambda request, pull: self._list(request, pull.notes, "inline"),
-            f"GET pulls/{_PULL}/reviews": lambda request, pull: self._list(request, pull.notes, "summary"),
+            f"GET pulls/{_PULL}/reviews": self._reviews,
             f"GET issues/{_PULL}/comments": lambda request, pull: self._list(request, pull.notes, "conversation"),
             "GET pulls/comments": lambda request: self._list(request, self.notes, "inline"),
             "GET issues/comments": lambda request: self._list(request, self.notes, "conversation"),
@@ -67,6 +77,14 @@ class FakeGitHub(FakeForge):
             f"POST issues/{_PULL}/comments": self._comment,
             f"PATCH issues/comments/{_NOTE}": self._edit,
             "GET collaborators/(?P<login>[^/]+)/permission": self._permission,
+            r"GET commits/(?P<sha>\w+)/status": self._statuses,
+            r"GET commits/\w+/check-runs": lambda request: self._wrapped(request, "check_runs", list(self.check_runs)),
+            "GET rules/branches/.+": lambda request: self.page(request, self._rules(), dict, 30),
+            "GET branches/[^/]+": self._branch,
+            "GET branches/[^/]+/protection": self._classic,
+            f"PUT pulls/{_PULL}/merge": self._merge,
+            f"PUT pulls/{_PULL}/merge-async": self._merge_async,
+            f"GET pulls/{_PULL}/merge-async/.+": self._merge_outcome,
         }
         visible = given or not self.private
         return self.route(request, request.path.removeprefix(f"/api/v3/repos/{self.path}/"), routes if visible else {})
@@ -86,6 +104,63 @@ class FakeGitHub(FakeForge):
     def _list(self, request, notes, kind):
         chosen = [note for note in notes if note.kind == kind and note.updated_at >= request.query.get("since", "")]
         return self.page(request, _sorted(chosen, request.query), self._note, 30)
+
+    def _reviews(self, request, pull):
+        rows = [self._note(note) for note in pull.notes if note.kind == "summary"]
+        for number, (login, approves, head, _) in enumerate(pull.verdicts, 1):
+            state = "APPROVED" if approves else "CHANGES_REQUESTED"
+            rows.append({"id": number, "user": _user(login), "body": "", "state": state, "commit_id": head})
+        return self.page(request, rows, dict, 30)
+
+    def _wrapped(self, request, key, rows):
+        return Reply(200, {"total_count": len(rows), key: self.page(request, rows, dict, 30).body})
+
+    def _statuses(self, request, sha):
+        rows = [{"context": name, "state": state} for name, state in self.statuses.get(sha, {}).items()]
+        return self._wrapped(request, "statuses", rows)
+
+    def _rules(self):
+        rules = list(self.rules)
+        if self.required_checks:
+            checks = [{"context": name} for name in self.required_checks]
+            settings = {"required_status_checks": checks, "strict_required_status_checks_policy": False}
+            rules.append({"type": "required_status_checks", "parameters": settings})
+        if self.required_approvals:
+            settings = {"required_approving_review_count": self.required_approvals}
+            rules.append(
+                {"type": "pull_request", "parameters": settings | {"required_review_thread_resolution": False}}
+            )
+        return rules + [{"type": "merge_queue"}] * self.has_queue
+
+    def _branch(self, request):
+        checks = (self.classic or {}).get("required_status_checks", {"contexts": [], "checks": []})
+        protection = {"enabled": self.classic is not None, "required_status_checks": checks}
+        return Reply(200, {"protected": bool(self.classic is not None or self._rules()), "protection": protection})
+
+    def _classic(self, request):
+        if not self.may_read_protection:
+            return Reply(403, {"message": "Resource not accessible by integration"})
+        return Reply(404, {"message": "Branch not protected"}) if self.classic is None else Reply(200, self.classic)
+
+    def _merge(self, request, pull):
+        if request.body["sha"] != self.head_of(pull):
+            return Reply(409, {"message": "Head branch was modified."})
+        if pull.state != "open" or self.merge_fails or self.has_queue:
+            return Reply(405, {"message": "Pull Request is not mergeable"})
+        self.change(pull, state="merged")
+        return Reply(200, {"merged": True, "sha": "e" * 40, "message": "Pull Request successfully merged"})
+
+    def _merge_async(self, request, pull):
+        """It is accepted whatever will come of it."""
+        if not self.has_async_merge:
+            return Reply(404, {"message": "Not Found"})
+        if not self.has_queue:
+            self._merge(request, pull)
+        return Reply(202, {"status": "pending", "details": {"message": "Accepted", "uuid": "u-1"}})
+
+    def _merge_outcome(self, request, pull):
+        unmerged = "enqueued" if self.has_queue else "failed"
+        return Reply(200, {"status": "merged" if pull.state == "merged" else unmerged, "details": {"message": "Ended"}})
 
     def _create(self, request):
         owner, _, branch = request.body["head"].rpartition(":")
@@ -137,6 +212,10 @@ class FakeGitHub(FakeForge):
     def _graphql(self, query, variables):
         if "viewer" in query:
             return Reply(200, {"data": {"viewer": {"login": self.app or ACCOUNT}}})
+        if "refUpdateRule" in query:  # Null, as for a viewer on whom nothing is enforced.
+            return Reply(200, {"data": {"repository": {"ref": {"refUpdateRule": None}}}})
+        if "reviewDecision" in query:
+            return Reply(200, {"data": {"repository": {"pullRequest": {"reviewDecision": "REVIEW_REQUIRED"}}}})
         asked = _ASKED_PULL.findall(query)
         if len(asked) > self.largest_query:
             return Reply(502, {"data": None, "errors": [{"message": "This may be the result of a timeout"}]})
@@ -221,6 +300,12 @@ def _sorted(records, query):
         return records
     ascending = sorted(records, key=lambda record: getattr(record, f"{query['sort']}_at"))
     return ascending[::-1] if query.get("direction") == "desc" else ascending
+
+
+def _mergeability(pull):
+    """Only a single pull request has it."""
+    state = {True: "clean", False: "dirty", None: "unknown"}[pull.mergeable]
+    return {"mergeable": pull.mergeable, "mergeable_state": state}
 
 
 def _user(login):

@@ -9,6 +9,7 @@ from tests.support.fake_forge import ACCOUNT, TOKEN, FakeForge, Reply, threads_o
 _PULL = r"merge_requests/(?P<pull>\d+)"
 _NOTE = r"notes/(?P<note>\d+)"
 _STATES = {"open": "opened", "merged": "merged", "closed": "closed"}
+_MERGE_STATUS = {True: "mergeable", False: "conflict", None: "checking"}
 _EMOJI = {"+1": "thumbsup", "-1": "thumbsdown"}
 
 
@@ -22,6 +23,7 @@ class FakeGitLab(FakeForge):
         self.bots = set()  # Logins. Only /users/:id tells: an author has no `bot` field.
         self.refuses_long_diff_pages = False  # Some versions answer 500 when asked for more than 30 files.
         self.most_files = 1000  # The rest of a diff is dropped.
+        self.may_merge = True
         self.quick_actions = []  # The lines that GitLab would have run as commands.
 
     @property
@@ -55,7 +57,7 @@ class FakeGitLab(FakeForge):
                 r"(?m)^/\w+", request.body.get("description") or request.body.get("body", "")
             )
         anywhere = {
-            "GET ": lambda request: Reply(200, {"id": _id(project)}),
+            "GET ": lambda request: Reply(200, {"id": _id(project)} | self._settings()),
             "POST merge_requests": lambda request: self._create(request, project),
         }
         routes = {
@@ -74,6 +76,15 @@ class FakeGitLab(FakeForge):
                 request, self.note(note).reactions, _award, 20
             ),
             r"GET members/all/(?P<user>\d+)": self._member,
+            r"GET repository/commits/(?P<sha>\w+)/statuses": lambda request, sha: self.page(
+                request, self._jobs(sha), dict, 20
+            ),
+            f"GET {_PULL}/approvals": self._approvals,
+            f"GET {_PULL}/reviewers": self._reviewers,
+            f"GET {_PULL}/versions": self._versions,
+            f"GET {_PULL}/notes": self._approval_notes,
+            f"PUT {_PULL}/merge": self._merge,
+            f"POST merge_trains/{_PULL}": lambda request, pull: Reply(201, [{"status": "idle"}]),
         }
         if self.private and not given:
             return self.route(request, rest, {})
@@ -94,7 +105,59 @@ class FakeGitLab(FakeForge):
     def _one_pull(self, pull):
         files = len(self.files_of(pull))
         count = f"{self.most_files}+" if files > self.most_files else str(files)
-        return self._pull(pull) | {"diff_refs": self._commits(pull), "changes_count": count}
+        merging = {"detailed_merge_status": _MERGE_STATUS[pull.mergeable], "head_pipeline": self._pipeline(pull)}
+        return self._pull(pull) | {"diff_refs": self._commits(pull), "changes_count": count} | merging | pull.raw
+
+    def _settings(self):
+        return {
+            "default_branch": "main",
+            "merge_method": "merge",
+            "squash_option": "default_off" if self.allows_squash else "never",
+            "only_allow_merge_if_pipeline_succeeds": bool(self.required_checks),
+            "merge_trains_enabled": self.has_queue,
+        }
+
+    def _jobs(self, sha):
+        jobs = enumerate(self.statuses.get(sha, {}).items())
+        return [
+            {"id": place, "name": name, "status": state.replace("failure", "failed")} for place, (name, state) in jobs
+        ]
+
+    def _pipeline(self, pull):
+        head = self.head_of(pull)
+        states = {job["status"] for job in self._jobs(head)}
+        worst = next((state for state in ("failed", "pending", "success") if state in states), None)
+        return worst and {"sha": head, "ref": pull.branch, "status": worst}
+
+    def _approvals(self, request, pull):
+        """An approval outlives a push, and names no commit."""
+        approved_by = [{"user": _user(login)} for login, approves in _standing(pull).items() if approves]
+        left = max(self.required_approvals - len(approved_by), 0)
+        return Reply(200, {"approved_by": approved_by, "approvals_left": left})
+
+    def _reviewers(self, request, pull):
+        states = {True: "approved", False: "requested_changes"}
+        rows = [{"user": _user(login), "state": states[approves]} for login, approves in _standing(pull).items()]
+        return Reply(200, rows)
+
+    def _versions(self, request, pull):
+        newest = {"id": 1, "head_commit_sha": self.head_of(pull), "created_at": pull.pushed_at or pull.created_at}
+        return Reply(200, [newest])
+
+    def _approval_notes(self, request, pull):
+        note = {"system": True, "body": "approved this merge request"}
+        given = [(login, at) for login, approves, _, at in pull.verdicts if approves]
+        return Reply(200, [note | {"author": _user(login), "created_at": at} for login, at in given])
+
+    def _merge(self, request, pull):
+        if not self.may_merge:
+            return Reply(401, {"message": "401 Unauthorized"})
+        if pull.state != "open" or not pull.mergeable:
+            return Reply(405, {"message": "405 Method Not Allowed"})
+        if request.body["sha"] != self.head_of(pull):
+            return Reply(409, {"message": "SHA does not match HEAD of source branch"})
+        self.change(pull, state="merged")
+        return Reply(200, self._pull(pull))
 
     def _diffs(self, request, pull):
         if self.refuses_long_diff_pages and int(request.query.get("per_page", 20)) > 30:
@@ -194,6 +257,10 @@ class FakeGitLab(FakeForge):
         return (
             row | (position if note.path else {}) | {flag: note.raw.get(flag, False) for flag in ("system", "internal")}
         )
+
+
+def _standing(pull):
+    return {login: approves for login, approves, *_ in pull.verdicts}
 
 
 def _id(name):

@@ -150,6 +150,11 @@ class GiteaPull:
         return self._forge.call(ADMIN, "GET", f"pulls/{self.number}")
 
     @property
+    def state(self):
+        row = self.row
+        return "merged" if row["merged"] else row["state"]
+
+    @property
     def notes(self):
         """What is published on it, oldest first within each kind."""
         call, path = self._forge.call, f"pulls/{self.number}/reviews"
@@ -214,14 +219,14 @@ class Gitea(FakeForge):
 
     def commit(self, branch, files, start=None, renames=None):
         """`files` maps a path to its text, or to None to delete it. `start` is where a new branch begins."""
+        tree = self.call(ADMIN, "GET", f"git/trees/{start or branch}?recursive=true")["tree"]
+        blobs = {entry["path"]: entry["sha"] for entry in tree}
         changes = []
         for path, text in files.items():
             old = (renames or {}).get(path, path)
-            there = self.server.send(ADMIN, "GET", f"/repos/{self.path}/contents/{old}?ref={start or branch}")
             change = {"path": path, "operation": "create", "content": base64.b64encode((text or "").encode()).decode()}
-            if there.is_success:
-                change |= {"operation": "delete" if text is None else "update", "sha": there.json()["sha"]}
-                change |= {"from_path": old}
+            if old in blobs:
+                change |= {"operation": "delete" if text is None else "update", "sha": blobs[old], "from_path": old}
             changes.append(change)
         branches = {"branch": start, "new_branch": branch} if start else {"branch": branch}
         return self.call("dev", "POST", "contents", files=changes, **branches)["commit"]["sha"]
@@ -245,7 +250,8 @@ class Gitea(FakeForge):
         self.server.token(author)
         if path:
             inline = [{"path": path, "new_position": line, "body": body}]
-            self.call(author, "POST", f"pulls/{pull.number}/reviews", event=event, body=" ", comments=inline)
+            summary = body if event == "PENDING" else ""  # Gitea takes no draft without one.
+            self.call(author, "POST", f"pulls/{pull.number}/reviews", event=event, body=summary, comments=inline)
         elif kind == "summary":
             self.call(author, "POST", f"pulls/{pull.number}/reviews", event=event, body=body)
         else:
@@ -257,6 +263,19 @@ class Gitea(FakeForge):
 
     def react(self, note, login, name):
         self.call(login, "POST", f"issues/comments/{note.id}/reactions", content=name)
+
+    def set_status(self, pull, name, state):
+        self.call("dev", "POST", f"statuses/{pull.head}", context=name, state=state)
+
+    def give_verdict(self, pull, author, approves):
+        self.say(pull, author, "Reviewed.", kind="summary", event="APPROVED" if approves else "REQUEST_CHANGES")
+
+    def protect(self, checks=(), approvals=0, **more):
+        wanted = {"enable_status_check": bool(checks), "status_check_contexts": list(checks)}
+        self.call(ADMIN, "POST", "branch_protections", rule_name="main", required_approvals=approvals, **wanted, **more)
+
+    def forbid_squash(self):
+        self.call(ADMIN, "PATCH", "", has_pull_requests=True, allow_squash_merge=False, default_merge_style="merge")
 
     def merge_as(self, login, number):
         """Gitea says to try again later while it looks for conflicts."""

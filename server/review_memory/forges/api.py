@@ -74,9 +74,9 @@ class Api:
         """A write that is sent once, and whose answer has no body."""
         self._call(method, self.url(path), body, repeatable=False, is_json=False)
 
-    def write(self, method: str, path: str, body: Mapping[str, object]) -> Json:
-        """A POST that goes unanswered is not sent again: the caller must first look whether it took effect."""
-        return self._call(method, self.url(path), body, repeatable=method != "POST")[1]
+    def write(self, method: str, path: str, body: Mapping[str, object], *, once: bool = False) -> Json:
+        """A POST, or with `once` any write, is not sent again if unanswered: first look whether it took effect."""
+        return self._call(method, self.url(path), body, repeatable=method != "POST" and not once)[1]
 
     def query(self, text: str, variables: Mapping[str, object], *, shrinks: bool = False) -> Json:
         """A GraphQL query's data, if every part of it was answered."""

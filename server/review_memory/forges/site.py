@@ -178,7 +178,7 @@ def _only_configured_kind(address: Address) -> Kind:
     if len(kinds) != 1:
         raise UnknownKind(
             f"Nothing says whether {address.host} is GitHub, GitLab or Gitea. "
-            f"Set GITEA_HOST, GH_HOST or GITLAB_HOST to {address.web}."
+            f"Set GH_HOST or GITLAB_HOST to {address.web}, or GITEA_HOST for Gitea and Forgejo."
         )
     return kinds[0]
 

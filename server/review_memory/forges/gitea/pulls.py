@@ -7,9 +7,9 @@ from typing import Literal
 
 import stamina
 
-from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.item import OWN_MARKER
 from review_memory.forges.api import Api, Json
-from review_memory.forges.failures import Refused, Unanswered, documented_shape
+from review_memory.forges.failures import FilesCut, Refused, Unanswered, documented_shape
 from review_memory.forges.forge import Discussion, FileChange, InlineComment, Note, PullRequest, Reaction
 from review_memory.forges.github import pulls as github
 from review_memory.forges.github.payloads import account
@@ -48,11 +48,10 @@ class GiteaPulls:
         self._await_diff(number)
         rows = list(self._api.rows(f"{self._root}/{number}/files"))
         sections = _sections(self._api.text(f"{self._root}/{number}.diff"))
-        if len(rows) < len(sections):
-            raise ReviewMemoryError(
-                f"Gitea lists only {len(rows):,} files of pull request {number}. Fetch its branch and work locally."
-            )
-        return [_change(row, sections) for row in rows]
+        changes = [_change(row, sections) for row in rows]
+        if len(changes) < len(sections):
+            raise FilesCut("Gitea", f"pull request {number}", changes)
+        return changes
 
     @documented_shape()
     def for_branch(self, branch: str, fork: str | None = None) -> list[PullRequest]:
@@ -183,7 +182,8 @@ class GiteaReviews:
             if review["state"] != "PENDING" or dig(review, "user", "login") != self.account():
                 continue
             drafted = inline_comments(self._api, number, [review])
-            if review.get("body") or not all(map(_is_finding, drafted)):
+            texts = [row["body"] for row in (review, *drafted) if row.get("body")]
+            if not all(text.startswith(OWN_MARKER) for text in texts):
                 raise Refused(
                     f"{self.account()} has an unfinished review of pull request {number}, "
                     "which Gitea would publish along with ours. Submit or delete it.",

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
-from review_memory.core.errors import ReviewMemoryError
 from review_memory.forges.api import Api, Json
-from review_memory.forges.failures import Refused, documented_shape
+from review_memory.forges.failures import FilesCut, Refused, documented_shape
 from review_memory.forges.forge import Discussion, FileChange, InlineComment, Note, PullRequest, Reaction
 from review_memory.forges.github.details import Details
 from review_memory.forges.github.payloads import account
@@ -41,9 +40,7 @@ class GitHubPulls:
     def changes(self, number: int) -> list[FileChange]:
         changes = [_change(row) for row in self._api.rows(f"{self._root}/{number}/files")]
         if len(changes) >= _MOST_FILES:
-            raise ReviewMemoryError(
-                f"GitHub lists only {_MOST_FILES:,} files of pull request {number}. Fetch its branch and work locally."
-            )
+            raise FilesCut("GitHub", f"pull request {number}", changes)
         return changes
 
     def for_branch(self, branch: str, fork: str | None = None) -> list[PullRequest]:

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 from urllib.parse import quote
 
-from review_memory.core.errors import ReviewMemoryError
 from review_memory.forges.api import Api, Json
-from review_memory.forges.failures import HeadMoved, Refused, Unanswered, documented_shape
+from review_memory.forges.failures import FilesCut, HeadMoved, Refused, Unanswered, documented_shape
 from review_memory.forges.forge import Discussion, FileChange, InlineComment, Note, PullRequest, Reaction
 from review_memory.forges.gitlab.accounts import Accounts
 from review_memory.forges.gitlab.payloads import is_bot_account
@@ -38,11 +37,11 @@ class GitLabPulls:
     @documented_shape()
     def open(self) -> list[PullRequest]:
         rows = list(self._api.rows(self._root, state="opened"))  # Pages shift with time, so lookups come after.
-        return [_pull(self._accounts.marked(row)) for row in rows]
+        return [pull_request(self._accounts.marked(row)) for row in rows]
 
     @documented_shape()
     def get(self, number: int) -> PullRequest:
-        return _pull(self._accounts.marked(self._api.get(f"{self._root}/{number}")))
+        return pull_request(self._accounts.marked(self._api.get(f"{self._root}/{number}")))
 
     @documented_shape()
     def changes(self, number: int) -> list[FileChange]:
@@ -59,9 +58,7 @@ class GitLabPulls:
             raise Unanswered(f"GitLab is still preparing the diff of merge request {number}. Try again in a minute.")
         # Past its limits GitLab drops files from the list, and only the count says so: "1000+".
         if request.get("overflow") or str(request.get("changes_count")).endswith("+"):
-            raise ReviewMemoryError(
-                f"GitLab lists only {len(rows):,} files of merge request {number}. Fetch its branch and work locally."
-            )
+            raise FilesCut("GitLab", f"merge request {number}", list(map(_change, rows)))
         return [_change(row) for row in rows]
 
     def for_branch(self, branch: str, fork: str | None = None) -> list[PullRequest]:
@@ -69,14 +66,16 @@ class GitLabPulls:
         # The filter goes by name alone, and anybody's fork can have a branch of that name.
         source = self._id(fork) if fork and rows else None
         ours = [row for row in rows if row.get("source_project_id") == (source or row.get("target_project_id"))]
-        return sorted((pull for pull in map(_pull, ours) if pull.head_branch == branch), key=lambda pull: -pull.number)
+        return sorted(
+            (pull for pull in map(pull_request, ours) if pull.head_branch == branch), key=lambda pull: -pull.number
+        )
 
     def create(self, branch: str, base: str, title: str, body: str, fork: str | None = None) -> PullRequest:
         request = {"source_branch": branch, "target_branch": base, "title": title, "description": body}
         if not fork:
-            return _pull(self._api.write("POST", self._root, request))
+            return pull_request(self._api.write("POST", self._root, request))
         target = {"target_project_id": self._id(self._api.site.path)}
-        return _pull(self._api.write("POST", f"{project_root(fork)}/merge_requests", {**request, **target}))
+        return pull_request(self._api.write("POST", f"{project_root(fork)}/merge_requests", {**request, **target}))
 
     def update(self, number: int, title: str, body: str) -> None:
         self._api.write("PUT", f"{self._root}/{number}", {"title": title, "description": body})
@@ -90,7 +89,7 @@ class GitLabPulls:
 
 
 @documented_shape()
-def _pull(row: Json) -> PullRequest:
+def pull_request(row: Json) -> PullRequest:
     author = dig(row, "author", "username")
     return PullRequest(
         number=row["iid"],
