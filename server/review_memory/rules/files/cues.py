@@ -42,11 +42,12 @@ BAN = Cues(f"{_BANS} no not anti-patterns anti-pattern antipatterns don'ts mista
 DUTY = Cues(
     f"{_BANS} must shall should always prefer ensure make_sure be_sure please have_to needs_to need_to are_required "
     "is_required is_preferred are_preferred is_mandatory instead_of rather_than is_discouraged are_expected "
+    "we_recommend are_encouraged is_encouraged "
     "siempre debe deben debes sempre deve devem toujours doit doivent devez immer muss müssen soll sollen sollte "
     "sollten bitte darf dürfen devono altijd moet moeten alltid måste zawsze należy musi harus selalu wajib",
     f"{_BAN_PIECES} 必须 必須 务必 应当 应该 應該 优先 優先 始终 确保 一律 ください こと。 べき "
     "必ず 常に 반드시 항상 해야 "
-    "하세요 십시오 всегда долж следует обязат нужно завжди phải luôn يجب",
+    "세요 권장 십시오 всегда долж следует обязат нужно завжди phải luôn يجب",
 )
 RULES_TITLE = Cues(
     "rule rules convention conventions guideline guidelines style styles standard standards practices principles "
@@ -58,14 +59,17 @@ RULES_TITLE = Cues(
 )
 TOUR_TITLE = Cues(
     "overview introduction about architecture structure layout components modules packages directories stack "
-    "features commands scripts setup installation install installing prerequisites quickstart quick_start "
-    "getting_started usage api reference references resources links contents parameters options variables "
-    "troubleshooting faq license acknowledgements support contact community status history roadmap running building "
-    "key_files environment configuration what_is further_reading see_also "
-    "estructura arquitectura comandos instalación estrutura arquitetura visão aperçu commandes présentation "
-    "überblick übersicht struktur projektstruktur architektur befehle struttura panoramica",
-    "概述 概览 简介 介绍 架构 结构 目录 命令 安装 技术栈 索引 概要 構成 構造 コマンド 개요 구조 명령어 "
-    "обзор структур архитектур команды установк",
+    "features api references resources links contents parameters options variables license acknowledgements "
+    "status history roadmap key_files environment configuration what_is further_reading see_also "
+    "estructura arquitectura estrutura arquitetura visão aperçu présentation überblick übersicht struktur "
+    "projektstruktur architektur struttura panoramica",
+    "概述 概览 简介 介绍 架构 结构 目录 技术栈 索引 概要 構成 構造 개요 구조 обзор структур архитектур",
+)
+HOW_TO_TITLE = Cues(
+    "commands scripts setup installation install installing prerequisites quickstart quick_start getting_started "
+    "usage reference troubleshooting faq support help contact community running building "
+    "comandos instalación commandes befehle",
+    "命令 安装 コマンド 명령어 команды установк",
 )
 EXAMPLE_TITLE = Cues(
     "example examples sample samples e.g ejemplo ejemplos exemplo exemplos exemple exemples beispiel beispiele esempio",

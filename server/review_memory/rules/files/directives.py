@@ -17,11 +17,14 @@ from review_memory.rules.files.markdown import Document
 from review_memory.rules.files.passages import COLONS, Passage, passages
 
 Voice = Literal["duty", "order", "plain"]
-Topic = Literal["rules", "tour", "example", "open"]
+Topic = Literal["rules", "tour", "how-to", "example", "open"]
 
 _CLAUSE = re.compile(r"[.!?;:]\s+|\s[-\u2013\u2014]+\s|\u2014|\s\|\s")
 _CONDITION = re.compile(r"(?:if|when|whenever|before|after|for|in|to|on|unless|once|while|where)\b[^,]*,\s*")
+_OCCASIONS = ("when", "before", "after")
+_DESCRIBING = ("tour", "how-to")
 _SOFTENERS = ("only", "also", "then", "first", "just", "and", "but", "explicitly")
+_SUBJECTS = ("you", "we", "i", "they", "this", "that", "no", "some")
 _COPULAS = frozenset(("is", "are", "was", "has", "have", "can", "will", "of"))
 # An entry of a glossary opens with the thing that it explains: a name in code, a path or a link.
 _THING = r"(?:`[^`]+`|\[[^\]]+\]\([^)]*\)|(?a:[\w.@-]*[/.][\w./*-]+))"
@@ -29,6 +32,7 @@ _ENTRY = re.compile(
     rf"\W{{0,3}}?[*_]*{_THING}[*_]*(?:\s*[,/]\s*{_THING})*\s*(?:\([^)]*\)\s*)?(?:[-:|\u2013\u2014\uff1a→]|$)"
 )
 _COMMAND = re.compile(r"[^`.]{0,40}[:\uff1a][*_]*\s*`[^`]+ [^`]+`[^.]{0,25}\.?")
+_INDEX_ROW = re.compile(r"\| `?(?a:[\w./-]+\.[a-z]+)`?$")  # It ends in a file to read.
 _PROGRAM_TEXT = re.compile(r"[{};]\s*$|[{;] .*[{};]")
 _ABOUT_THE_PAGE = re.compile(r"\W*(?:this|these|here|the following|below|see|by following|for more|thank)\b", re.I)
 _POINTING = frozenset(("these", "following", "follows", "below", "example"))
@@ -80,7 +84,7 @@ class _Page:
         if topic == "example" or passage.text.endswith("?"):
             return voice == "duty" and self._is_emphatic(passage)
         if voice == "duty":
-            return topic != "tour" or self._is_emphatic(passage) or not _ENTRY.match(passage.text)
+            return topic not in _DESCRIBING or self._is_emphatic(passage) or not _ENTRY.match(passage.text)
         if voice == "order":
             return self._is_standing_order(passage, topic)
         return self._is_rule_by_place(passage, topic)
@@ -89,10 +93,11 @@ class _Page:
         """Whether a lead-in asks for something even without its list."""
         opening = Said(lead.text.removesuffix(_last_sentence(lead.text)))
         if _voice(opening) != "plain":
-            return self._topic(lead) != "tour" or _voice(opening) == "duty"
+            return self._topic(lead) != "how-to" or _voice(opening) == "duty"
         words = self._said[lead].words
         is_whole = len(words) > 5 and _POINTING.isdisjoint(words) and words[-1] not in cues.NOT_VERBS
-        return is_whole and lead.form == "item" and self._voice[lead] != "plain"
+        is_firm = len(words) > 10 and words[-1] not in cues.NOT_VERBS and self._is_emphatic(lead)
+        return is_firm or (is_whole and lead.form == "item" and self._voice[lead] != "plain")
 
     def _is_emphatic(self, passage: Passage) -> bool:
         return not self._said[passage].terms.isdisjoint(("must", "never", "always", "do not", "don't"))
@@ -105,7 +110,7 @@ class _Page:
             return False
         if _ENTRY.match(passage.text):
             return bool(_RESTRICTION.search(self._said[passage].text))
-        if topic == "tour" and _title_topic(passage.headings[-1] if passage.headings else "") == "tour":
+        if topic == "how-to":
             return not passage.before_code and bool(_RESTRICTION.search(self._said[passage].text))
         return not (passage.before_code and self._said[passage].words[0] in ("run", "to", "start", "create"))
 
@@ -114,7 +119,7 @@ class _Page:
             return False
         if passage.lead and passage.lead.announces and self._binds(passage.lead):
             return True
-        if topic == "tour" or _ABOUT_THE_PAGE.match(passage.text):
+        if topic in _DESCRIBING or _ABOUT_THE_PAGE.match(passage.text):
             return False
         if passage.form == "paragraph":
             is_right_under = bool(passage.headings) and _title_topic(passage.headings[-1]) == "rules"
@@ -130,7 +135,7 @@ class _Page:
             return True
         if _COMMAND.fullmatch(passage.text):
             return False
-        if not self._is_english and passage.form == "item":
+        if not self._is_english and not _INDEX_ROW.search(passage.text):
             return True
         return self._asking[passage.group] * 2 >= self._size[passage.group]
 
@@ -139,7 +144,7 @@ class _Page:
         said = Said(_last_sentence(lead.text))
         voice = _voice(said)
         if voice == "order":
-            return self._topic(lead) != "tour" and said.words[0] != "run"
+            return self._topic(lead) != "how-to" and said.words[0] != "run"
         return voice == "duty" or (len(said.words) <= 3 and cues.BAN.within(said))
 
     def _topic(self, passage: Passage) -> Topic:
@@ -158,6 +163,7 @@ class _Page:
     def directive(self, passage: Passage) -> Directive:
         heading = passage.headings[-1] if passage.headings else ""
         leads = [_last_sentence(lead.text) for lead in _leads(passage) if lead.announces or _is_label(lead)]
+        leads = [lead for lead in leads if not _only_points(lead)]
         if passage.columns.strip():
             leads.insert(0, passage.columns)
         if heading and self._needs_heading(passage, heading, has_lead=bool(leads) and passage.form != "row"):
@@ -171,7 +177,7 @@ class _Page:
         title = Said(heading)
         if cues.BAN.within(title):
             return not cues.BAN.within(said) or self._voice[passage] != "duty"
-        if title.words and title.words[0] in ("when", "before", "after", "if", "ask", "only"):
+        if title.words and title.words[0] in (*_OCCASIONS, "if", "ask", "only"):
             return True
         if self._voice[passage] == "duty" or (has_lead and self._is_english):
             return False
@@ -180,6 +186,14 @@ class _Page:
 
 def _reads_as_english(said: Said) -> bool:
     return cues.ENGLISH.within(said) or (said.text.isascii() and not cues.VERBS.isdisjoint(said.words[:2]))
+
+
+def _only_points(lead_in: str) -> bool:
+    """As "We keep the following conventions:" does. Repeating it would cost tokens and add nothing."""
+    said = Said(lead_in)
+    if _POINTING.isdisjoint(said.words) or not cues.RULES_TITLE.within(said):
+        return False
+    return not cues.BAN.within(said) and said.terms.isdisjoint((*_OCCASIONS, "if", "for", "only", "unless"))
 
 
 def _leads(passage: Passage) -> Iterator[Passage]:
@@ -208,6 +222,10 @@ def _title_topic(title: str) -> Topic:
         return "example" if _voice(said) == "plain" else "open"
     if cues.RULES_TITLE.within(said):
         return "rules"
+    if said.words and said.words[0] in _OCCASIONS:
+        return "rules"
+    if cues.HOW_TO_TITLE.within(said):
+        return "how-to"
     return "tour" if cues.TOUR_TITLE.within(said) else "open"
 
 
@@ -227,7 +245,11 @@ def _is_order(clause: str) -> bool:
     if len(words) < 2 and "§" not in clause:
         return False
     first, second = [*words, "", ""][:2]
+    if second == "and" and words[2:] and words[2] in cues.VERBS and not first.endswith("s"):
+        return True
     if first in cues.VERBS or first == "no":
         return _COPULAS.isdisjoint(words[1:3]) or second in cues.DETERMINERS
     is_bare_word = first.isalpha() and not first.endswith(("s", "ed", "ing", "ly")) and first not in cues.NOT_VERBS
+    if is_bare_word and condition and clause.startswith(("if", "when")):
+        return first not in _SUBJECTS and _COPULAS.isdisjoint(words[1:3])
     return is_bare_word and second in cues.DETERMINERS and second not in ("a", "an", "it")
