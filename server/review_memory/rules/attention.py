@@ -103,7 +103,8 @@ class Survey:
         return list({each.id: each for each in found}.values())
 
     def _from_reviews(self) -> Iterator[Concern]:
-        asked, against = defaultdict(set), defaultdict(set)
+        asked: defaultdict[str, set[str]] = defaultdict(set)
+        against: defaultdict[str, set[str]] = defaultdict(set)
         rules = {rule.id: rule for rule in [*self.active, *self.written]}
         for match in self.store.matches.all():
             if match.rule_id in rules and match.said_at > rules[match.rule_id].since:

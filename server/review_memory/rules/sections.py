@@ -30,8 +30,8 @@ class Section(NamedTuple):
 def folder_sections(document: Document, paths: Sequence[str]) -> Iterator[Section]:
     """Large sections whose paths nearly all lie in one folder. Of nested ones, the outermost."""
     sizes: Counter[str] = Counter()
-    for folder, count in Counter(path[: path.rfind("/") + 1] for path in paths).items():
-        sizes.update(dict.fromkeys(folders_above(folder), count))
+    for home, count in Counter(path[: path.rfind("/") + 1] for path in paths).items():
+        sizes.update(dict.fromkeys(folders_above(home), count))
     known = set(paths)
     covered = 0
     for section in _sections(document):
