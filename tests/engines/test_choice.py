@@ -35,7 +35,7 @@ def test_a_repository_cannot_supply_the_user_config(clone, monkeypatch):
     assert configured_engine() is None
 
 
-@pytest.mark.parametrize("name", ["gpt", "openai:", "acme:large", "offline:x"])
+@pytest.mark.parametrize("name", ["gpt", "openai:", "acme:large", "offline:x", "gateway/acme:large"])
 def test_an_unknown_engine_lists_the_known_ones(name):
     with pytest.raises(UsageError, match="anthropic:MODEL"):
         configured_engine(name)

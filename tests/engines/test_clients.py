@@ -12,7 +12,7 @@ from review_memory.engines.choice import configured_engine
 from review_memory.engines.run import judge
 from review_memory.learn.label import LabelStage
 from tests.support.agents import Agent
-from tests.support.labelling import fill_inbox
+from tests.support.labelling import fill_inbox, labeller
 from tests.support.model import Call, Reply
 
 pytestmark = pytest.mark.slow
@@ -141,3 +141,11 @@ def test_a_passing_fault_is_retried(store, model, client, fault):
     fill_inbox(store, 2)
     model.queue(fault)
     assert run(store, client.name).accepted == 2
+
+
+def test_a_draft_that_was_cut_off_is_not_taken(store, model, client):
+    (item,) = fill_inbox(store, 1)
+    model.queue(Reply(f'{{"noise": ["{item.id}"]}} No, wait', cut_short=True))
+    # Claude Code asks the model to go on.
+    model.script = lambda request: labeller(request) if '{"packet"' in request.prompt else Reply("Hm", cut_short=True)
+    assert run(store, client.name).counts == {"lessons": 1}

@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+import warnings
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -123,11 +124,13 @@ def _exists(engine: Engine) -> bool:
         return engine.provider in CLIENTS or engine.name in (AGENT_ENGINE, OFFLINE_ENGINE)
     if engine.provider in _OWN_PROVIDERS:
         return True
+    from pydantic_ai.exceptions import UserError
     from pydantic_ai.providers import infer_provider_class
 
     try:
-        infer_provider_class(engine.provider)
-    except ValueError:
+        with warnings.catch_warnings(action="ignore"):
+            infer_provider_class(engine.provider)
+    except (ValueError, UserError):
         return False
     except ImportError:
         return True  # Connecting says what to install, and an estimate needs nothing.

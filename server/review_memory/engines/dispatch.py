@@ -10,14 +10,14 @@ from anyio.to_thread import run_sync
 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.text import counted, one_line, shorten
-from review_memory.engines.answers import LEFT_OUT, Unreadable, read_answers
+from review_memory.engines.answers import LEFT_OUT, Sorted, Unreadable, read_answers
 from review_memory.engines.caller import Caller, Halted
 from review_memory.engines.leases import Packet, open_packet, open_packets
 from review_memory.engines.model import Busy, Choked, Connection, Rejected, Reply, TooLarge
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Budget
 from review_memory.engines.room import Room, cut_prompt_to, only_reasoned
-from review_memory.engines.stage import Json, Packer, Task, compact, packet_lists, system_prompt
+from review_memory.engines.stage import Packer, Task, compact, packet_lists, system_prompt
 
 _FRUITLESS_PACKETS = 8
 _ENDLESS_REASONINGS = 2
@@ -152,13 +152,14 @@ class Dispatch:
             return
         try:
             answers = read_answers(self._form, reply.text, cut_short=reply.cut_short)
+            result = self._queue.validator.sort(tasks, answers)
         except Unreadable:
             if reply.cut_short:
                 self._answer_was_cut(job, reply)
             else:
                 self._fail(tasks, Unreadable("The answer was not one JSON object that fits the schema."))
             return
-        self._settle(tasks, answers)
+        self._settle(tasks, result)
 
     def _prompt_was_cut(self, tasks: Sequence[Task], read: int) -> None:
         """The answer is dropped however good it looks, since the model did not see all that it judged."""
@@ -183,8 +184,7 @@ class Dispatch:
         if self._endless >= _ENDLESS_REASONINGS:
             self._caller.halt(f"{problem}. Try one that reasons less, or a larger context window.")
 
-    def _settle(self, tasks: Sequence[Task], answers: Json) -> None:
-        result = self._queue.validator.sort(tasks, answers)
+    def _settle(self, tasks: Sequence[Task], result: Sorted) -> None:
         self._queue.settle(tasks, result)
         self._queue.strike(result.left_out(tasks), LEFT_OUT)
         if result.accepted:

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx2
 
-from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.errors import ReviewMemoryError, StoppedPartWay
 from review_memory.core.network import NO_ANSWER, PROXY_WANTS_PASSWORD, Route, is_untrusted
 from review_memory.engines.choice import OLLAMA_URL, Engine, api_key
 from review_memory.engines.model import CALL_SECONDS, FOREIGN_REPLY, Busy, Choked, Limits, Model, Reply, http_failure
@@ -49,8 +49,10 @@ class _Server:
         """None where Ollama's own API is not served."""
         try:
             response = await self.post("/api/show", {})
+            if response.status_code in (429, 500, 502, 503, 504):
+                raise Busy(f"{self.route.server} answered HTTP {response.status_code}")
         except Busy as busy:
-            raise ReviewMemoryError(f"{busy}. Is `ollama serve` running? OLLAMA_HOST says where.") from None
+            raise StoppedPartWay(f"{busy}. Is `ollama serve` running? OLLAMA_HOST says where.") from None
         body = _body(response)
         if response.status_code == 404 and self.engine.model in str(body.get("error")):
             raise ReviewMemoryError(f"Ollama has no model {self.engine.model}. Run `ollama pull {self.engine.model}`.")
@@ -73,7 +75,7 @@ class _Server:
         cause = str(_body(response).get("error") or response.text)
         if self.key:
             cause = cause.replace(self.key, "[key]")
-        if "memory" in cause:
+        if re.search(r"system memory|out of memory", cause):
             return ReviewMemoryError(
                 f"{called} does not fit in memory. Lower OLLAMA_CONTEXT_LENGTH, or take a smaller model."
             )

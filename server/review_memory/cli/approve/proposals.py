@@ -36,7 +36,7 @@ def show_proposals(proposals: Sequence[Proposal], total: int) -> None:
         say(f"The best {len(proposals)} of {total:,}. `review-memory proposals --all` lists the rest.", "dim")
     if any(proposal.draft for proposal in proposals):
         say("Drafts are reviewers' own sentences, picked without a model. For better rules,", "dim")
-        say("run `review-memory learn --engine opencode`, or --engine PROVIDER:MODEL.", "dim")
+        say("run `review-memory learn` with --engine claude, codex, opencode or PROVIDER:MODEL.", "dim")
     if proposals[0].is_open:
         say("Next: review-memory review", "bold")
 
