@@ -175,3 +175,15 @@ def test_a_guide_that_the_checkout_has_changed_is_not_edited_blindly(clone, stor
     clone.write({"CONTRIBUTING.md": "- Avoid globals.\n"})
     with pytest.raises(ReviewMemoryError, match="as the default branch has it"):
         retire(store, written_rules(store)[0].id)
+
+
+@pytest.mark.parametrize("damage", [None, b"", b"[1]", b"\xff"])
+def test_recall_follows_an_edit_whatever_it_had_kept(clone, store, damage):
+    clone.write({"AGENTS.md": f"- {MONEY}\n"})
+    first = recall(store)
+    if damage is not None:
+        (store.cache_dir / "parsed.json").write_bytes(damage)
+        (store.ledger_dir / "written-ids.json").write_bytes(damage)
+    assert recall(store) == first
+    clone.write({"AGENTS.md": "- Avoid globals.\n"})
+    assert [rule.rule_text for rule in recall(store).written] == ["Avoid globals."]

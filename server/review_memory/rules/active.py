@@ -11,14 +11,15 @@ from review_memory.core.tree import Tree, tree_at
 from review_memory.rules.files.frontmatter import file_scope
 from review_memory.rules.files.kinds import kind_of
 from review_memory.rules.files.rule_lines import RuleLine, item_digest, rule_lines
+from review_memory.rules.parse_cache import NO_CACHE, ParseCache
 from review_memory.rules.scope import explicit_globs
 from review_memory.rules.view import RuleView
 
 
-def active_rules(store: Store, ref: str | None = None) -> list[RuleView]:
+def active_rules(store: Store, ref: str | None = None, parsed: ParseCache = NO_CACHE) -> list[RuleView]:
     """The rules of the checked-out tree, or of a commit, in the order of their files and lines."""
     tree = tree_at(store.repo, ref)
-    found = locate_rules(tree, tree.records(RULES_PATH, Rule, store.warnings))
+    found = locate_rules(tree, tree.records(RULES_PATH, Rule, store.warnings), parsed)
     return sorted(found, key=lambda rule: (rule.target, rule.line.line))
 
 
@@ -27,12 +28,13 @@ def find_rule(tree: Tree, rule_id: str) -> RuleView | None:
     return next(locate_rules(tree, [record]), None) if record else None
 
 
-def locate_rules(tree: Tree, records: Iterable[Rule]) -> Iterator[RuleView]:
+def locate_rules(tree: Tree, records: Iterable[Rule], parsed: ParseCache = NO_CACHE) -> Iterator[RuleView]:
     """Pair each record with its line, which a person may have moved to another instruction file."""
 
     @cache
     def lines(path: str) -> dict[str, RuleLine]:
-        return {line.id: line for line in reversed(rule_lines(tree.text(path)))}
+        text = tree.text(path)
+        return {line.id: line for line in reversed(parsed.rows(RuleLine, lambda: rule_lines(text), text))}
 
     @cache
     def everywhere() -> dict[str, str]:

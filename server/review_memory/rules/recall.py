@@ -15,6 +15,7 @@ from review_memory.core.store.store import Store
 from review_memory.core.text import estimate_tokens, strip_hidden
 from review_memory.rules.active import active_rules
 from review_memory.rules.files.rule_lines import scoped_item
+from review_memory.rules.parse_cache import ParseCache
 from review_memory.rules.scope import applies, reaches_into
 from review_memory.rules.view import RuleView
 from review_memory.rules.waiting import WaitingBranch, waiting_branches
@@ -117,8 +118,10 @@ def recall(
 ) -> Recalled:
     """A rule must pass every filter that is given. Relative paths start at the repository's root."""
     counts = complaints(store)
-    written = sorted(written_rules(store), key=lambda rule: -counts.get(rule.id, 0))
-    rules = [*active_rules(store), *written]
+    parsed = ParseCache(store.cache_dir)
+    written = sorted(written_rules(store, parsed=parsed), key=lambda rule: -counts.get(rule.id, 0))
+    rules = [*active_rules(store, parsed=parsed), *written]
+    parsed.save()
     fitting = applicable(store, paths=paths, language=language, label=label, words=words, among=rules)
     found = within_budget(fitting, budget or store.config.rules.recall_tokens, counts)
     return found.model_copy(update={"waiting": waiting_branches(store)})

@@ -9,10 +9,10 @@ from review_memory.core.records.proposal import Scope
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import RULES_PATH, Store
 from review_memory.core.tree import Tree, tree_at
-from review_memory.rules.files.directives import directives
 from review_memory.rules.files.kinds import kind_of
 from review_memory.rules.files.markdown import Document
-from review_memory.rules.files.rule_lines import RuleLine, rule_lines
+from review_memory.rules.files.rule_lines import Directive, RuleLine, rule_lines
+from review_memory.rules.parse_cache import NO_CACHE, ParseCache
 from review_memory.rules.view import RuleView
 from review_memory.rules.written_files import Source, sources
 from review_memory.rules.written_ids import bare_words, ids_of
@@ -35,13 +35,15 @@ def instruction_files(store: Store) -> list[str]:
     return [path for path in store.repo.files("*.md", "*.mdc") if kind_of(path)]
 
 
-def written_rules(store: Store, tree: Tree | None = None, config: Config | None = None) -> list[RuleView]:
+def written_rules(
+    store: Store, tree: Tree | None = None, config: Config | None = None, parsed: ParseCache = NO_CACHE
+) -> list[RuleView]:
     """Those of the checkout, or of `tree` under its `config`. A rule that is stated again lists that in `copies`."""
     tree = tree or tree_at(store.repo, None)
     recorded = set(tree.names(RULES_PATH))
     found: dict[str, RuleView] = {}
     for source in sources(tree, config or store.config, store.warnings):
-        for rule in rules_in(source, recorded):
+        for rule in rules_in(source, recorded, parsed):
             wording = bare_words(rule.rule_text)
             if wording in found and found[wording].scope not in ("repository", rule.scope):
                 wording += f" {bare_words(' '.join(rule.scope))}"  # The same words, about other files.
@@ -52,13 +54,14 @@ def written_rules(store: Store, tree: Tree | None = None, config: Config | None 
     return list(map(_named, found.values(), ids_of(store, list(found))))
 
 
-def rules_in(source: Source, recorded: Container[str] = ()) -> Iterator[RuleView]:
+def rules_in(source: Source, recorded: Container[str] = (), parsed: ParseCache = NO_CACHE) -> Iterator[RuleView]:
     """They have no ids yet."""
     text = source.text
     if source.path.endswith(".rst"):  # Near enough to Markdown, but for these.
         text = _RST_UNDERLINE.sub("---", text)
-    marked = frozenset(line.line for line in rule_lines(text) if _is_ours(line.id, recorded))
-    for found in directives(Document(text), skip=marked):
+    lines = parsed.rows(RuleLine, lambda: rule_lines(text), text)
+    marked = frozenset(line.line for line in lines if _is_ours(line.id, recorded))
+    for found in parsed.rows(Directive, lambda: _directives(text, marked), text, str(sorted(marked))):
         yield RuleView(
             "",
             found.text,
@@ -69,6 +72,12 @@ def rules_in(source: Source, recorded: Container[str] = ()) -> Iterator[RuleView
             heading=found.heading,
             guarded=source.guarded,
         )
+
+
+def _directives(text: str, marked: frozenset[int]) -> list[Directive]:
+    from review_memory.rules.files.directives import directives  # Its patterns are slow to compile.
+
+    return directives(Document(text), skip=marked)
 
 
 def _is_ours(marker: str, recorded: Container[str]) -> bool:

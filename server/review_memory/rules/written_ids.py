@@ -8,7 +8,6 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from difflib import SequenceMatcher
 
 from review_memory.core.store.files import write_atomically
 from review_memory.core.store.store import Store
@@ -64,6 +63,8 @@ def reserve(store: Store, wording: str, name: str) -> None:
 
 def _edited_from(wording: str, gone: dict[str, set[str]]) -> str:
     """The closest wording that is no longer there, or nothing. Turning a rule round is no light edit."""
+    from difflib import SequenceMatcher
+
     words = set(wording.split())
     best, closest = _LIGHT_EDIT, ""
     for earlier, its_words in gone.items():

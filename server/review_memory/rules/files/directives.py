@@ -8,13 +8,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from review_memory.core.sentences import split_sentences
 from review_memory.rules.files import cues
 from review_memory.rules.files.cues import Said
 from review_memory.rules.files.markdown import Document
 from review_memory.rules.files.passages import COLONS, Passage, passages
+from review_memory.rules.files.rule_lines import Directive
 
 Voice = Literal["duty", "order", "plain"]
 Topic = Literal["rules", "tour", "how-to", "example", "open"]
@@ -43,18 +44,6 @@ _CUSTOM = re.compile(
 )
 _SHORTEST = 8  # Bytes, so that a few Chinese characters are enough.
 _LEAD_IN_LENGTH = 160
-
-
-class Directive(NamedTuple):
-    words: str  # Its own.
-    lead_in: str  # What must be read before them, if anything.
-    heading: str
-    line: int
-    last_line: int
-
-    @property
-    def text(self) -> str:
-        return f"{self.lead_in} {self.words}".lstrip()
 
 
 def directives(document: Document, *, skip: frozenset[int] = frozenset()) -> list[Directive]:

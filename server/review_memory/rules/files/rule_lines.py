@@ -1,4 +1,4 @@
-"""Finding our list items in any Markdown text."""
+"""A rule as lines of a file, and finding our own list items in any Markdown text."""
 
 import re
 from collections.abc import Iterator
@@ -39,6 +39,20 @@ class RuleLine(NamedTuple):
     @property
     def digest(self) -> str:
         return item_digest(self.item)
+
+
+class Directive(NamedTuple):
+    """A passage that asks for something, and carries no marker."""
+
+    words: str  # Its own.
+    lead_in: str  # What must be read before them, if anything.
+    heading: str
+    line: int
+    last_line: int
+
+    @property
+    def text(self) -> str:
+        return f"{self.lead_in} {self.words}".lstrip()
 
 
 def marker(rule_id: str) -> str:
