@@ -18,7 +18,8 @@ providers._get_local_constants = lambda: providers._local_constants
 
 # Anything that could aim a test at a real account, model or agent session.
 FOREIGN = (
-    *("GIT_", "GH_", "GITHUB_", "GITLAB_", "GLAB_", "CI_", "OPENAI_", "ANTHROPIC_", "XDG_", "REVIEW_MEMORY_"),
+    *("GIT_", "GH_", "GITHUB_", "GITLAB_", "GLAB_", "GITEA_", "CI_"),
+    *("OPENAI_", "ANTHROPIC_", "XDG_", "REVIEW_MEMORY_"),
     *("OPENCODE", "CLAUDE", "CODEX", "CURSOR", "GEMINI", "AGENT", "AI_AGENT", "VISUAL", "EDITOR", "FORCE_COLOR"),
     *("OLLAMA_", "AZURE_", "OPENROUTER_"),
 )

@@ -1,4 +1,4 @@
-"""Checking and publishing on a pull request, against both forges."""
+"""Checking and publishing on a pull request."""
 
 from collections import Counter
 
@@ -8,6 +8,7 @@ from review_memory.memory.intake import collect
 from tests.support.checking import MODEL, added, all_clean, places, reviewer, states
 from tests.support.clone import Clone
 from tests.support.fake_forge import CUT, Reply
+from tests.support.forges import on_every_forge
 
 PUBLISH = ("--pr", 1, "--publish", *MODEL)
 WRITE = r"(POST|PUT|PATCH) .*/(reviews|discussions|comments|notes)"
@@ -22,6 +23,7 @@ def notes(pull, kind):
     return [note for note in pull.notes if note.kind == kind and note.root is None]
 
 
+@on_every_forge
 def test_nothing_is_posted_unless_asked_and_then_only_once(forge, pull, store, check):
     assert places(check("--pr", 1, *MODEL, code=1)) == [("cart.py", 2)]
     assert not forge.sent(WRITE)
@@ -44,6 +46,7 @@ def test_a_head_that_moves_during_the_check_gets_nothing(forge, pull, model, che
     assert not forge.sent(WRITE)
 
 
+@on_every_forge
 def test_a_lost_answer_and_a_stop_before_the_summary_duplicate_nothing(forge, pull, check):
     forge.fail(CUT, r"POST .*/(reviews|discussions)$", after_effect=True)
     forge.fail(Reply(403, {"message": "No"}), r"POST .*/(comments|notes)$")

@@ -276,3 +276,18 @@ def test_gitea_holds_an_administrator_to_the_protection_that_we_do_not_evaluate(
 
     assert (result.outcome, pull.state) == ("refused", "open")
     assert "review request" in result.reason.lower()
+
+
+@on_gitea
+def test_gitea_tells_a_conflict_and_a_fork_by_somebody_who_cannot_push(forge, client):
+    forge.add_pull()
+    fork = forge.call("guest", "POST", "forks", name=forge.path.partition("/")[2])["full_name"]
+    file = f"/repos/{fork}/contents/fork.py"
+    eventually(lambda: forge.server.send("guest", "POST", file, new_branch="idea", content="eA==").is_success)
+    forge.call("guest", "POST", "pulls", head="guest:idea", base="main", title="An idea")
+    forge.commit("main", {"cart.py": "another line"})
+
+    eventually(lambda: merge_state(client, 1).obstacles("squash") == ["the forge does not call it mergeable"])
+    state = settled(client, 2)
+    assert (state.pull.from_fork, state.author_can_push) == (True, False)
+    assert [len(client.pulls.for_branch("idea", source)) for source in (fork, None)] == [1, 0]

@@ -89,6 +89,14 @@ def locate(repo: Repository, kind_or_url: str | None = None) -> Site:
     return _site(kind or evident or _only_configured_kind(address), address, is_remote=True)
 
 
+def likely_kind(repo: Repository) -> Kind:
+    """For a hint, which must not fail."""
+    try:
+        return locate(repo).kind
+    except ReviewMemoryError:
+        return "github"
+
+
 def is_own_project(repo: Repository, site: Site) -> bool:
     return any(_project_path(site.web, each).lower() == site.path.lower() for each in _remote_addresses(repo))
 

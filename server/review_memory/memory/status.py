@@ -10,6 +10,7 @@ from review_memory.core.store.queries import (
     newest_set_aside,
 )
 from review_memory.core.store.store import Store
+from review_memory.forges.site import likely_kind
 from review_memory.journal.capture import waiting_conversations
 from review_memory.rules.waiting import WaitingBranch, waiting_branches
 
@@ -51,10 +52,8 @@ def status(store: Store) -> Standing:
             step = "learn"
         elif conversations:
             step = "learn opencode"
-        elif "gitlab" in store.repo.project.partition("/")[0]:
-            step = "learn gitlab"
         else:
-            step = "learn github"
+            step = f"learn {likely_kind(store.repo)}"
         return Standing(
             repository=store.repo.project,
             items=store.items.count(),

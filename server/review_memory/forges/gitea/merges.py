@@ -1,5 +1,6 @@
 """Merging on Gitea. It holds even an administrator to a branch's protection, unless asked to force."""
 
+import time
 from fnmatch import fnmatchcase
 from urllib.parse import quote
 
@@ -25,6 +26,7 @@ from review_memory.forges.merge_state import (
 )
 from review_memory.forges.payload import dig
 
+_PAUSES = (0.5, 1, 2)
 _STATES: dict[str, CheckState] = {
     "success": "pass",
     "skipped": "pass",
@@ -59,7 +61,7 @@ class GiteaMerges:
 
     @documented_shape()
     def state(self, number: int) -> MergeState:
-        row = self._api.get(f"{self._root}/pulls/{number}")
+        row = self._settled(number)
         pull = pull_request(row)
         if pull.state != "open":
             return MergeState(pull=pull)
@@ -68,7 +70,7 @@ class GiteaMerges:
         checks = self.checks(pull)
         return MergeState(
             pull=pull,
-            mergeable=row.get("mergeable"),  # Also false for the moment in which Gitea looks for conflicts.
+            mergeable=row.get("mergeable"),
             stacked=pull.base_branch != repository["default_branch"] and self._has_open_pull(pull.base_branch),
             author_can_push=self._can_push(pull.author),
             verdicts=None if reviews is None else tuple(map(self._verdict, reviews)),
@@ -84,6 +86,17 @@ class GiteaMerges:
         if dig(self._api.get(path), "merged"):
             return MergeResult(outcome="merged")
         return MergeResult(outcome="unknown", reason="Gitea accepted the request, but does not show it as merged.")
+
+    def _settled(self, number: int) -> Json:
+        """After each push to either branch, Gitea calls it unmergeable until it has looked for conflicts."""
+        path = f"{self._root}/pulls/{number}"
+        row = self._api.get(path)
+        for seconds in _PAUSES:
+            if row["mergeable"] or row.get("draft") or row["state"] != "open":
+                break
+            time.sleep(seconds)
+            row = self._api.get(path)
+        return row
 
     def _has_open_pull(self, branch: str) -> bool:
         return any(each.head_branch == branch and not each.from_fork for each in GiteaPulls(self._api).open())

@@ -112,8 +112,8 @@ def _change(row: Json, sections: dict[str, str | None]) -> FileChange:
     """A name that git has to quote is not found, so its hunks count as withheld."""
     path = row["filename"]
     old_path = row.get("previous_filename") or path
-    status = _STATUS.get(row["status"], "modified")
-    return FileChange(path=path, old_path=old_path, status=status, patch=sections.get(f"a/{old_path} b/{path}"))
+    patch = sections.get(f"a/{old_path} b/{path}")
+    return FileChange(path=path, old_path=old_path, status=_STATUS.get(row["status"], "modified"), patch=patch)
 
 
 def submitted_reviews(api: Api, number: int) -> list[Json]:
