@@ -16,8 +16,6 @@ from review_memory.core.text import one_line, shorten, strip_hidden
 if TYPE_CHECKING:
     from httpx2 import Response
 
-    from review_memory.forges.forge import FileChange
-
 _UNSTATED_WAIT = 60
 _LONGEST_WAIT = 86_400
 
@@ -36,12 +34,6 @@ class Unanswered(ReviewMemoryError):
 
 class Overloaded(Unanswered):
     """The server gave up on the request, and a smaller one may succeed."""
-
-
-class FilesCut(ReviewMemoryError):
-    def __init__(self, forge: str, pull: str, listed: "list[FileChange]") -> None:
-        super().__init__(f"{forge} lists only {len(listed):,} files of {pull}. Fetch its branch and work locally.")
-        self.listed = listed
 
 
 class HeadMoved(ReviewMemoryError):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 from pydantic import AwareDatetime
 
+from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.item import Authority, Pull, SourceType, Thread
 from review_memory.core.records.record import Frozen
 from review_memory.forges.feeds import Feed, Sighting, Unread
@@ -38,6 +39,12 @@ class FileChange(Frozen):
     old_path: str
     status: Literal["added", "modified", "renamed", "removed"]
     patch: str | None  # Hunks without file headers. None if the forge withheld them: binary, or too large.
+
+
+class FilesCut(ReviewMemoryError):
+    def __init__(self, forge: str, pull: str, listed: list[FileChange]) -> None:
+        super().__init__(f"{forge} lists only {len(listed):,} files of {pull}. Fetch its branch and work locally.")
+        self.listed = listed
 
 
 class Note(Frozen):

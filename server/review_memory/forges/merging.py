@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from review_memory.forges.api import Api
-from review_memory.forges.failures import FilesCut, Refused, Unanswered
-from review_memory.forges.forge import Forge, PullRequest
+from review_memory.forges.failures import Refused, Unanswered
+from review_memory.forges.forge import FilesCut, Forge, PullRequest
 from review_memory.forges.gitea.merges import GiteaMerges
 from review_memory.forges.github.merges import GitHubMerges
 from review_memory.forges.gitlab.merges import GitLabMerges

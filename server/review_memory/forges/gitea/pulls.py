@@ -9,8 +9,8 @@ import stamina
 
 from review_memory.core.records.item import OWN_MARKER
 from review_memory.forges.api import Api, Json
-from review_memory.forges.failures import FilesCut, Refused, Unanswered, documented_shape
-from review_memory.forges.forge import Discussion, FileChange, InlineComment, Note, PullRequest, Reaction
+from review_memory.forges.failures import Refused, Unanswered, documented_shape
+from review_memory.forges.forge import Discussion, FileChange, FilesCut, InlineComment, Note, PullRequest, Reaction
 from review_memory.forges.github import pulls as github
 from review_memory.forges.github.payloads import account
 from review_memory.forges.payload import dig

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Literal
 
 from review_memory.forges.api import Api, Json
-from review_memory.forges.failures import FilesCut, Refused, documented_shape
-from review_memory.forges.forge import Discussion, FileChange, InlineComment, Note, PullRequest, Reaction
+from review_memory.forges.failures import Refused, documented_shape
+from review_memory.forges.forge import Discussion, FileChange, FilesCut, InlineComment, Note, PullRequest, Reaction
 from review_memory.forges.github.details import Details
 from review_memory.forges.github.payloads import account
 from review_memory.forges.payload import dig, is_bot, moment

@@ -6,8 +6,8 @@ from typing import Literal
 from urllib.parse import quote
 
 from review_memory.forges.api import Api, Json
-from review_memory.forges.failures import FilesCut, HeadMoved, Refused, Unanswered, documented_shape
-from review_memory.forges.forge import Discussion, FileChange, InlineComment, Note, PullRequest, Reaction
+from review_memory.forges.failures import HeadMoved, Refused, Unanswered, documented_shape
+from review_memory.forges.forge import Discussion, FileChange, FilesCut, InlineComment, Note, PullRequest, Reaction
 from review_memory.forges.gitlab.accounts import Accounts
 from review_memory.forges.gitlab.payloads import is_bot_account
 from review_memory.forges.payload import dig, moment
