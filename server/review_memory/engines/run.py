@@ -12,7 +12,18 @@ from review_memory.engines.model import Connection
 from review_memory.engines.prices import list_price
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Budget, Estimate, Judged, Usage
-from review_memory.engines.stage import Form, Json, Packer, Stage, Task, Verdict, compact, packet_lists, system_prompt
+from review_memory.engines.stage import (
+    Form,
+    Json,
+    Packer,
+    Stage,
+    Task,
+    Verdict,
+    compact,
+    packet_lists,
+    prepare,
+    system_prompt,
+)
 from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
 
@@ -29,6 +40,7 @@ def judge(stage: Stage, engine: Engine, budget: Budget | None = None, progress: 
     It starts its own event loop, so asynchronous callers run it in a thread.
     """
     queue, budget = Queue(stage, engine.name), budget or Budget()
+    prepare(stage, engine.name)
     with stage.store.lock():
         total = min(stage.remaining(engine.name), budget.tasks or _NO_LIMIT)
 
@@ -55,6 +67,7 @@ def estimate(stage: Stage, engine: str, limit: int | None = None) -> Estimate:
     """Pack what is due as a run would, and send nothing. A long queue is judged by an even sample of it."""
     form, queue = stage.form, Queue(stage, engine)
     cached: list[Verdict] = []
+    prepare(stage, engine)
     with stage.store.lock():
         waiting = stage.remaining(engine)
         one_in = max(min(waiting, limit or waiting) // _SAMPLE, 1)
