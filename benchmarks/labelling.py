@@ -16,7 +16,7 @@ from tests.support.model import ScriptedModel
 from tests.support.records import labeling
 
 LATENCY, AT_ONCE, THREADS = 2, 8, 15_000
-LESSONS = 20_000
+LESSONS, MORE = 20_000, 50
 LABEL = ("label", "--engine", "openai:scripted", "--max-calls", 10**4, "--max-tokens", 10**8, "--json")
 
 
@@ -41,6 +41,10 @@ def grouping(space):
     yield seconds(f"{figure}, to the first packet", run, ("at most", 30))
     yield memory(figure, run, ("at most", 1000))
     yield against_tiny("next `distill` packet", whole, tiny, "packet", "distill", "--engine", "agent")
+    _label_more(whole, MORE)
+    run = product(whole, "distill", "--engine", "agent")
+    require(run.json["groups"], "the new labels made no packet")
+    yield seconds(f"{MORE} new labels on those, to their packet", run, ("at most", 3))
 
 
 def increment(space):
@@ -81,6 +85,14 @@ def _labelled(history):
             wanted -= teaches
         store.labels.put_many(labels)
     return clone
+
+
+def _label_more(clone, count):
+    """Threads that were noise now teach something."""
+    with Store.open(clone.root) as store:
+        noise = (label.id for label in store.labels.all() if not label.has_lesson)
+        opening = ((item, item.comments[0].text.split()[:25]) for item in store.items.many(noise) if not item.set_aside)
+        store.labels.put_many(islice((_lesson(item, words) for item, words in opening if len(words) >= 8), count))
 
 
 def _lesson(item, words):

@@ -19,6 +19,9 @@ def quality(space):
     with ThreadPoolExecutor(2) as pool:  # Nothing here is timed.
         judged = list(pool.map(lambda name: _score(space, name), REFERENCES))
         offline = list(pool.map(lambda name: _score(space, name, "--offline"), REFERENCES))
+        first = list(pool.map(lambda name: _score(space, name, "--limit", "300"), REFERENCES))
+    matched = sum(scores["matched"] for scores in first)
+    yield Row("conventions found in 300 threads of each reference", matched, "", ("at least", 19))
     for key, least in {"top20": 0.72, "recall": 0.65}.items():
         each = ", ".join(f"{name} {scores[key]:.2f}" for name, scores in zip(REFERENCES, judged, strict=True))
         baseline = f"offline engine {amount(_mean(offline, key))}"

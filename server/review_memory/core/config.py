@@ -30,6 +30,7 @@ S = TypeVar("S", bound=Section)
 
 class Collect(Section):
     bots: tuple[str, ...] = ()  # Bots whose comments count as evidence.
+    maintainers: tuple[str, ...] = ()  # Logins that may state a standing rule, whatever the forge calls them.
     redact: tuple[re.Pattern[str], ...] = ()  # Customer data.
 
 

@@ -7,7 +7,8 @@ again only for those whose neighbour was merged, and retire for good whatever ha
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 from scipy import sparse
@@ -17,15 +18,44 @@ from review_memory.core.words import stems, words
 Matrix = Any  # SciPy ships no types.
 
 
+class Space(NamedTuple):
+    """What each column stands for. A term is a checksum, so that a saved space holds no word of a comment."""
+
+    terms: Matrix
+    rarity: Matrix
+
+
 def vectorise(lessons: Sequence[str], discussions: Sequence[str]) -> Matrix:
-    """One row a lesson. Exact words, their stems and the discussion behind them each catch what the others miss."""
+    return embed(lessons, discussions)[0]
+
+
+def embed(lessons: Sequence[str], discussions: Sequence[str], earlier: Space | None = None) -> tuple[Matrix, Space]:
+    """One row a lesson. Exact words, their stems and the discussion behind them each catch what the others miss.
+
+    An `earlier` space keeps its columns and weights, and gains a column for each term that it lacks.
+    """
     stemmed = [stems(lesson) for lesson in lessons]
     views = (
         (0.4, map(words, lessons)),
         (0.2, stemmed),
         (0.4, (own + stems(discussion) for own, discussion in zip(stemmed, discussions, strict=True))),
     )
-    return sparse.hstack([_tfidf(documents) * weight**0.5 for weight, documents in views], "csr", np.float32)
+    known = earlier.terms.tolist() if earlier else []
+    vocabulary = {term: column for column, term in enumerate(known)}
+    counts = [_counted(documents, vocabulary, view) for view, (_, documents) in enumerate(views)]
+    for each in counts:
+        each.resize((len(lessons), max(len(vocabulary), 1)))
+    rarity = _rarity(sum(counts))
+    if earlier:
+        rarity[: len(known)] = earlier.rarity[: len(known)]
+        rarity[len(known) :] = earlier.rarity.max()
+    rows: Matrix = sum(_weighted(each, rarity) * share**0.5 for each, (share, _) in zip(counts, views, strict=True))
+    return rows.astype(np.float32), Space(np.fromiter(vocabulary, np.uint32), rarity)
+
+
+def tfidf(documents: Iterable[list[str]]) -> Matrix:
+    counts = _counted(documents, {})
+    return _weighted(counts, _rarity(counts))
 
 
 def averaging(groups: Sequence[Sequence[int]], size: int) -> Matrix:
@@ -36,16 +66,22 @@ def averaging(groups: Sequence[Sequence[int]], size: int) -> Matrix:
     return sparse.csr_array((np.repeat(1 / lengths, lengths), members, starts), (len(groups), size), np.float32)
 
 
-def _tfidf(documents: Iterable[list[str]]) -> Matrix:
-    vocabulary: dict[str, int] = {}
+def _counted(documents: Iterable[list[str]], vocabulary: dict[int, int], view: int = 0) -> Matrix:
     columns: list[int] = []
     starts = [0]
     for terms in documents:
-        columns += [vocabulary.setdefault(term, len(vocabulary)) for term in terms]
+        columns += [vocabulary.setdefault(crc32(term.encode(), view), len(vocabulary)) for term in terms]
         starts.append(len(columns))
     rows = sparse.csr_array((np.ones(len(columns)), columns, starts), (len(starts) - 1, max(len(vocabulary), 1)))
     rows.sum_duplicates()
-    rarity = np.log((1 + rows.shape[0]) / (1 + np.bincount(rows.indices, minlength=rows.shape[1]))) + 1
+    return rows
+
+
+def _rarity(counts: Matrix) -> Matrix:
+    return np.log((1 + counts.shape[0]) / (1 + np.bincount(counts.indices, minlength=counts.shape[1]))) + 1
+
+
+def _weighted(rows: Matrix, rarity: Matrix) -> Matrix:
     rows.data = (1 + np.log(rows.data)) * rarity[rows.indices]
     rows.data /= np.repeat(np.sqrt(rows.power(2).sum(axis=1)), np.diff(rows.indptr))
     return rows

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.labeling import OFFLINE_ENGINE, Label
@@ -14,10 +15,12 @@ from review_memory.learn.ideas import Considered, Group, Idea, considered
 from review_memory.learn.lessons import Lessons, shortfall
 from review_memory.learn.merge_answers import AnswerMerger
 from review_memory.learn.reconcile import Reconciler
+from review_memory.learn.written_context import WrittenContext
 from review_memory.rules.files.choice import check_target, suggest_target
 from review_memory.rules.files.wording import clean_rule_text
 from review_memory.rules.scope import check_scope
 from review_memory.rules.today import Today
+from review_memory.rules.written import written_rules
 
 _GROUPS_A_SEARCH = 200
 _TEXT = {"type": "string"}
@@ -45,6 +48,7 @@ FORM = Form(
         },
         "required": ["group", "rule_text", "evidence_refs", "scope", "confidence", "rationale"],
     },
+    shared="written_rules",
     most_tasks=40,
     answer_tokens=130,
 )
@@ -55,16 +59,20 @@ class DistillStage:
     store: Store
     form: Form = FORM
 
+    def prepare(self, engine: str) -> None:
+        GroupQueue(self.store, engine).prepare()
+
     def due(self, engine: str, skip: Container[str]) -> Iterator[Task]:
         waiting = GroupQueue(self.store, engine)
         names = [name for name in waiting.ids() if name not in skip]
-        today = Today(self.store)
+        today, written = Today(self.store), WrittenContext(written_rules(self.store))
         for start in range(0, len(names), _GROUPS_A_SEARCH):
             groups = list(waiting.groups.many(names[start : start + _GROUPS_A_SEARCH]))
             found = today.code_for([(queued.group.repository, queued.shown["items"]) for queued in groups])
             for queued, code in zip(groups, found, strict=True):
                 shown, facts = queued.shown | {"code": code}, queued.group.model_dump(mode="json")
-                yield Task(id=queued.id, shown=shown, facts=facts, evidence=tuple(queued.group.lessons))
+                shared = written.for_group(queued.written)
+                yield Task(id=queued.id, shown=shown, shared=shared, facts=facts, evidence=tuple(queued.group.lessons))
 
     def remaining(self, engine: str) -> int:
         return len(GroupQueue(self.store, engine).ids())
@@ -73,6 +81,8 @@ class DistillStage:
         group = Group.model_validate(task.facts)
         nearby = {rule["id"] for rule in task.shown["nearby_rules"]}
         for entry in entries:
+            if not nearby.issuperset(_named(entry, "same_as") + _named(entry, "conflicts_with")):
+                nearby.update(self._written_ids)  # A packet lists them once, for all of its groups.
             _check_references(entry, group, nearby)
             if not entry["rationale"].strip():
                 raise Refusal("The rationale is empty. Say in a sentence why the rule matters.")
@@ -110,6 +120,10 @@ class DistillStage:
         group = Group.model_validate(task.facts)
         lessons = Lessons(self.store).current(group.lessons)
         return [entry | {"group": task.id} for entry in judge(group, lessons)]
+
+    @cached_property
+    def _written_ids(self) -> set[str]:
+        return {rule.id for rule in written_rules(self.store)}
 
     def _check_wording(self, entry: Json) -> None:
         try:
@@ -165,7 +179,7 @@ def _check_references(entry: Json, group: Group, nearby: Container[str]) -> None
     same, opposite = _named(entry, "same_as"), _named(entry, "conflicts_with")
     for name in same + opposite:
         if name not in nearby:
-            raise Refusal(f"{shorten(name, 40)!r} is not among this group's nearby_rules.")
+            raise Refusal(f"{shorten(name, 40)!r} is not among this group's nearby_rules or the written_rules.")
     if set(same) & set(opposite):
         raise Refusal("A rule cannot be both same_as and conflicts_with one rule. Choose one.")
 

@@ -12,6 +12,8 @@ from review_memory.rules.active import active_rules
 from review_memory.rules.view import RuleView, Standing
 from review_memory.rules.written import written_rules
 
+IN_FORCE = ("active", "written")
+
 _STANDING: dict[str, Standing] = {
     "pending": "proposed",
     "deferred": "proposed",

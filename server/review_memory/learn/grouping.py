@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from review_memory.core.sameness import compare
 from review_memory.core.similarity import guess
-from review_memory.learn.clustering import Matrix, averaging, cluster, vectorise
+from review_memory.learn.clustering import Matrix, Space, averaging, cluster, embed
 from review_memory.learn.lessons import Lesson
-from review_memory.rules.view import RuleView
+from review_memory.rules.view import RuleView, Standing
 
 # Quality is level from 0.16 to 0.22. Loose groups are the safer error, as the distiller can split one.
-_GROUP_THRESHOLD = 0.19
+GROUP_THRESHOLD = 0.19
 # A reviewer's raw sentence is full of chance words, so two of them must be this much more alike.
 _DRAFT_STRICTNESS = 1.25
 
@@ -37,9 +38,9 @@ class Topic:
 
 
 class Pool:
-    """The lessons of one repository and the active rules, in one vector space."""
+    """The lessons of one repository and the rules in force, in one vector space."""
 
-    def __init__(self, lessons: Sequence[Lesson], rules: Sequence[RuleView]) -> None:
+    def __init__(self, lessons: Sequence[Lesson], rules: Sequence[RuleView], space: Space | None = None) -> None:
         self._lessons, self._rules = lessons, rules
         self._row_of = {lesson.id: number for number, lesson in enumerate(lessons)}
         texts, discussions, scale = [], [], []
@@ -49,27 +50,50 @@ class Pool:
             scale.append(_DRAFT_STRICTNESS**-0.5 if lesson.draft else 1)
         for rule in rules:  # Their rows follow the lessons'.
             texts.append(rule.rule_text)
-            discussions.append("")
+            discussions.append(rule.heading)
             scale.append(1)
-        rows = vectorise(texts, discussions)
+        rows, self.space = embed(texts, discussions, space)
         self._rows = rows.multiply(np.array(scale, np.float32)[:, None]).tocsr()
 
-    def closest_rules(self, least: float) -> Iterator[tuple[Lesson, RuleView, float]]:
+    def closest_rules(self, least: float, standing: Standing = "active") -> Iterator[tuple[Lesson, RuleView, float]]:
         """Each lesson that is at least that like a rule's wording and evidence, with the rule and the likeness."""
-        if not self._rules:
+        rules, profiles = self._profiles(standing)
+        if not rules or not self._lessons:
             return
-        count = len(self._lessons)
-        members = []
-        for own_row, rule in enumerate(self._rules, start=count):
-            evidence_rows = [self._row_of[item] for item in rule.evidence if item in self._row_of]
-            members.append([own_row, *evidence_rows])
-        profiles = averaging(members, self._rows.shape[0]) @ self._rows
-        lengths = np.sqrt(profiles.power(2).sum(axis=1)).clip(1e-9)
-        scores = self._rows[:count] @ profiles.multiply(1 / lengths[:, None]).T
+        scores = self._rows[: len(self._lessons)] @ profiles.T
         best = scores.max(axis=1).toarray().ravel()
         closest = np.ravel(scores.argmax(axis=1))
         for number in np.flatnonzero(best >= least).tolist():
-            yield self._lessons[number], self._rules[int(closest[number])], float(best[number])
+            yield self._lessons[number], rules[int(closest[number])], float(best[number])
+
+    def written_near(self, topic: Topic, most: int) -> list[tuple[RuleView, float]]:
+        """The written rules that are most like any of a topic's lessons, with the likeness, closest first."""
+        rules, profiles = self._written
+        if not rules:
+            return []
+        best = (topic.rows @ profiles.T).toarray().max(axis=0)
+        closest = np.argsort(-best, kind="stable")[:most].tolist()
+        return [(rules[number], float(best[number])) for number in closest if best[number] > 0]
+
+    def centres(self, clusters: Sequence[Sequence[str]]) -> Matrix:
+        numbers = []
+        for ids in clusters:
+            numbers.append([self._row_of[name] for name in ids])
+        return averaging(numbers, self._rows.shape[0]) @ self._rows
+
+    @cached_property
+    def _written(self) -> tuple[list[RuleView], Matrix]:
+        return self._profiles("written")
+
+    def _profiles(self, standing: Standing) -> tuple[list[RuleView], Matrix]:
+        rules, members = [], []
+        for own_row, rule in enumerate(self._rules, start=len(self._lessons)):
+            if rule.standing == standing:
+                rules.append(rule)
+                members.append([own_row, *(self._row_of[item] for item in rule.evidence if item in self._row_of)])
+        profiles = averaging(members, self._rows.shape[0]) @ self._rows
+        lengths = np.sqrt(profiles.power(2).sum(axis=1)).clip(1e-9)
+        return rules, profiles.multiply(1 / lengths[:, None]).tocsr()
 
     def topics(self, lessons: Sequence[Lesson], alone: Callable[[Lesson], bool]) -> Iterator[Topic]:
         """Cluster some of the pool's lessons. `alone` says which make a topic even by themselves.
@@ -79,7 +103,7 @@ class Pool:
         if not lessons:
             return
         occasions = [lesson.occasion for lesson in lessons]
-        for numbers in cluster(self._rows_of(lessons), occasions, _GROUP_THRESHOLD):
+        for numbers in cluster(self._rows_of(lessons), occasions, GROUP_THRESHOLD):
             members = [lessons[number] for number in numbers]
             if len(members) == 1 and not alone(members[0]):
                 continue

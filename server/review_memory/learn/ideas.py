@@ -60,6 +60,8 @@ class Group(Frozen):
 class Queued(Identified):
     shown: Json
     group: Group
+    weight: float = 0  # The weightiest is asked about first.
+    written: tuple[str, ...] = ()  # The written rules that are most like it.
 
 
 class Backlog(Identified):
@@ -68,6 +70,8 @@ class Backlog(Identified):
     stamp: str
     decisions: str = ""
     waiting: tuple[str, ...]
+    basis: str = ""  # While this holds, changed lessons regroup only what they touch.
+    places: dict[str, tuple[float, str]] = {}  # noqa: RUF012 - Each waiting group's weight, and one of its lessons.
 
 
 def ideas(store: Store) -> Folder[Idea]:

@@ -12,12 +12,14 @@ from typing import get_args
 from review_memory.core.records.item import Comment, Item, render_dialogue
 from review_memory.core.records.labeling import NOISE, Label, LabelEvidence, Labeling
 from review_memory.core.records.record import now
-from review_memory.core.store.queries import count_to_label, ids_to_label
+from review_memory.core.store.queries import count_to_label
 from review_memory.core.store.store import Store
 from review_memory.core.text import one_line, shorten
 from review_memory.engines.answers import quote_occurs
 from review_memory.engines.stage import Form, Json, Refusal, Task, Verdict
+from review_memory.learn.label_order import FIRST_ROUND, label_order
 from review_memory.learn.relabel import restore_corrections
+from review_memory.learn.trimming import cut, cut_reply, without_boilerplate
 
 _OPENING = 750
 _REPLY = 240
@@ -36,14 +38,25 @@ _COMMIT = re.compile(r"\b([0-9a-f]{7})[0-9a-f]{33}\b")
 _SPEAKER = re.compile(r"^(?:reviewer|maintainer|PR author|person|agent|bot)(?: \d+)?: ")
 
 
-def excerpt(item: Item) -> str:
+def label_task(item: Item) -> Task:
+    """Its answer is cached under the plain excerpt, so that better trimming never makes a label be paid for again."""
+    return Task(
+        id=item.id,
+        shown={"text": excerpt(item)},
+        cached_as={"text": excerpt(item, plain=True)},
+        facts={"revision": item.revision},
+        evidence=(item.id,),
+    )
+
+
+def excerpt(item: Item, *, plain: bool = False) -> str:
     comments = item.comments
     if not comments:
         return shorten(item.raw_text, _OPENING)
     shown = []
     for number, comment in enumerate(comments):
         if number < _FIRST_COMMENTS or number >= len(comments) - _LAST_REPLIES:
-            shown.append(_trimmed(comment, reply=number > 0))
+            shown.append(_trimmed(comment, reply=number > 0, plain=plain))
     said = render_dialogue(shown).split("\n")
     if len(shown) < len(comments):
         said.insert(_FIRST_COMMENTS, "…")
@@ -71,14 +84,16 @@ def _place(item: Item, *, terse: bool) -> str:
     return f"[{': '.join(parts)}]" if parts else ""
 
 
-def _trimmed(comment: Comment, *, reply: bool) -> Comment:
+def _trimmed(comment: Comment, *, reply: bool, plain: bool) -> Comment:
+    whole = plain or comment.role == "person"
+    text = _condense(comment.text if whole else without_boilerplate(comment.text), reply=reply)
     if comment.role == "person":
-        limit = _TYPED
+        text = cut(text, _TYPED)
     elif reply and comment.role != "agent":
-        limit = _REPLY
+        text = cut(text, _REPLY) if plain else cut_reply(text, _REPLY)
     else:
-        limit = _OPENING
-    return comment.model_copy(update={"text": _cut(_condense(comment.text, reply=reply), limit)})
+        text = cut(text, _OPENING)
+    return comment.model_copy(update={"text": text})
 
 
 def _condense(text: str, *, reply: bool) -> str:
@@ -109,15 +124,6 @@ def _address(url: re.Match[str]) -> str:
     return f"…/{shorten(url[0].rstrip('/').rpartition('/')[2], 40)}"
 
 
-def _cut(text: str, limit: int) -> str:
-    """Keep both ends: a long remark often closes with what it asks for."""
-    if len(text) <= limit:
-        return text
-    head = re.sub(r" [^ ]{0,20}$", "", text[: limit * 2 // 3])  # Without the word that was cut through.
-    tail = re.sub(r"^[^ ]{0,20} ", "", text[-(limit // 3) :])
-    return f"{head} … {tail}"
-
-
 _TEXT = {"type": "string"}
 _LABEL = {
     "type": "object",
@@ -143,6 +149,8 @@ FORM = Form(
         },
         "required": ["item", "labels", "confidence", "lesson"],
     },
+    cache_name="1adbf6b342acf555d15537b57523849e39e510e13846b5279ff087c032aa9237",
+    first_round=FIRST_ROUND,
 )
 
 
@@ -153,9 +161,8 @@ class LabelStage:
 
     def due(self, engine: str, skip: Container[str]) -> Iterator[Task]:
         restore_corrections(self.store)
-        for item in self.store.items.many(name for name in ids_to_label(self.store, engine) if name not in skip):
-            text = excerpt(item)
-            yield Task(id=item.id, shown={"text": text}, facts={"revision": item.revision}, evidence=(item.id,))
+        names = (name for name in label_order(self.store, engine) if name not in skip)
+        yield from map(label_task, self.store.items.many(names))
 
     def remaining(self, engine: str) -> int:
         return count_to_label(self.store, engine)
@@ -165,7 +172,7 @@ class LabelStage:
             raise Refusal("It has several entries. Give one, with all of its labels and its main lesson.")
         for entry in entries:
             for label in _lasting(entry):
-                if not quote_occurs(label["evidence"], task.shown["text"]):
+                if not any(quote_occurs(label["evidence"], text) for text in _texts(task)):
                     quote = shorten(label["evidence"], 60)
                     raise Refusal(f"The evidence {quote!r} is not in the item. Copy a few consecutive words exactly.")
             if _lasting(entry) and not entry["lesson"].strip():
@@ -194,6 +201,11 @@ class LabelStage:
         return not self.store.corrections.file(task.id).exists()
 
 
+def _texts(task: Task) -> list[str]:
+    """What an answer may quote. One from the cache may have been given to the plain excerpt."""
+    return [form["text"] for form in (task.shown, task.cached_as) if form]
+
+
 def _lasting(entry: Json) -> list[Json]:
     return [label for label in entry["labels"] if label["label"] != "noise"]
 
@@ -211,7 +223,7 @@ def _labeling(verdict: Verdict) -> Labeling:
         labels=tuple(LabelEvidence(label=name, evidence=_without_speaker(quote)) for name, quote in quotes.items()),
         confidence=entry["confidence"],
         lesson=one_line(entry["lesson"]),
-        policy=entry.get("policy", False) and _may_set_policy(task.shown["text"], list(quotes.values())),
+        policy=entry.get("policy", False) and _may_set_policy("\n".join(_texts(task)), list(quotes.values())),
         explanation=shorten(one_line(str(entry.get("explanation", ""))), 400),
     )
 

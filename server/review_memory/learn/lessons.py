@@ -13,6 +13,7 @@ from review_memory.core.store.queries import lesson_ids, reviewed_projects
 from review_memory.core.store.store import Store
 from review_memory.core.text import digest, is_web_link, one_line, shorten
 from review_memory.engines.answers import quote_occurs
+from review_memory.learn.maintainers import Maintainers
 
 _QUOTE = 200
 _DISCUSSION = 2000
@@ -32,6 +33,7 @@ class Lesson:
     vouched: bool  # Somebody other than an outsider stands behind it.
     path: str | None
     discussion: str
+    held_back: bool = False  # It would be a decision if its speaker were known to be a maintainer.
 
     @property
     def id(self) -> str:
@@ -102,6 +104,10 @@ class Lessons:
         return set(self._store.forgotten.keys())
 
     @cached_property
+    def _maintainers(self) -> Maintainers:
+        return Maintainers(self._store)
+
+    @cached_property
     def _floor(self) -> float:
         return self._store.config.label.confidence_floor
 
@@ -114,6 +120,8 @@ class Lessons:
         return labeling.has_lesson and labeling.confidence >= self._floor and labeling.revision == item.revision
 
     def _lesson(self, item: Item, labeling: Labeling) -> Lesson:
+        repository = item.repository if _names_its_project(item) else self.home
+        item = self._maintainers.recognised_in(item, at_home=repository == self.home)
         lasting = [entry for entry in labeling.labels if entry.label != "noise"]
         quoted = [(entry.evidence, _speaker(item, entry.evidence)) for entry in lasting]
         deciding = [(quote, speaker) for quote, speaker in quoted if _decides(item, labeling, speaker)]
@@ -134,7 +142,7 @@ class Lessons:
         return Lesson(
             key=digest(item.revision, labeling.lesson, str(labeling.draft), str(bool(deciding)))[:10],
             citation=citation,
-            repository=item.repository if _names_its_project(item) else self.home,
+            repository=repository,
             labels=tuple(entry.label for entry in lasting),
             confidence=labeling.confidence,
             draft=labeling.draft,
@@ -142,6 +150,7 @@ class Lessons:
             vouched=any(map(_vouches, backers)),
             path=item.path,
             discussion="" if labeling.draft else " ".join(each.text for each in item.comments)[:_DISCUSSION],
+            held_back=labeling.policy and not deciding and speaker.role == "reviewer" and not speaker.bot,
         )
 
 

@@ -7,6 +7,7 @@ from review_memory.core.sameness import compare
 from review_memory.core.similarity import guess
 from review_memory.core.text import digest
 from review_memory.learn.drafting import is_touched
+from review_memory.learn.existing_rules import IN_FORCE
 from review_memory.learn.ideas import Group, Idea
 from review_memory.learn.reconcile import Reconciler
 from review_memory.rules.view import RuleView
@@ -92,10 +93,10 @@ class AnswerMerger:
             taken = rule.standing == "proposed" and rule.id in self._claimed
             if 2 * shared > min(len(idea.support), len(rule.evidence)) and not taken:
                 yield rule
-        for earlier in self._reconciler.ideas_citing(idea.support):  # Evidence that was filed under an active rule.
+        for earlier in self._reconciler.ideas_citing(idea.support):  # Evidence that was filed under a rule in force.
             home = existing.by_id.get(earlier.id)
             shared = len(earlier.support.keys() & idea.support.keys())
-            if home and home.standing == "active" and 2 * shared > len(idea.support):
+            if home and home.standing in IN_FORCE and 2 * shared > len(idea.support):
                 yield home
 
     def _may_join(self, idea: Idea, rule: RuleView) -> bool:

@@ -1,7 +1,7 @@
 """Keeping proposals and matches in step with ideas, evidence and the rules that the repository has.
 
 A proposal that nobody has touched is wholly derived from its idea. One that a person has touched only gains and loses
-evidence. Hold the store's lock from construction to `write`.
+evidence. Hold the store's lock from construction to `write`, or else make sure before it that nothing has changed.
 """
 
 from collections import Counter, defaultdict
@@ -18,7 +18,7 @@ from review_memory.journal.events import record_event
 from review_memory.journal.pages import refresh
 from review_memory.learn import drafting
 from review_memory.learn import ideas as records
-from review_memory.learn.existing_rules import Knowledge, from_files, from_proposals
+from review_memory.learn.existing_rules import IN_FORCE, Knowledge, from_files, from_proposals
 from review_memory.learn.ideas import Idea
 from review_memory.learn.lessons import Lesson, Lessons, shortfall
 from review_memory.rules.scope import covers
@@ -35,11 +35,11 @@ class Matches:
         self._folder = store.matches
         self._changed: dict[str, Match | None] = {}
 
-    def begin_again(self, lessons: Lessons, existing: Knowledge) -> None:
+    def begin_again(self, lessons: Lessons, existing: Knowledge, among: Iterable[str] | None = None) -> None:
         """Drop what grouping will find afresh. A rule that is retired, or on another branch, keeps its history."""
-        for match in self._folder.all():
+        for match in self._folder.all() if among is None else self._folder.many(among):
             rule = existing.by_id.get(match.rule_id)
-            if (rule and rule.standing == "active") or not lessons.get(match.id):
+            if (rule and rule.standing in IN_FORCE) or not lessons.get(match.id):
                 self._changed[match.id] = None
 
     def add(self, lesson: Lesson, rule: RuleView, *, contradicts: bool = False) -> None:
@@ -99,7 +99,7 @@ class Reconciler:
 
     def counts_for(self, rule: RuleView, repository: str) -> bool:
         """Whether that repository's reviews say anything about this rule's fortunes."""
-        if rule.standing != "active":
+        if rule.standing not in IN_FORCE:
             return False
         if repository == self.lessons.home:
             return True
@@ -118,6 +118,17 @@ class Reconciler:
 
     def update_all(self) -> None:
         self.reconcile(self.ideas.keys() | self.proposals.keys())
+        self.commit()
+
+    def resting_on(self, items: set[str]) -> set[str]:
+        """The ideas and proposals that cite any of these items, for or against."""
+        names = {idea.id for idea in self.ideas_citing(items)}
+        for name, proposal in self.proposals.items():
+            if any(citation.item in items for citation in proposal.evidence + proposal.dissent):
+                names.add(name)
+        return names
+
+    def commit(self) -> None:
         if changes := self.write():
             record_event(self._store, "distill", counts=changes)
             refresh(self._store)

@@ -19,9 +19,8 @@ from review_memory.core.store.search_index import discard_search_index
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted
 from review_memory.engines.cache import answer_key, answers
-from review_memory.engines.stage import Task
 from review_memory.journal.folder import journal_dir, pages, read_plain, write_plain
-from review_memory.learn.label import FORM, excerpt
+from review_memory.learn.label import FORM, label_task
 from review_memory.learn.lessons import Lessons
 
 # Fields that hold somebody's words. The rest are ids and digests, which a team's pattern might also match.
@@ -180,7 +179,7 @@ class _Scrub:
 
 
 def _answer_key(item: Item) -> str:
-    return answer_key(FORM, Task(id=item.id, shown={"text": excerpt(item)}), "")
+    return answer_key(FORM, label_task(item), "")
 
 
 def _texts(item: Item) -> list[str]:

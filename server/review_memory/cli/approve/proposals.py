@@ -15,9 +15,52 @@ from review_memory.deliver.integrate import Integration, integrate
 @click.command()
 @click.option("--status", type=click.Choice(get_args(Status)), default="pending", show_default=True)
 @click.option("--all", "everything", is_flag=True, help="List all of them, not the best ten.")
+@click.option("--once", is_flag=True, help="List strong lessons that were seen only once.")
+@click.option("--promote", metavar="ITEM", help="Propose one of those, for `review` to decide.")
 @json_option
-def proposals_command(status: Status, everything: bool, as_json: bool) -> None:
+def proposals_command(status: Status, everything: bool, once: bool, promote: str | None, as_json: bool) -> None:
     """List proposals, best first."""
+    if promote is not None:
+        _promote(promote, as_json)
+    elif once:
+        _list_seen_once(everything, as_json)
+    else:
+        _list_proposals(status, everything, as_json)
+
+
+def _promote(item: str, as_json: bool) -> None:
+    from review_memory.learn.seen_once import promote
+
+    with open_store() as store:
+        announce(promote(store, item), as_json)
+
+
+def _list_seen_once(everything: bool, as_json: bool) -> None:
+    from review_memory.learn.seen_once import seen_once
+
+    with open_store() as store:
+        found = seen_once(store)
+    shown = found if everything else found[:PAGE]
+    if as_json:
+        print_json({"lessons": shown, "total": len(found)})
+        return
+    if not found:
+        say("No strong lesson stands alone. Lessons come from `review-memory learn` with a model.")
+        return
+    rows = []
+    for each in shown:
+        facts = [", ".join(each.labels), each.url]
+        if each.held_back:
+            facts.insert(0, f"a standing rule, but {each.author or 'its speaker'} is not a known maintainer")
+        rows += [(each.item, each.lesson, "bold"), ("", "; ".join(filter(None, facts)), "dim")]
+    print_rows(rows)
+    say()
+    if len(found) > len(shown):
+        say(f"The best {len(shown)} of {len(found):,}. `review-memory proposals --once --all` lists the rest.", "dim")
+    say(f"To put one on a card: review-memory proposals --promote {shown[0].item}", "bold")
+
+
+def _list_proposals(status: Status, everything: bool, as_json: bool) -> None:
     with open_store() as store:
         proposals = store.proposals.ranked(status, limit=-1 if everything else PAGE)
         total = count_proposals(store, status)

@@ -1,6 +1,7 @@
 """`review-memory distill`, and `learn`, which runs every stage up to it."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -21,9 +22,11 @@ from review_memory.cli.judging import (
 from review_memory.cli.learn.collect import collect_options, show_collected
 from review_memory.cli.output import note, note_failure, open_store, print_json, progress_bar, say
 from review_memory.collect.run import Collected, CollectOptions, PartlyCollected
+from review_memory.core.config import CONFIG_PATH
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError
+from review_memory.core.store.queries import surest_lesson_ids
 from review_memory.core.store.store import Store
-from review_memory.core.text import counted
+from review_memory.core.text import counted, shorten
 from review_memory.engines.choice import Engine, configured_engine
 from review_memory.engines.results import Budget, Judged
 from review_memory.engines.run import estimate
@@ -32,8 +35,10 @@ from review_memory.forges.site import names_forge
 from review_memory.learn.distill import DistillStage
 from review_memory.learn.label import LabelStage
 from review_memory.learn.run import label_and_distill
+from review_memory.learn.seen_once import SeenOnce, held_back
 from review_memory.memory.intake import collect
 from review_memory.rules.revision import propose_rewordings
+from review_memory.rules.written import WrittenRule, as_written, complaints, written_rules
 
 
 @click.command()
@@ -48,6 +53,8 @@ def distill_command(judging: Judging) -> int:
     with Store.open() as store:
         with telling_matches(store):
             code = run_stage(DistillStage, judging, then="review")
+        if not (judging.as_json or judging.answers or judging.engine == AGENT_ENGINE):
+            _show_unproposed(_still_asked_for(store), held_back(store))
         for offer in propose_rewordings(store):
             note(f"Rule {offer.rule_id} keeps being broken. For new words: review-memory review {offer.key}")
     return code
@@ -140,10 +147,39 @@ def _learn(store: Store, judging: Judging) -> dict[str, object]:
     with telling_matches(store):
         labelled, distilled = label_and_distill(store, engine, judging.budget, run)
     best, total = store.proposals.ranked("pending", limit=PAGE), count_proposals(store, "pending")
+    written, held = _still_asked_for(store), held_back(store)
     if not judging.as_json:
+        _show_unproposed(written, held)
         say()
         if best:
             show_proposals(best, total)
         else:
             say("Nothing to propose yet: a rule needs evidence from two occasions.")
-    return {"label": labelled, "distill": distilled, "proposals": list(map(listed, best)), "total": total}
+        if surest_lesson_ids(store, limit=1):
+            say("Lessons that were seen only once: review-memory proposals --once", "dim")
+    found = {"proposals": list(map(listed, best)), "total": total, "written": written, "held_back": held}
+    return {"label": labelled, "distill": distilled, **found}
+
+
+def _still_asked_for(store: Store) -> list[WrittenRule]:
+    counts = complaints(store)
+    asked_for = [rule for rule in written_rules(store) if rule.id in counts]
+    return sorted(as_written(asked_for, counts), key=lambda rule: -rule.complaints)
+
+
+def _show_unproposed(written: Sequence[WrittenRule], held: Sequence[SeenOnce]) -> None:
+    """What was found and made no proposal. It goes to stderr, since stdout may hold a packet."""
+    if written:
+        note("\nAlready written, and reviewers still ask for it:", "bold")
+    for rule in written[:PAGE]:
+        note(f"{rule.id}  {shorten(rule.rule_text, 160)}")
+        indent = " " * len(rule.id)
+        note(f"{indent}  {rule.path}:{rule.line}; asked for on {counted(rule.complaints, 'occasion')}", "dim")
+    if len(written) > PAGE:
+        note(f"And {len(written) - PAGE} more. See `review-memory rules`.", "dim")
+    if held:
+        speakers = Counter(each.author or "an unnamed account" for each in held)
+        names = ", ".join(name for name, _ in speakers.most_common(3))
+        note(f"\nHeld back {counted(len(held), 'standing rule')} for lack of a maintainer's word ({names}).", "yellow")
+        note(f"Name maintainers in CODEOWNERS, or under [collect] maintainers in {CONFIG_PATH}.", "dim")
+        note("`review-memory proposals --once` lists what was held back.", "dim")

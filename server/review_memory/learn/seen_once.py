@@ -1,0 +1,104 @@
+"""Lessons that no proposal rests on. The most particular conventions are often said only once."""
+
+from collections.abc import Iterable
+
+from review_memory.core.errors import ReviewMemoryError
+from review_memory.core.records.labeling import Label
+from review_memory.core.records.proposal import Proposal
+from review_memory.core.records.record import Frozen, now
+from review_memory.core.store.queries import policy_lesson_ids, surest_lesson_ids
+from review_memory.core.store.store import Store
+from review_memory.learn.ideas import Queued
+from review_memory.learn.lessons import Lesson, Lessons
+from review_memory.rules.active import active_rules
+from review_memory.rules.files.choice import suggest_target
+from review_memory.rules.files.wording import clean_rule_text
+from review_memory.rules.revision import ASKED_FOR, file_once, free_id
+from review_memory.rules.today import Today
+
+_STRONG = 0.7
+
+
+class SeenOnce(Frozen):
+    """Like a listed proposal, it links to its evidence and quotes none."""
+
+    item: str
+    lesson: str
+    labels: tuple[Label, ...]
+    confidence: float
+    author: str | None
+    url: str | None
+    held_back: bool  # Stated as a standing rule by a reviewer who is not known to be a maintainer.
+
+
+def seen_once(store: Store) -> list[SeenOnce]:
+    """The strong ones: standing rules first, then the surest."""
+    names = dict.fromkeys([*policy_lesson_ids(store), *surest_lesson_ids(store, least=_STRONG)])
+    found = [lesson for lesson in _unused(store, names) if lesson.held_back or lesson.confidence >= _STRONG]
+    found.sort(key=lambda lesson: (not lesson.held_back, -lesson.confidence, "`" not in lesson.text))
+    return list(map(_listed, found))
+
+
+def held_back(store: Store) -> list[SeenOnce]:
+    """The standing rules that would be proposed if their speaker were a maintainer."""
+    return [_listed(lesson) for lesson in _unused(store, policy_lesson_ids(store)) if lesson.held_back]
+
+
+def promote(store: Store, item_id: str) -> Proposal:
+    """Propose one lesson as it stands. It goes through the gate like any other proposal."""
+    lesson = Lessons(store).get(item_id)
+    if not lesson:
+        raise ReviewMemoryError(f"{item_id!r} is not the id of a lesson. `review-memory proposals --once` lists them.")
+    for earlier in store.proposals.all():
+        if item_id in earlier.evidence_refs and earlier.status in ("pending", "deferred", "approved", "integrated"):
+            return earlier
+    text = clean_rule_text(lesson.text)
+    proposal = Proposal(
+        candidate_id=free_id(store, "promote", lesson.id),
+        rule_text=text,
+        labels=lesson.labels,
+        evidence_refs=(lesson.id,),
+        evidence=(lesson.citation,),
+        confidence=lesson.confidence,
+        rationale="Said once in review, and picked from the lessons by hand.",
+        suggested_target=suggest_target(store, "repository", lesson.labels, text),
+        created_at=now(),
+        repository=lesson.repository,
+        origin="person",
+        draft=lesson.draft,
+        rank=ASKED_FOR,
+    )
+    return file_once(store, next(iter(Today(store).held([proposal])), proposal))
+
+
+def _unused(store: Store, names: Iterable[str]) -> list[Lesson]:
+    names = list(names)
+    used = _in_use(store) if names else set()
+    return Lessons(store).many(name for name in names if name not in used)
+
+
+def _in_use(store: Store) -> set[str]:
+    """Items that support a proposal, a rule or a refusal, or that wait for the distiller."""
+    used = set(store.matches.keys())
+    for proposal in store.proposals.all():
+        if proposal.status != "superseded":
+            used.update(proposal.evidence_refs)
+    for rule in active_rules(store):
+        used.update(rule.evidence)
+    for declined in store.declined.all():
+        used.update(declined.evidence_refs)
+    for queued in store.state("groups-model", Queued).all():
+        used.update(queued.group.lessons)
+    return used
+
+
+def _listed(lesson: Lesson) -> SeenOnce:
+    return SeenOnce(
+        item=lesson.id,
+        lesson=lesson.text,
+        labels=lesson.labels,
+        confidence=lesson.confidence,
+        author=lesson.citation.author,
+        url=lesson.citation.url,
+        held_back=lesson.held_back,
+    )
