@@ -45,7 +45,7 @@ class RuleFile(Frozen):
 def inventory(store: Store, tree: Tree, rules: Sequence[RuleView]) -> list[RuleFile]:
     """Those that every session pays for come first. A link counts as its file."""
     counts = Counter(_real(tree, rule.target) for rule in rules)
-    found = {source.path: source for source in sources(tree, store.config)}
+    found = {source.path: source for source in sources(tree, store.config, store.warnings)}
     for path in counts.keys() - found.keys():
         found[path] = Source(path, tree.text(path), "repository", guarded=True)
     links = {_real(tree, name): name for name in instruction_files(store)}
