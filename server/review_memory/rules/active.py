@@ -52,8 +52,9 @@ def locate_rules(tree: Tree, records: Iterable[Rule], parsed: ParseCache = NO_CA
         if not path:
             continue
         line = lines(path)[record.id]
-        scope = line.scope or record.scope
-        if not line.scope and scope != "repository":
+        stated = line.scope
+        scope = stated or record.scope
+        if not stated and scope != "repository":
             scope = _implied_scope(record, reach(path))
         evidence = tuple(link.item for link in record.evidence)
         yield RuleView(record.id, line.rule_text, scope, record.labels, path, line, record, evidence=evidence)

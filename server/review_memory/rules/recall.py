@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from pydantic import Field
@@ -48,6 +49,7 @@ _EXTENSIONS = {
     "typescript": "ts tsx mts cts",
     "yaml": "yaml yml",
 }
+_SHORT = 200  # Characters.
 _WILDCARDS = re.compile(r"[*?]|\{.*?\}|\[.*?\]")
 _ENDING = re.compile(r"[^/]\.(\w+|\{[\w,]+\})$")
 
@@ -119,12 +121,19 @@ def recall(
     """A rule must pass every filter that is given. Relative paths start at the repository's root."""
     counts = complaints(store)
     parsed = ParseCache(store.cache_dir)
-    written = sorted(written_rules(store, parsed=parsed), key=lambda rule: -counts.get(rule.id, 0))
+    written = sorted(written_rules(store, parsed=parsed), key=lambda rule: _priority(rule, counts, paths))
     rules = [*active_rules(store, parsed=parsed), *written]
     parsed.save()
     fitting = applicable(store, paths=paths, language=language, label=label, words=words, among=rules)
     found = within_budget(fitting, budget or store.config.rules.recall_tokens, counts)
     return found.model_copy(update={"waiting": waiting_branches(store)})
+
+
+def _priority(rule: RuleView, counts: dict[str, int], paths: Sequence[str]) -> tuple[int, bool, bool, int]:
+    """What reviewers still ask for comes first, then what names the file or other code, then what is short."""
+    names = (path.replace("\\", "/").rpartition("/")[2] for path in paths)
+    names_the_file = any(name and name in rule.rule_text for name in names)
+    return -counts.get(rule.id, 0), not names_the_file, "`" not in rule.rule_text, len(rule.rule_text) // _SHORT
 
 
 def applicable(
@@ -144,6 +153,7 @@ def applicable(
         from review_memory.core.words import Query  # Its patterns are slow to compile.
 
         query = Query(words)
+    reach_of = cache(lambda scope: _reach(scope, places))
     ranked = []
     for rule in active_rules(store) if among is None else among:
         if label and label not in rule.labels:
@@ -153,7 +163,7 @@ def applicable(
         shared = query.matches(scoped_item(rule.rule_text, rule.scope)) if query else 0
         if query and not shared:
             continue
-        reach = _reach(rule.scope, places)
+        reach = reach_of(rule.scope)
         if reach is not None:
             ranked.append(((-shared, -reach, -len(rule.evidence)), rule))
     return [rule for _, rule in sorted(ranked, key=lambda entry: entry[0])]

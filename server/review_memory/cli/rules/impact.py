@@ -43,11 +43,13 @@ def impact_command(rule_id: str | None, as_json: bool) -> None:
         return
     quiet = set() if rule_id else written - asked_for.keys()
     _show([rule for rule in measured if rule.id not in quiet], rewordings, named=bool(rule_id))
-    if quiet:
+    if not rule_id and not any(rule.months for rule in measured):
+        say("No reviewed pull request is labelled yet. Next: review-memory collect, then learn")
+    elif quiet:
         say(f"No labelled review asks for {len(quiet):,} of the {counted(len(written), 'written rule')}.")
     if unlabelled:
         say(f"Not counted: {counted(unlabelled, 'thread')} with no label yet. Next: review-memory learn", "yellow")
-    else:
+    elif any(rule.months for rule in measured):
         say("No collected thread is unlabelled.", "dim")
 
 
