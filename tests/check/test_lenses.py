@@ -80,7 +80,10 @@ def test_ten_lines_with_all_lenses_and_five_rules_take_four_calls_and_a_rerun_no
 
     result = check(*ALL, code=1)
 
-    assert [(each["lens"], bool(each["rule"])) for each in result["findings"]] == [("rules", True), ("correctness", False)]
+    assert [(each["lens"], bool(each["rule"])) for each in result["findings"]] == [
+        ("rules", True),
+        ("correctness", False),
+    ]
     assert result["usage"]["calls"] == len(reviewer.requests) == 4
     sent = sum(estimate_tokens(request.system + request.prompt) for request in reviewer.requests)
     assert sent + result["usage"]["output_tokens"] < 10_000

@@ -80,6 +80,8 @@ class Overview:
         changed = _nearest_test(hunk.path, self._changed_tests)
         if changed:
             return {"tests": f"changed: {changed}"}
+        if not self._context.tree(hunk).paths:
+            return {"tests": "unknown"}
         if hunk.commit not in self._all_tests:
             self._all_tests[hunk.commit] = _tests_by_subject(self._context.tree(hunk).paths)
         existing = _nearest_test(hunk.path, self._all_tests[hunk.commit])
