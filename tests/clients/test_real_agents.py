@@ -108,11 +108,6 @@ def test_a_session_gets_the_rules_is_guarded_and_leaves_its_correction(agent, st
     assert RULE in json.dumps(agent.model.requests[-1].body)
     again = {"claude": ["--continue"], "codex": ["resume", "--last", "-"], "gemini": ["--resume", "latest"]}
     run(agent, clone.root, CORRECTION, *again[agent.name])
-    import os
-
-    os.system(
-        "cat ~/.gemini/tmp/*/chats/* ~/.gemini/tmp/*/.project_root > /tmp/clients_gem.jsonl; find ~/.gemini/tmp -type f"
-    ) if agent.name == "gemini" else 0
     collect_conversations(store, agent.name)
     [item] = store.items.all()
     assert CORRECTION in item.model_dump_json()
