@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 from review_memory.collect.ingest import Collected, Progress, ingest
 from review_memory.collect.transcripts import files
@@ -27,7 +26,7 @@ from review_memory.journal.events import record_event
 from review_memory.journal.layout import handoffs
 from review_memory.journal.pages import refresh
 
-CLIENTS = ("opencode", "claude", "codex")
+CLIENTS = ("opencode", "claude", "codex", "gemini")
 
 LOCKED = "locked database"
 UNREADABLE = "unreadable transcript"
@@ -61,8 +60,7 @@ def collect_conversations(
         else:
             searched = files.log_folders(client)
             known = run.cursor.read.__contains__
-            kind: Literal["claude", "codex"] = "claude" if client == "claude" else "codex"
-            listed = list(files.list_logs(kind, known, worktrees.holds, store.warnings.append))
+            listed = list(files.list_logs(client, known, worktrees.holds, store.warnings.append))
         run.read(run.changed(listed), worktrees, progress)
     if run.complete:
         mark_collected(store, client, started)

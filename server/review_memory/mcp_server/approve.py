@@ -112,15 +112,12 @@ class Approving:
 
     async def approve(
         self,
-        proposal_id: Annotated[
-            str | _Names, Field(description="A `candidate_id` from list_proposals, or a list of them.")
-        ],
+        proposal_id: str | _Names,
         call: Call,
     ) -> Approval | InputRequiredResult:
-        """Ask the person to decide on one proposal, or on several in turn. Calling this is a request, never consent.
+        """Show the person a card for each `candidate_id`. Calling is never consent.
 
-        They see a card for each and choose accept, edit, retarget, reject or defer; an accepted change is delivered.
-        On `needs_human`, pass the command on to them. Never run it, and never edit the file instead.
+        On `needs_human`, pass the command on. Never run it, or edit the file instead.
         """
         asked = (proposal_id,) if isinstance(proposal_id, str) else tuple(dict.fromkeys(proposal_id))
         tally = Tally()

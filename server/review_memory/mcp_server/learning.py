@@ -21,9 +21,7 @@ from review_memory.mcp_server.session import Call, Session, Several, Tally, fitt
 from review_memory.memory.intake import collect
 from review_memory.rules.revision import propose_rewordings
 
-Answers = Annotated[
-    dict[str, Any] | None, Field(description="Your answers to the last packet, shaped as its `answer_schema` says.")
-]
+Answers = dict[str, Any] | None
 Limit = Annotated[int | None, Field(ge=1, description="Stop handing out packets after this many entries.")]
 Worker = Annotated[str, Field(max_length=40, description="Your own name, if several agents work at once.")]
 
@@ -46,14 +44,14 @@ class Learning:
         call: Call,
         sources: Annotated[
             Several[str],
-            Field(description="Each: github, gitlab, a PR URL, opencode, claude, codex, or a path in the repository."),
+            Field(description="github, gitlab, gitea, a PR URL, opencode, claude, codex, gemini or a path"),
         ] = (),
-        text: Annotated[str | None, Field(description="A note to collect, in the person's words.")] = None,
-        since: Annotated[date | None, Field(description="From a forge: only threads since this day.")] = None,
-        prs: Annotated[Several[int], Field(description="From a forge: only these pull requests.")] = (),
-        limit: Annotated[int | None, Field(ge=1, description="From a forge: only the newest threads.")] = None,
+        text: str | None = None,
+        since: date | None = None,
+        prs: Several[int] = (),
+        limit: Annotated[int | None, Field(ge=1)] = None,
     ) -> Collected:
-        """Read review threads, the person's corrections or a note into the inbox. Repeating a call is harmless."""
+        """Read review threads, corrections or a note (`text`). `since`, `prs` and `limit` narrow a forge."""
         midnight = datetime.combine(since, time(), UTC) if since else None
         options = CollectOptions(since=midnight, prs=prs, limit=limit)
         tally = Tally()
@@ -91,16 +89,16 @@ class Learning:
         limit: Annotated[int, Field(ge=1, le=50)] = PAGE,
         offset: Annotated[int, Field(ge=0, le=1_000_000)] = 0,
     ) -> ProposalPage:
-        """List proposals, best first, with how much evidence stands behind each."""
+        """List proposals, best first."""
         return await self.session.run(call, lambda store: _page(store, status, limit, offset))
 
     async def remember(
         self,
         call: Call,
-        text: Annotated[str, Field(description="The rule, in the person's own words.")],
-        scope: Annotated[Several[str], Field(description="Globs, if it is about some files only.")] = (),
+        text: str,
+        scope: Several[str] = (),
     ) -> Listed:
-        """Turn a rule that the person stated into a pending proposal. Then call `approve` with its `candidate_id`."""
+        """Propose a rule in the person's own words, then call `approve`. `scope` takes globs."""
         return await self.session.run(call, lambda store: listed(remember(store, text, scope)))
 
 

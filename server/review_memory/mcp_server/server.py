@@ -85,7 +85,7 @@ def _client_name(call: Call | None) -> str:
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:
     """Without the titles and empty defaults that pydantic adds, since every request to the model repeats them."""
     lean = {key: value for key, value in schema.items() if key != "title"}
-    if lean.get("default") in (None, "", [], ()):
+    if lean.get("default") in (None, "", 0, [], ()):
         lean.pop("default", None)
     for key in ("properties", "$defs"):
         if key in lean:
@@ -98,6 +98,7 @@ def build_server(folder: Path, allowed: Sequence[Path] = ()) -> MCPServer[Any]:
     learning, journal = Learning(session), Journal(session)
     server = _Server("review-memory", instructions=_INSTRUCTIONS, version=version("review-memory"), log_level="WARNING")
     server.folder = folder
+    # A tool's docstring goes out with every request to the model. The skill and the packets say the rest.
     for tool, hints in (
         (learning.collect, _REACHES_A_FORGE),
         (learning.label, _WRITES_LOCALLY),

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from review_memory.collect.transcripts import claude, codex, opencode
+from review_memory.collect.transcripts import claude, codex, gemini, opencode
 from review_memory.collect.transcripts.conversation import (
     CUT_SHORT,
     LOG_SUFFIXES,
@@ -23,15 +23,17 @@ from review_memory.core.git import Repository
 from review_memory.core.store.files import file_signature
 from review_memory.core.text import digest
 
-Format = Literal["claude", "codex", "export", "database"]
+Format = Literal["claude", "codex", "gemini", "export", "database"]
 
 _SNIFFED_CHARACTERS = 65536
 # Inside a JSON string these quotes would be escaped, so a comment that quotes a transcript does not match.
 _SIGNS: dict[Format, re.Pattern[str]] = {
     "codex": re.compile(r'"type":\s*"(?:session_meta|response_item|turn_context)"'),
     "claude": re.compile(r'"(?:parentUuid|isSidechain|leafUuid|isSnapshotUpdate|sessionId)":'),
+    "gemini": re.compile(r'\A\{\s*"sessionId":\s*"[^"]*",\s*"projectHash":'),
     "export": re.compile(r'"info":\s*\{.{0,2000}?"id":\s*"ses_', re.DOTALL),
 }
+_LOG_READERS = {"claude": claude.read_log, "codex": codex.read_log, "gemini": gemini.read_log}
 _TYPED_LINE = re.compile(r'^\{.*"type":\s*"', re.MULTILINE)
 _EXPORT_BANNER = re.compile(r"\s*(?:Exporting session: \S+\s*)?")
 
@@ -45,6 +47,8 @@ def format_of(path: Path) -> Format | None:
         return None
     if _SIGNS["export"].search(head):
         return "export"
+    if _SIGNS["gemini"].search(head):
+        return "gemini"
     if _SIGNS["codex"].search(head):
         return "codex"
     return "claude" if _SIGNS["claude"].search(head) and _TYPED_LINE.search(head) else None
@@ -65,30 +69,33 @@ def is_transcript(path: Path) -> bool:
     return path.is_file() and format_of(path) is not None  # Sniffing a pipe would use up its start.
 
 
-def list_file(path: Path, kind: Format | None) -> Listed:
-    read = {"claude": claude.read_log, "codex": codex.read_log}.get(kind or "", _read_export)
+def list_file(path: Path, kind: str | None) -> Listed:
+    read = _LOG_READERS.get(kind or "", _read_export)
     stat = path.stat()
     return Listed(digest(str(path))[:16], file_signature(stat), stat.st_mtime, partial(read, path))
 
 
 def log_folders(client: str) -> list[Path]:
+    if client == "gemini":
+        return [gemini.log_folder()]
     return [claude.log_folder()] if client == "claude" else codex.log_folders()
 
 
 def list_logs(
-    client: Literal["claude", "codex"],
+    client: str,
     known: Callable[[str], bool],
     wanted: Callable[[str, str | None, str], bool],
     warn: Callable[[str], None],
 ) -> Iterator[Listed]:
     """The logs that were collected before, or for which `wanted(id, parent, directory)` holds."""
+    pattern = "*/chats/**/*.jsonl*" if client == "gemini" else "**/*.jsonl*"
     logs: list[Path] = []
     for folder in log_folders(client):
-        logs += [path for path in folder.rglob("*.jsonl*") if path.name.endswith(LOG_SUFFIXES)]
+        logs += [path for path in folder.glob(pattern) if path.name.endswith(LOG_SUFFIXES)]
     for path in sorted(logs):
         try:
             listed = list_file(path, client)
-            if known(listed.key) or wanted(*_place(path, warn)):
+            if known(listed.key) or wanted(*_place(client, path, warn)):
                 yield listed
         except FileNotFoundError:
             continue  # The client has just pruned it.
@@ -96,14 +103,15 @@ def list_logs(
             warn(f"Skipped {path}, which cannot be read: {error.strerror}.")
 
 
-def _place(path: Path, warn: Callable[[str], None]) -> tuple[str, None, str]:
+def _place(client: str, path: Path, warn: Callable[[str], None]) -> tuple[str, None, str]:
     damaged = False
     for entry in records(path):
         if entry is None:
             damaged = True
             continue
         header = entry["payload"] if isinstance(entry.get("payload"), dict) else entry
-        if directory := text_of(header.get("cwd")):
+        directory = gemini.directory_of(path) if client == "gemini" else text_of(header.get("cwd"))
+        if directory:
             return text_of(header.get("sessionId") or header.get("id")), None, directory
     if damaged:
         warn(f"Skipped {path}, which is damaged and names no folder. If it was held here, collect it by its name.")

@@ -46,7 +46,7 @@ class Typed:
 
     def __init__(self, roots: Collection[Path]) -> None:
         found = list(_templates(roots))
-        self._names = {"rate", "review-memory", *(name for name, _ in found)}
+        self._names = {"rate", "review-memory", "remember", "rules", "check-rules", *(name for name, _ in found)}
         texts = {*_BUILT_IN, *(text for _, text in found)}
         self._templates: list[list[str]] = []
         for text in texts:
