@@ -9,7 +9,10 @@ from jsonschema import Draft202012Validator
 
 from review_memory.cli.judging import describe_estimate, describe_usage
 from review_memory.core.errors import ReviewMemoryError, UsageError
+from review_memory.engines import model as engine_model
 from review_memory.engines.choice import configured_engine
+from review_memory.engines.results import Usage
+from review_memory.engines.room import Room
 from review_memory.engines.run import estimate, judge
 from review_memory.engines.structured import enforceable_schema
 from review_memory.learn import distill, label
@@ -110,6 +113,24 @@ def test_an_answer_to_a_prompt_that_was_cut_is_dropped(store, model, window):
     result = run(store, "openai:small")
     assert result.counts == {"lessons": 40}
     assert f"read only {window:,} tokens" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("readings", "cut"),
+    [
+        ([8192], 8192),
+        ([8191], 8191),
+        ([8300], None),
+        ([9000, 8192], None),
+        ([3000], 3000),
+        ([1], None),
+    ],
+)
+def test_a_cut_is_told_from_chance(readings, cut):
+    room = Room(engine_model.Limits())
+    for read in readings:
+        noticed = room.notice_cut("Label.", "remark " * 5000, engine_model.Reply("{}", Usage(input_tokens=read)))
+    assert noticed == room.window == cut
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,7 @@ def test_no_hook_server_or_project_setting_is_loaded(clone, store, model, client
     model.script = lambda request: "Done."
     plain = {"claude": ["-p", "Hello"], "codex": ["exec", "Hello"]}[client.name]
     subprocess.run([client.binary, *plain], stdin=subprocess.DEVNULL, capture_output=True, timeout=180, check=True)
-    assert "CANARY" in sent(model)
+    assert "CANARY" in sent(model) and started.exists()
 
 
 def test_a_refused_sign_in_names_the_command_and_a_model_can_be_chosen(store, model, client):

@@ -19,7 +19,7 @@ from review_memory.engines.run import judge
 from review_memory.engines.stage import AGENT_ENGINE, Json, Stage, Task
 
 NO_MODEL = (
-    "Judging a change takes a model. Choose one with --engine opencode, PROVIDER:MODEL or agent, "
+    "Judging a change takes a model. Choose one with --engine claude, codex, opencode, PROVIDER:MODEL or agent, "
     f"or set {ENGINE_VARIABLE}."
 )
 _CAP = "The cap of"

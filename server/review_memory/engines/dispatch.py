@@ -16,7 +16,7 @@ from review_memory.engines.leases import Packet, open_packet, open_packets
 from review_memory.engines.model import Busy, Choked, Connection, Rejected, Reply, TooLarge
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Budget
-from review_memory.engines.room import Room, cut_prompt_to, only_reasoned
+from review_memory.engines.room import Room, only_reasoned
 from review_memory.engines.stage import Packer, Task, compact, packet_lists, system_prompt
 
 _FRUITLESS_PACKETS = 8
@@ -147,7 +147,7 @@ class Dispatch:
 
     def _receive(self, job: Job, reply: Reply) -> None:
         tasks = job.packet.tasks
-        if read := cut_prompt_to(job.instructions, job.question, reply):
+        if read := self._room.notice_cut(job.instructions, job.question, reply):
             self._prompt_was_cut(tasks, read)
             return
         try:
@@ -166,7 +166,6 @@ class Dispatch:
         problem = f"The server read only {read:,} tokens of a longer prompt"
         if not self._caller.warnings:
             self._caller.warnings.append(f"{problem}, so packets were made smaller. Raise its context window.")
-        self._room.shrink_window(read)
         self._fail(tasks, TooLarge(f"{problem}. Raise its context window."))
 
     def _answer_was_cut(self, job: Job, reply: Reply) -> None:

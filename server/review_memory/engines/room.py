@@ -20,6 +20,7 @@ class Room:
         self._thinking = _THINKING_TOKENS if limits.reasons else 0
         self._least = _REASONER_TOKENS if limits.reasons else 0  # A smaller packet does not shorten reasoning.
         self._ceiling = _CEILING_TOKENS
+        self._longest_read = 0  # Of prompts read whole, so that a round number below it is only chance.
 
     def fits(self, input_tokens: int, answer_tokens: int) -> bool:
         if self.window is None:
@@ -43,23 +44,22 @@ class Room:
         self._least = min(self._least, self._ceiling)
         return True
 
-    def shrink_window(self, tokens: int) -> None:
-        self.window = min(self.window or tokens, tokens)
+    def notice_cut(self, instructions: str, question: str, reply: Reply) -> int | None:
+        """How many tokens the server read, if its figures show that it dropped part of the prompt in silence."""
+        read = reply.usage.input_tokens + reply.usage.cached_tokens
+        # A word is at least one token. The instructions are left out: some servers do not count what they had cached.
+        fewest_possible = min(len(_WORD.findall(question)), len(question) // 5)
+        like_a_window = bool({read, read + 1} & _WINDOWS) and read > self._longest_read
+        fills_a_window = like_a_window and read < len(instructions + question) / 3
+        if read >= _SMALLEST_WINDOW and (read < fewest_possible or fills_a_window):
+            self.window = min(self.window or read, read)
+            return read
+        self._longest_read = max(self._longest_read, read)
+        return None
 
 
 def _usual(answer_tokens: int) -> int:
     return min(_THINKING_TOKENS + 4 * answer_tokens, _USUAL_MOST_TOKENS)
-
-
-def cut_prompt_to(instructions: str, question: str, reply: Reply) -> int | None:
-    """How many tokens the server read, if its figures show that it dropped part of the prompt without saying so."""
-    read = reply.usage.input_tokens + reply.usage.cached_tokens
-    if read < _SMALLEST_WINDOW:
-        return None
-    # A word is at least one token. The instructions are left out, as some servers do not count what they had cached.
-    fewest_possible = min(len(_WORD.findall(question)), len(question) // 5)
-    fills_a_window = bool({read, read + 1} & _WINDOWS) and read < len(instructions + question) / 3
-    return read if read < fewest_possible or fills_a_window else None
 
 
 def only_reasoned(reply: Reply) -> bool:

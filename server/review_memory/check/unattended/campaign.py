@@ -93,7 +93,7 @@ def run_campaign(
 
 def _model(engine: Engine | None) -> Engine:
     if engine is None or engine.name in (AGENT_ENGINE, OFFLINE_ENGINE):
-        raise UsageError("--all-open runs unattended, so it needs --engine opencode or PROVIDER:MODEL.")
+        raise UsageError("--all-open runs unattended, so it needs --engine claude, codex, opencode or PROVIDER:MODEL.")
     return engine
 
 
