@@ -3,12 +3,15 @@
 import json
 
 import pytest
+from mcp import Client
 
+from benchmarks import review as benchmark
 from review_memory.check.context import function_around
 from review_memory.check.run import runs
 from review_memory.core.errors import UsageError
 from review_memory.core.text import estimate_tokens
-from tests.support.checking import MODEL, places, reviewed
+from review_memory.mcp_server.server import build_server
+from tests.support.checking import MODEL, added, places, reviewed
 from tests.support.model import engines_answered_by
 from tests.support.rules import admit
 
@@ -259,3 +262,56 @@ def test_the_settings_cap_one_review(clone, check, reviewer):
 def test_the_function_around_a_line_is_found_by_indentation(source, span):
     rows = source.split("\n")
     assert function_around(rows, next(n for n, row in enumerate(rows) if "HERE" in row)) == range(*span)
+
+
+@pytest.mark.anyio
+async def test_the_tool_takes_lenses(clone, buggy):
+    script = Reviewer()
+    async with Client(build_server(clone.root)) as client:
+        result = (await client.call_tool("check", {"lenses": "correctness"})).structured_content
+        while result["packet"]:
+            result = (await client.call_tool("check", {"answers": script.answer(result)})).structured_content
+    assert [(each["lens"], each["rule"], each["verified"]) for each in result["findings"]] == [
+        ("correctness", None, True)
+    ]
+
+
+def test_the_benchmark_takes_answers_from_files_and_keeps_what_was_refuted(clone, buggy, tmp_path):
+    base = clone.git("rev-parse", "HEAD").strip()
+    clone.commit({})
+    case = {"id": "one", "repository": clone.root.name, "base": base, "head": "HEAD", "title": "Price the cart"}
+    cases, out = tmp_path / "cases.json", tmp_path / "out"
+    cases.write_text(json.dumps([case]))
+    replies = [
+        lambda name: {"findings": [bug({"id": name}, "return price(cart) / BUG")]},
+        lambda name: {"refuted": [{"hunk": name, "quote": "if not cart:"}]},
+    ]
+    arguments = list(map(str, (cases, clone.root.parent, out)))
+    for reply in replies:
+        benchmark.main(arguments)
+        question = out / (out / "waiting.txt").read_text().strip()
+        name = question.read_text().split("===== hunk ")[1].split()[0]
+        question.with_suffix(".json").write_text(json.dumps(reply(name)))
+    benchmark.main(arguments)
+
+    def read(name):
+        return json.loads((out / f"{name}.json").read_text())["one"]
+
+    assert (read("findings"), [each["line"] for each in read("before-second-pass")]) == ([], [12])
+    assert read("costs")["calls"] == 2
+    assert "   12 +    return price(cart) / BUG" in (out / "baseline" / "one.txt").read_text()
+
+
+def test_a_pull_request_is_served_from_its_heads_objects(clone, forge, check, reviewer):
+    clone.git("checkout", "-qb", "topic")
+    clone.commit({"prices.py": "def price(cart):\n    return 7\n", "cart.py": "price(cart)\n"})
+    head = clone.git("rev-parse", "HEAD").strip()
+    clone.git("checkout", "-q", "main")
+    clone.write({"prices.py": "def price(cart):\n    return 'local'\n"})
+    forge.change(forge.add_pull(files={"cart.py": added("price(cart)")}), head=head, title="Price it")
+    reviewer.first = asking(symbol="price")
+
+    check("--pr", 1, *ALL)
+
+    assert reviewer.packets[0]["change"]["title"] == "Price it"
+    assert reviewer.hunks[1]["context"].split() == ["prices.py:", "def", "price(cart):", "return", "7"]

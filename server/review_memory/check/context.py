@@ -231,7 +231,7 @@ def _defines(text: str, name: str) -> bool:
 
 
 def _fitting(rows: Sequence[str], room: int) -> list[str]:
-    kept = []
+    kept: list[str] = []
     for row in rows:
         room -= len(row) + 1
         if room < 0:

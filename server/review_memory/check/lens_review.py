@@ -173,7 +173,7 @@ def _team_rules(hunk: Hunk) -> tuple[Json, ...]:
 def _settle(suspects: Sequence[Suspect], entries: Sequence[Json], served: Served) -> None:
     """Only quoted code refutes. A quote that names no suspect counts against those that were not upheld."""
     refuted = {entry.get("suspect") for entry in asides(entries, "refuted")}
-    upheld = set()
+    upheld: set[int] = set()
     for entry in reported(entries):
         rows = anchors(entry["quote"], suspects[0].hunk.text)
         here = [(number, each) for number, each in enumerate(suspects, 1) if each.row in rows]
