@@ -81,6 +81,7 @@ def test_ten_lines_with_all_lenses_and_five_rules_take_four_calls_and_a_rerun_no
     rows = ["print(cart)", "count = len(cart) - BUG", *(f"amount_{n} = cart[{n}].price * count" for n in range(8))]
     clone.write({"cart.py": FUNCTION + "".join(f"    {row}\n" for row in rows)})
 
+    assert check(*ALL, "--dry-run")["calls"] == 2
     result = check(*ALL, code=1)
 
     assert [(each["lens"], bool(each["rule"])) for each in result["findings"]] == [

@@ -54,11 +54,10 @@ class OpenCheck:
     def _origin(self) -> Origin:
         request, base = self.request, self.change.standard.tree.commit
         if self.forge and self.pull:
-            from review_memory.forges.remote import fetch_ref
+            from review_memory.check.pulls.diff import fetch_head
 
-            if self.change.hunks and not self.store.repo.commit(self.pull.head):  # Only its objects are read.
-                kind = "merge-requests" if self.forge.site.kind == "gitlab" else "pull"
-                fetch_ref(self.store.repo, f"refs/{kind}/{self.pull.number}/head")
+            if self.change.hunks:
+                fetch_head(self.store.repo, self.forge, self.pull)
             return Origin(self.pull.title, base, self.pull.head)
         if self.change.commits:
             return Origin("", *self.change.commits)

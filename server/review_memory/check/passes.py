@@ -127,13 +127,14 @@ FINDING = CheckForm(
     most_tasks=40,
     answer_tokens=40,
     cache_per_engine=True,
+    further=("need", "refuted"),
 )
 VERIFYING = replace(FINDING, name="check-verify", most_tasks=20, answer_tokens=120, verifies=True)
 
 
 def lens_forms(lenses: tuple[str, ...], most_bytes: int | None = None) -> tuple[CheckForm, CheckForm]:
     """The first pass and the verifying one."""
-    kinds = {"lens": {"enum": list(lenses)}, "severity": {"enum": list(SEVERITIES)}}
+    kinds = {"lens": _TEXT | {"enum": list(lenses)}, "severity": _TEXT | {"enum": list(SEVERITIES)}}
     schema = _entry_schema(kinds, "impact", "evidence", "suggestion")
     first = replace(
         FINDING,

@@ -53,7 +53,7 @@ def read_answers(form: Form, answers: object, *, cut_short: bool = False) -> Jso
         if isinstance(answers, str):
             answers = _decode(form, answers, cut_short)
         found = _clean(answers)
-        if not isinstance(found, dict) or not found.keys() & {"packet", form.nothing, form.entries}:
+        if not isinstance(found, dict) or not found.keys() & {"packet", form.nothing, form.entries, *form.further}:
             raise ValueError("they are not one object with these fields")
         return found | {name: _as_list(found, name) for name in (form.nothing, form.entries)}
     except (ValueError, RecursionError) as error:
@@ -111,7 +111,7 @@ def _after_reasoning(form: Form, text: str) -> list[Json | None]:
         elif found["object"]:
             with suppress(ValueError):
                 value, position = decoder.raw_decode(text, found.start())
-                if value.keys() & {form.nothing, form.entries}:
+                if value.keys() & {form.nothing, form.entries, *form.further}:
                     is_musing = not value.get(form.entries) and _SENTENCE_GOES_ON.match(text, position)
                     candidates.append(None if is_musing else value)
         else:  # One of the answer's fields, outside any object that can be read.

@@ -63,6 +63,7 @@ class Form:
     cache_name: str = ""  # Stands for the prompt in the cache, so that a new wording keeps the old answers.
     first_round: int = 0  # A limited run waits for this many answers, since they tell the stage what to ask next.
     most_bytes: int | None = None  # For packets that must be smaller than usual
+    further: tuple[str, ...] = ()  # Other lists that may make up a whole answer
     low_effort: bool = False  # Is a reasoning model asked to think only briefly?
 
     def gathered(self, answers: Json) -> Json:

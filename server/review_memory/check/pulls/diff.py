@@ -64,9 +64,13 @@ def _file(change: FileChange) -> FileDiff:
         return FileDiff(change.path, unread="withheld")
 
 
-def _from_git(repo: Repository, forge: Forge, pull: PullRequest, base: str) -> list[FileDiff]:
+def fetch_head(repo: Repository, forge: Forge, pull: PullRequest) -> None:
     if not repo.commit(pull.head):
         fetch_ref(repo, _HEAD_REFS[forge.site.kind].format(pull.number))
+
+
+def _from_git(repo: Repository, forge: Forge, pull: PullRequest, base: str) -> list[FileDiff]:
+    fetch_head(repo, forge, pull)
     with suppress(ReviewMemoryError):
         if head := repo.commit(pull.head):
             return git_diff(repo, fork_point(repo, base, head), head)

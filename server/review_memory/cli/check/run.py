@@ -120,8 +120,15 @@ def _check(store: Store, asked: _Asked, options: Judging) -> int:
 
 def _estimate(passes: list[Pass], engine: str) -> Estimate:
     parts = [estimate(stage, engine) for stage in passes]
-    totals = {name: sum(getattr(part, name) for part in parts) for name in Estimate.model_fields}
-    return Estimate(**totals | {"tasks": max(part.tasks for part in parts)})
+    costs = [part.cost_usd for part in parts if part.cost_usd is not None]
+    return Estimate(
+        tasks=max(part.tasks for part in parts),
+        cached=sum(part.cached for part in parts),
+        calls=sum(part.calls for part in parts),
+        input_tokens=sum(part.input_tokens for part in parts),
+        output_tokens=sum(part.output_tokens for part in parts),
+        cost_usd=sum(costs) if costs else None,
+    )
 
 
 def _show_notes(request: Request) -> None:
