@@ -45,3 +45,9 @@ def test_compaction_carries_the_rules_for_the_work_but_not_those_that_opencode_k
     lines = idle(store, session=session)["carried"].splitlines()
     assert lines[1:] == ["- For files matching `shop/**`: Use cents.", "- Ask first."]
     assert idle(store, session="never compacted")["carried"] is None
+
+
+def test_a_conversation_that_collects_is_not_reminded_to(store, session):
+    assert idle(store, session=session, collected=True)["hint"] is None
+    assert idle(store, session=session)["hint"] is None
+    assert "to learn from" in idle(store, session="another")["hint"]

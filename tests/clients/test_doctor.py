@@ -4,9 +4,12 @@ import sys
 
 import pytest
 
+from review_memory.clients.hook_protocol import DIALECTS
 from review_memory.clients.setup import doctor, probes
 from review_memory.clients.setup.doctor import examine
+from review_memory.clients.setup.hooking import guard_fires
 from review_memory.clients.setup.init import install
+from tests.support.delivery import deliver
 from tests.support.model import ScriptedModel
 from tests.support.opencode import OpenCode, both_generations
 
@@ -105,3 +108,20 @@ def test_the_plugin_is_seen_to_load_and_a_broken_one_is_not(generation, store, c
     monkeypatch.setattr(probes, "_BRIDGE_SECONDS", 3)
     assert not probes.plugin_reaches_bridge(os.fspath(opencode.binary), clone.root, generation)
     assert model.requests == []
+
+
+def test_rules_that_claude_md_hides_are_a_problem(store, clone, programs):
+    install(store, ["claude"])
+    deliver(store, "Use cents.", delivery="working-tree")
+    assert "1 approved rule, in files it loads" in findings(store, "ok")
+    clone.write({"CLAUDE.md": "# Ours\n"})
+    assert "does not load AGENTS.md -> Add the line @AGENTS.md to CLAUDE.md." in findings(store)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS.values(), ids=DIALECTS)
+def test_a_hook_is_tried_and_leaves_no_trace(store, clone, dialect):
+    install(store, [dialect.client])
+    assert guard_fires(dialect, clone.root).status == "ok"
+    assert list(store.proposals.all()) == []
+    clone.write({dialect.script_path: "exit 0\n"})
+    assert guard_fires(dialect, clone.root).status == "problem"

@@ -221,3 +221,26 @@ def test_the_hook_starts_review_memory_only_for_an_edit_that_may_reach_a_harness
     assert starting("src/a.py", "new folder/b.py", "my docs/a.py", *suspects) == suspects
     clone.write({".agent-memory/config.toml": '[guard]\npaths = ["src"]\n'})
     assert starting("src/a.py")
+
+
+@pytest.mark.parametrize(
+    ("theirs", "loaded"),
+    [(None, ["GEMINI.md", "AGENTS.md"]), ("A.md", ["A.md", "AGENTS.md"]), (["AGENTS.md"], ["AGENTS.md"])],
+)
+def test_gemini_cli_loads_agents_md_beside_what_it_loaded(store, clone, theirs, loaded):
+    clone.write({".gemini/settings.json": json.dumps({"context": {"fileName": theirs} if theirs else {}})})
+    install(store, ["gemini"])
+    assert json.loads(clone.read(".gemini/settings.json"))["context"]["fileName"] == loaded
+    assert "{{args}}" in tomllib.loads(clone.read(".gemini/commands/remember.toml"))["prompt"]
+
+
+def test_claude_codes_local_settings_are_never_committed(store, clone):
+    install(store, ["claude"])
+    clone.commit({})
+    assert HOOK_PATH in clone.read(".claude/settings.local.json")
+    assert "settings.local" not in clone.git("show", "--name-only") + clone.git("show", "--", ".agent-memory")
+
+
+def test_init_names_the_other_clients_that_the_repository_uses(clone):
+    clone.write({"CLAUDE.md": "", ".gemini/settings.json": "{}"})
+    assert "review-memory init --client claude --client gemini" in clone.run("init").stdout

@@ -19,7 +19,7 @@ _STYLES = {"ok": "", "warning": "yellow", "problem": "red"}
 def command(ask: bool, engine: str | None, as_json: bool) -> int:
     """Check the set-up and name the fix for each problem.
 
-    It starts the MCP server, and OpenCode with this repository's plugins. Only --ask calls a model.
+    It starts the MCP server, each hook, and OpenCode with this repository's plugins. Only --ask calls a model.
     """
     checks = []
     with Store.open() as store:  # Broken settings are a finding here, not a reason to stop.
