@@ -65,7 +65,8 @@ class NamedFiles:
         if not name or not os.path.exists(path):  # noqa: PTH110 - Path's own raises for a name that is too long
             raise ReviewMemoryError(
                 f"{shorten(name, 200)}: no such file or folder. "
-                "The other sources are -, github, gitlab, gitea, opencode, claude and codex; a note goes after --text."
+                "The other sources are -, github, gitlab, gitea, opencode, claude, codex and gemini; "
+                "a note goes after --text."
             )
         return path
 

@@ -67,7 +67,8 @@ def _summary(problems: Sequence[str], collected: Collected) -> str:
 def check_usage(sources: Sequence[str], text: str | None, options: CollectOptions) -> None:
     if not sources and text is None:
         raise UsageError(
-            "Name a source (a file, a folder, -, github, gitlab, gitea, opencode, claude, codex) or give --text."
+            "Name a source (a file, a folder, -, github, gitlab, gitea, opencode, claude, codex, gemini) "
+            "or give --text."
         )
     if text is not None and not text.strip():
         raise UsageError("The note is empty. Give its words after --text.")

@@ -66,7 +66,8 @@ def command(sources: tuple[str, ...], text: str | None, options: CollectOptions,
     A SOURCE is one of:
       github, gitlab, gitea    this clone's project, live
       a PR or MR URL           that pull request, live
-      opencode, claude, codex  your corrections to that agent in this repository
+      opencode, claude, codex, gemini
+                               your corrections to that agent in this repository
       a file, a folder or -    a forge's JSON export, CSV, notes, a transcript or a teammate's export
     """
     with open_store() as store:
