@@ -12,7 +12,7 @@ from review_memory.core.words import stems
 
 FIRST_ROUND = 150  # These go by promise alone, to find lessons to look for.
 _ONE_PACKET = 40  # So few are all labelled at once, in any order.
-_MOST_CANDIDATES = 2000
+_MOST_CANDIDATES = 1000  # The head of the queue, which is found without sorting the rest.
 _MOST_LESSONS = 400
 _THREAD = 2000
 _EARLY = 600

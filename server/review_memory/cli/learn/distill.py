@@ -150,13 +150,13 @@ def _learn(store: Store, judging: Judging) -> dict[str, object]:
     written, held = _still_asked_for(store), held_back(store)
     if not judging.as_json:
         _show_unproposed(written, held)
+        if not held and surest_lesson_ids(store, limit=1):
+            say("Lessons that were seen only once: review-memory proposals --once", "dim")
         say()
         if best:
             show_proposals(best, total)
         else:
             say("Nothing to propose yet: a rule needs evidence from two occasions.")
-        if surest_lesson_ids(store, limit=1):
-            say("Lessons that were seen only once: review-memory proposals --once", "dim")
     found = {"proposals": list(map(listed, best)), "total": total, "written": written, "held_back": held}
     return {"label": labelled, "distill": distilled, **found}
 
