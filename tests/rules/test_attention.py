@@ -77,6 +77,7 @@ def test_an_accepted_fix_ends_its_flag(clone, store, files, flag, mended):
     [
         {"AGENTS.md": "Read CONTRIBUTING.md before you start.\n", "CONTRIBUTING.md": OTHER},
         {"AGENTS.md": OTHER, "CONTRIBUTING.md": OTHER},
+        {"AGENTS.md": "**❌ Don't:**\n\n```\na\n```\n\n**❌ Don't:**\n\n```\nb\n```\n"},
         {"AGENTS.md": f"## `*.py`\n\n{RULE}\n## `*.pyi`\n\n{RULE}"},
         {"AGENTS.md": "- Put new tests in `tests/your_feature.py`.\n"},
         {"AGENTS.md": "- Always use tabs here.\n", "web/AGENTS.md": "- Never use tabs here.\n"},

@@ -14,6 +14,7 @@ def facts(repo, *names, commit="HEAD"):
     [
         ("Use `new_api()` instead of `old_api` or `older_api`.", ["needed", "forbidden", "forbidden"]),
         ("Never use `SIZE_MAX` in library code; write `max_len`.", ["forbidden", "needed"]),
+        ("Use `one` instead of `uno`, and `two` instead of `dos`.", ["needed", "forbidden", "needed", "forbidden"]),
         ("Replace `old_api` with `new_api`.", ["forbidden", "needed"]),
         ("Prefer `new_api` over `old_api`.", ["needed", "forbidden"]),
         ("Use `ARG_CHECK`, not `VERIFY_CHECK`, for a caller's arguments.", ["needed", "limited"]),

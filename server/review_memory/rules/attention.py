@@ -15,6 +15,7 @@ from review_memory.core.sameness import Words, compare, wording
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest, estimate_tokens
 from review_memory.core.tree import WorkingTree
+from review_memory.core.words import stems
 from review_memory.rules.ageing import Flag
 from review_memory.rules.codebase import Codebase, Fact
 from review_memory.rules.files.generated import generator_of
@@ -30,7 +31,7 @@ from review_memory.rules.view import RuleView
 Kind = Literal["still_asked", "contradicted", "gone", "unread", "aged", "twice", "one_folder"]
 
 _STILL_ASKED = 2  # Occasions.
-_LEAST_WORDS = 5  # A shorter sentence takes its meaning from where it stands.
+_LEAST_WORDS = 2  # Telling ones. A shorter sentence takes its meaning from where it stands.
 _VERSIONS_SEARCHED = 3
 _NAMES_FILES = re.compile(r"`|\*\.|\w/[\w*]*[./)]|\w\.[a-z]{1,4}\b")
 _LINK = re.compile(r"\[[^\]]*\]\([^)]*\)|https?://\S+")
@@ -193,7 +194,7 @@ class Survey:
                 words = wording(first.rule_text)
                 if _are_opposite(first, second):
                     yield _about(second, "contradicted", f'{first.location} says the opposite: "{first.rule_text}"')
-                elif words == wording(second.rule_text) and len(words.words) >= _LEAST_WORDS:
+                elif words == wording(second.rule_text) and len(stems(first.rule_text)) >= _LEAST_WORDS:
                     repeats[first.target, second.target].append((first, second))
         for (kept, path), pairs in repeats.items():
             yield from self._twice(kept, path, pairs)

@@ -102,6 +102,8 @@ def _in_code(code: str) -> Iterator[tuple[str, bool]]:
 
 def _stance(before: str, after: str) -> Stance:
     opening, closing = _CLAUSE_END.split(before)[-1], _CLAUSE_END.split(after)[0]
+    if re.match(r",? (?:instead of|rather than|in place of) ", closing):
+        return "needed"
     if _BAN.search(opening) and not _DESCRIBES.search(opening):
         sentence = _SENTENCE_END.split(before)[-1] + _HERE + _SENTENCE_END.split(after)[0]
         return "limited" if _CASE.search(re.sub(_AGAINST + "|rely on", "", sentence)) else "forbidden"
