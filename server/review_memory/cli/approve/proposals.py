@@ -53,7 +53,7 @@ def _list_seen_once(everything: bool, as_json: bool) -> None:
         if each.held_back:
             facts.insert(0, f"a standing rule, but {each.author or 'its speaker'} is not a known maintainer")
         rows += [(each.item, each.lesson, "bold"), ("", "; ".join(filter(None, facts)), "dim")]
-    print_rows(rows)
+    print_rows(rows, indent=12)
     say()
     if len(found) > len(shown):
         say(f"The best {len(shown)} of {len(found):,}. `review-memory proposals --once --all` lists the rest.", "dim")
