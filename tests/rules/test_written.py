@@ -187,3 +187,10 @@ def test_recall_follows_an_edit_whatever_it_had_kept(clone, store, damage):
     assert recall(store) == first
     clone.write({"AGENTS.md": "- Avoid globals.\n"})
     assert [rule.rule_text for rule in recall(store).written] == ["Avoid globals."]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_reads_alike_however_it_was_saved(clone, store, encoding, newline):
+    clone.write({"AGENTS.md": "# A\n\nNever:\n- use\n  floats\n".replace("\n", newline).encode(encoding)})
+    assert [(rule.rule_text, rule.location) for rule in written_rules(store)] == [("Never: use floats", "AGENTS.md:4")]

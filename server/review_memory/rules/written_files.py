@@ -7,7 +7,7 @@ counts only as the default branch has it.
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -59,8 +59,9 @@ def sources(tree: Tree, config: Config, warnings: list[str]) -> list[Source]:
     instructions = [path for path in _paths(tree) if is_instruction_file(path)]
     for path in sorted(instructions, key=lambda path: (home_folder(path).count("/"), not kind_of(path), path)):
         _take(found, tree, path, None, guarded=True)
+    watched_importers = set(_real_paths(tree, (path for path in instructions if kind_of(path) in _GUARDS_ITS_IMPORTS)))
     for source in list(found.values()):
-        is_guarded = any(kind_of(path) in _GUARDS_ITS_IMPORTS for path in _names_of(tree, source, instructions))
+        is_guarded = source.path in watched_importers
         holder = tree if is_guarded else settled
         if holder:
             _take_imports(found, holder, source, guarded=is_guarded)
@@ -90,13 +91,10 @@ def _guide_scope(path: str) -> Scope:
     return (f"{folder}**",) if folder else "repository"
 
 
-def _names_of(tree: Tree, source: Source, instructions: Sequence[str]) -> Iterator[str]:
-    """Its own name, and those of the links to it."""
-    yield source.path
-    for path in instructions:
+def _real_paths(tree: Tree, paths: Iterable[str]) -> Iterator[str]:
+    for path in paths:
         with suppress(ReviewMemoryError):
-            if tree.resolve(path) == source.path:
-                yield path
+            yield tree.resolve(path)
 
 
 def _take(found: dict[str, Source], tree: Tree, path: str, scope: Scope | None, *, guarded: bool) -> Source | None:
