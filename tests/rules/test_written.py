@@ -34,6 +34,7 @@ def texts(store):
         ("# A\n## Niemals\n- Geheimnisse einchecken\n", ["Niemals: Geheimnisse einchecken"]),
         ("# A\n## 禁止\n- 删除注释\n", ["禁止: 删除注释"]),
         ("# A\n## Koodi\n- Käytä sisennykseen aina välilyöntejä.\n", ["Koodi: Käytä sisennykseen aina välilyöntejä."]),
+        ("# A\n- Prefer café names in the menu 菜单.\n", ["Prefer café names in the menu 菜单."]),
         ("<rules>\n- Avoid globals.\n</rules>\n", ["Avoid globals."]),
         ("\ufeff- [ ] Add a te\u200bst.\r\n", ["Add a test."]),
         ("# A\n## Layout\n- `src/`: the source\n- Run tests: `make test`\n\nIt is a shop.\n", []),
@@ -189,7 +190,7 @@ def test_recall_follows_an_edit_whatever_it_had_kept(clone, store, damage):
     assert [rule.rule_text for rule in recall(store).written] == ["Avoid globals."]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_a_file_reads_alike_however_it_was_saved(clone, store, encoding, newline):
     clone.write({"AGENTS.md": "# A\n\nNever:\n- use\n  floats\n".replace("\n", newline).encode(encoding)})

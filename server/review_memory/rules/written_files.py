@@ -117,7 +117,8 @@ def _take(found: dict[str, Source], tree: Tree, path: str, scope: Scope | None, 
 def _decoded(content: bytes) -> str:
     is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # As Windows PowerShell writes.
     text = content.decode("utf-16" if is_wide else "utf-8", errors="replace")
-    return "" if "\0" in text else text
+    is_binary = text.count("\ufffd") * 5 > len(text)
+    return "" if is_binary else text.replace("\0", "")
 
 
 def _take_imports(

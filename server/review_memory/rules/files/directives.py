@@ -22,6 +22,7 @@ Topic = Literal["rules", "tour", "how-to", "example", "open"]
 
 _CLAUSE = re.compile(r"[.!?;:]\s+|\s[-\u2013\u2014]+\s|\u2014|\s\|\s")
 _CONDITION = re.compile(r"(?:if|when|whenever|before|after|for|in|to|on|unless|once|while|where)\b[^,]*,\s*")
+_ENGLISH_OPENINGS = (cues.VERBS | {"never", "always", "avoid", "prefer", "must", "don't"}) - {"do", "be", "test"}
 _OCCASIONS = ("when", "before", "after")
 _DESCRIBING = ("tour", "how-to")
 _SOFTENERS = ("only", "also", "then", "first", "just", "and", "but", "explicitly")
@@ -174,7 +175,7 @@ class _Page:
 
 
 def _reads_as_english(said: Said) -> bool:
-    return cues.ENGLISH.within(said) or (said.text.isascii() and not cues.VERBS.isdisjoint(said.words[:2]))
+    return cues.ENGLISH.within(said) or not _ENGLISH_OPENINGS.isdisjoint(said.words[:2])
 
 
 def _only_points(lead_in: str) -> bool:
