@@ -6,6 +6,8 @@ import pytest
 
 from review_memory.clients.setup.init import install
 from review_memory.collect.conversations import collect_conversations
+from review_memory.core.git import Repository
+from review_memory.guard.pulse import take_mark
 from tests.support import records
 from tests.support.agents import Agent
 from tests.support.delivery import deliver
@@ -98,6 +100,7 @@ def assert_guarded(agent, steps, clone, folder):
     assert "QWEN.md" in steps.results[-1], "Our tool ran with no permission asked, and lists the proposal."
     assert "AGENT.md" in steps.results[-1]
     assert GUARD_OFF not in steps.results[-1]
+    assert not take_mark(Repository.discover(clone.root), name), "A hook that is listed twice must run once."
     (folder / "a.py").unlink()
     assert clone.git("status", "--porcelain") == before
 
@@ -146,7 +149,7 @@ def test_claude_code_shows_the_card_as_a_form_and_asks_nothing_else(agent, steps
             print(json.dumps({"type": kind, **fields}), file=process.stdin, flush=True)
 
         send("control_request", request_id="i", request={"subtype": "initialize"})
-        send("user", message={"role": "user", "content": "Ask me."})
+        send("user", message={"role": "user", "content": "/review-memory"})
         for line in process.stdout:
             event = json.loads(line) if line.startswith("{") else {"type": "noise"}
             if event["type"] == "result":
@@ -157,6 +160,7 @@ def test_claude_code_shows_the_card_as_a_form_and_asks_nothing_else(agent, steps
                 answer = {"action": "accept", "content": {"decision": "accept"}}
                 reply = {"subtype": "success", "request_id": event["request_id"], "response": answer}
                 send("control_response", response=reply)
+    assert "[review-memory] Learn" in json.dumps(agent.model.requests[-1].messages)
     assert ["Sort imports." in card for card in cards] == [True]
     assert store.proposals.require(proposal.key).status == "integrated"
 
