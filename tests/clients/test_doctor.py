@@ -120,6 +120,7 @@ def test_rules_that_claude_md_hides_are_a_problem(store, clone, programs):
 
 @pytest.mark.parametrize("dialect", DIALECTS.values(), ids=DIALECTS)
 def test_a_hook_is_tried_and_leaves_no_trace(store, clone, dialect):
+    assert "not tried" in guard_fires(dialect, clone.root).detail
     install(store, [dialect.client])
     assert guard_fires(dialect, clone.root).status == "ok"
     assert list(store.proposals.all()) == []

@@ -15,7 +15,7 @@ from review_memory.clients.setup.contents import (
     setting_in,
     shipped,
 )
-from review_memory.clients.setup.hooking import guard_fires, hook_script, hook_settings
+from review_memory.clients.setup.hooking import guard_fires, hook_script, hook_settings, is_registered
 
 HOOK_PATH = CLAUDE.script_path
 
@@ -44,6 +44,7 @@ def client() -> Client:
         ),
         next_step="Restart Claude Code, allow the review-memory server, and type /review-memory.",
         checks=_checks,
+        added_later=(_LOCAL,),
         signs=(".claude", "CLAUDE.md", "CLAUDE.local.md"),
     )
 
@@ -77,3 +78,7 @@ def _checks(root: Path) -> Iterator[Check]:
         if disabled is False:
             break
     yield guard_fires(CLAUDE, root)
+    if not is_registered(CLAUDE, root / _LOCAL):
+        detail = f"off when Claude Code starts in a subfolder, since {_LOCAL} lacks the hook"
+        fix = "Run `review-memory init --client claude`."
+        yield Check(subject="Claude Code guard", status="warning", detail=detail, fix=fix)

@@ -36,6 +36,7 @@ def client() -> Client:
         ),
         next_step="Restart Codex, trust this project and its hooks, and ask it to learn from your reviews.",
         checks=_checks,
+        added_later=(_HOOKS, CODEX.script_path),
         signs=(".codex", "AGENTS.override.md"),
     )
 
@@ -50,7 +51,8 @@ def _checks(root: Path) -> Iterator[Check]:
         yield Check(subject="Hook", status="problem", detail="hooks are off, so nothing is guarded", fix=fix)
         return
     yield guard_fires(CODEX, root)
-    if not any(name.startswith(f"{root / _HOOKS}:") for name in dig(personal, "hooks", "state") or ()):
+    trusted = dig(personal, "hooks", "state") or ()
+    if (root / _HOOKS).exists() and not any(name.startswith(f"{root / _HOOKS}:") for name in trusted):
         detail = "Codex runs no hook until you have trusted it, and you have not yet"
         fix = "Start `codex` here, and trust the project and its hooks."
         yield Check(subject="Codex guard", status="warning", detail=detail, fix=fix)

@@ -36,6 +36,9 @@ def command(ask: bool, engine: str | None, as_json: bool) -> int:
         print_json({"ok": not problems, "checks": checks})
     else:
         say(f"\n{counted(problems, 'problem')} found." if problems else "\nNo problems found.")
+        warnings = sum(check.status == "warning" for check in checks)
+        if warnings:
+            say(f"See the {counted(warnings, 'warning')} above.", "yellow")
     return 1 if problems else 0
 
 

@@ -201,6 +201,7 @@ class Client:
     next_step: str
     caveat: str | None = None
     checks: Callable[[Path], Iterable[Check]] | None = None  # What `doctor` looks at besides the files, given the root.
+    added_later: tuple[str, ...] = ()  # A set-up by the first release lacks these paths, and the rest still works.
     signs: tuple[str, ...] = ()  # Paths which show that a repository uses it.
 
     def paths(self) -> list[str]:

@@ -97,11 +97,12 @@ def _server(program: str | None, root: Path) -> Check:
 def _files(name: str, steps: list[Step]) -> Iterator[Check]:
     client = CLIENTS[name]
     init = "`review-memory init`" if name == "opencode" else f"`review-memory init --client {name}`"
-    if older := [step.path for step in steps if step.is_upgrade]:
-        detail = f"from an earlier release: {', '.join(older)}"
-        yield Check(subject=client.title, status="warning", detail=detail, fix=f"Run {init}.")
     changing = [step for step in steps if step.action in WRITES]
-    if behind := [step.path for step in changing if not step.is_upgrade]:
+    older = [step.path for step in changing if step.is_upgrade or step.path in client.added_later]
+    if older:
+        detail = f"from an earlier release, or new since: {', '.join(older)}"
+        yield Check(subject=client.title, status="warning", detail=detail, fix=f"Run {init}.")
+    if behind := [step.path for step in changing if step.path not in older]:
         detail = f"missing or out of date: {', '.join(behind)}"
         yield Check(subject=client.title, status="problem", detail=detail, fix=f"Run {init}.")
     for step in steps:

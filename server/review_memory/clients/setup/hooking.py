@@ -5,7 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from review_memory.clients.hook_protocol import CLAUDE, GEMINI, Dialect
+from review_memory.clients.hook_protocol import CLAUDE, CODEX, GEMINI, Dialect
 from review_memory.clients.setup.contents import SERVER, Check, Setting, hook_entries
 from review_memory.core.harness import grep_pattern, settings_paths
 from review_memory.core.programs import find_program
@@ -43,9 +43,22 @@ def _command(dialect: Dialect) -> str:
     )
 
 
+def is_registered(dialect: Dialect, file: Path) -> bool:
+    try:
+        text = file.read_bytes().decode()
+        return all(entry.find(text) == entry.value for entry in hook_settings(dialect))
+    except (OSError, ValueError):
+        return False
+
+
 def guard_fires(dialect: Dialect, root: Path) -> Check:
     """Hand the hook an edit that no agent may make, from a subfolder. Nothing is written or proposed."""
     subject = f"{dialect.title} guard"
+    init = f"`review-memory init --client {dialect.client}`"
+    registry = f".{dialect.client}/{'hooks' if dialect is CODEX else 'settings'}.json"
+    if not is_registered(dialect, root / registry):
+        detail = f"not tried, and may be off: {registry} does not hold this release's hook"
+        return Check(subject=subject, status="warning", detail=detail, fix=f"Run {init}.")
     shell = find_program("sh")
     if shell is None:
         fix = "Install a POSIX shell, such as Git Bash."
@@ -66,7 +79,6 @@ def guard_fires(dialect: Dialect, root: Path) -> Check:
         printed = b""
     if b'"deny"' in printed:
         return Check(subject=subject, status="ok", detail="the hook stopped a trial edit")
-    init = f"`review-memory init --client {dialect.client}`"
     fix = f"Put `review-memory` on PATH, delete {dialect.script_path}, and run {init}."
     return Check(subject=subject, status="problem", detail="review-memory did not stop a trial edit", fix=fix)
 
