@@ -77,6 +77,20 @@ def lenses_named(text: str) -> tuple[Lens, ...]:
     return tuple(lens for lens in LENSES if lens in names or "all" in names)
 
 
+class Merge(Section):
+    enabled: bool = Field(default=False, strict=True)
+    checks: Literal["required", "reported", "none"] | tuple[str, ...] = "required"
+    method: Literal["merge", "squash", "rebase"] = "squash"
+    calibrated: bool = Field(default=True, strict=True)  # The engine must have passed `check --calibrate`.
+
+    @field_validator("checks", mode="before")
+    @classmethod
+    def _names_some(cls, value: object) -> object:
+        if value not in ("required", "reported", "none") and not (isinstance(value, list | tuple) and value):
+            raise ValueError('give "required", "reported", "none", or a list of at least one name')
+        return value
+
+
 class Config(Section):
     journal: bool = True
     collect: Collect = Field(default_factory=Collect)
@@ -84,6 +98,7 @@ class Config(Section):
     guard: Guard = Field(default_factory=Guard)
     rules: Rules = Field(default_factory=Rules)
     check: Check = Field(default_factory=Check)
+    merge: Merge = Field(default_factory=Merge)
 
 
 def parse_config(content: bytes, name: str = CONFIG_PATH) -> Config:

@@ -52,8 +52,7 @@ def sources(tree: Tree, config: Config, warnings: list[str]) -> list[Source]:
     """Each real file once: instruction files from the root down, then their imports, then guides."""
     if config.rules.written is False:
         return []
-    globs = () if config.rules.written is True else config.rules.written
-    named = tuple(f"/{glob.removeprefix('./').lstrip('/')}" for glob in globs)
+    named = _named_globs(config)
     settled = _settled_tree(tree)
     found: dict[str, Source] = {}
     instructions = [path for path in _paths(tree) if is_instruction_file(path)]
@@ -80,6 +79,17 @@ def sources(tree: Tree, config: Config, warnings: list[str]) -> list[Source]:
 
 def is_instruction_file(path: str) -> bool:
     return kind_of(path) not in (None, "skill") or bool(_OTHER_INSTRUCTIONS.fullmatch(path))
+
+
+def could_be_source(path: str, config: Config) -> bool:
+    """By its name alone, whether or not it exists."""
+    named = _named_globs(config)
+    return is_instruction_file(path) or _is_guide(path) or bool(named and applies(named, path))
+
+
+def _named_globs(config: Config) -> tuple[str, ...]:
+    globs = () if isinstance(config.rules.written, bool) else config.rules.written
+    return tuple(f"/{glob.removeprefix('./').lstrip('/')}" for glob in globs)
 
 
 def _is_guide(path: str) -> bool:
