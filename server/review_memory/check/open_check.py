@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from review_memory.check.request import Request, keep_request
 from review_memory.check.results import Checked
 from review_memory.check.review import Review
 from review_memory.check.run import Run, RunKey, run_key, runs
+from review_memory.check.unattended.quality import Meter, matrix_if_stopped
 from review_memory.check.written_rules import with_written_rules
 from review_memory.core.errors import ReviewMemoryError, UsageError, explain
 from review_memory.core.git import GitError
@@ -45,6 +46,7 @@ class OpenCheck:
     forge: "Forge | None" = None
     pull: "PullRequest | None" = None
     proposal: "Proposal | None" = None  # On trial.
+    meter: Meter = field(default_factory=Meter)
 
     @cached_property
     def review(self) -> Review:
@@ -81,12 +83,14 @@ class OpenCheck:
         return run_key(self.change, self.request.lints, head=head, base=base, model=model)
 
     def afresh(self) -> "OpenCheck":
-        return replace(self)
+        return replace(self, meter=Meter())
 
     def judged_by(self, judge: Judge) -> Checked:
         if self.request.second_engine:
             judge.second = second_engine(self.request.second_engine)
-        return self._finish(judge.review(self.review), judge.engine.name)
+        checked = judge.review(self.review)
+        self.meter.answered = judge.answered
+        return self._finish(checked, judge.engine.name)
 
     def exchange(self, answers: Json | None) -> Handout | Checked:
         result = exchange(self.review, answers)
@@ -110,9 +114,11 @@ class OpenCheck:
         if self.forge and self.pull:
             from review_memory.check.pulls.feedback import describe_feedback, record_feedback
             from review_memory.check.pulls.publish import publish
+            from review_memory.check.unattended.placement import placement
 
             if self.request.publish:
                 checked = publish(self.forge, self.pull, run)
+                self.meter.placed = placement(self.forge, self.pull, checked)
             with self._or_warn("What became of earlier findings was not recorded."):
                 outcomes = record_feedback(self.store, self.forge, self.pull, (self.change, checked))
                 checked = checked.noting(*describe_feedback(outcomes))
@@ -121,6 +127,8 @@ class OpenCheck:
 
             with self._or_warn("The trial is not on the proposal's card."):
                 checked = checked.noting(*keep_trial(self.store, self.proposal, self.change, checked))
+        with self._or_warn("The quality matrix was not stored."):
+            self.meter.keep(self.store, change, run, checked, self.request.pr, published=self.request.publish)
         return checked
 
     @contextmanager
@@ -161,6 +169,12 @@ def pull_run_id(forge: "Forge", number: int) -> str:
 def open_check(store: Store, request: Request) -> Iterator[OpenCheck]:
     """The change is read afresh for each packet, so a verdict is never about files that have since been edited."""
     request.validated()
+    with matrix_if_stopped(store, request.pr), _opened(store, request) as check:
+        yield check
+
+
+@contextmanager
+def _opened(store: Store, request: Request) -> Iterator[OpenCheck]:
     if request.pr:
         from review_memory.check.pulls.diff import base_commit, pull_change
         from review_memory.forges.connect import connect

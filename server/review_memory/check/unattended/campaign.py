@@ -1,9 +1,10 @@
 """Checking every open pull request, for a scheduler. It reads and comments, and never merges."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -20,12 +21,25 @@ from review_memory.check.pulls.publish import is_published
 from review_memory.check.request import Request
 from review_memory.check.results import Checked, Finding
 from review_memory.check.run import runs
+from review_memory.check.unattended.matrix import Counts, Matrix
+from review_memory.check.unattended.outcomes import (
+    Event,
+    Final,
+    History,
+    RunEnding,
+    ending_of,
+    events_of,
+    history,
+    judged,
+)
+from review_memory.check.unattended.quality import concerns, counts_of, keep_matrix
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError, explain
 from review_memory.core.records.labeling import OFFLINE_ENGINE
 from review_memory.core.records.record import Frozen, Identified, Record, now
 from review_memory.core.store.files import write_atomically
 from review_memory.core.store.folder import encode
 from review_memory.core.store.store import Store
+from review_memory.core.text import counted
 from review_memory.engines.choice import Engine
 from review_memory.engines.results import Budget, Usage
 from review_memory.engines.stage import AGENT_ENGINE
@@ -46,6 +60,7 @@ class PullOutcome(Frozen):
     reason: str = ""
     findings: tuple[Finding, ...] = ()
     coverage: dict[str, int] = Field(default_factory=dict)
+    final: Final | None = None  # None only in a report of an earlier release.
 
 
 class CampaignReport(Record):
@@ -58,6 +73,10 @@ class CampaignReport(Record):
     usage: Usage
     cached: int
     pulls: tuple[PullOutcome, ...]
+    ending: RunEnding | None = None
+    needs_person: bool = False
+    attention: tuple[str, ...] = ()  # Why it does.
+    quality: Matrix | None = None
 
 
 class Checkpoint(Identified):
@@ -85,6 +104,12 @@ def run_campaign(
         stop = None
     except (ReviewMemoryError, OSError) as error:
         stop = explain(error)
+    except KeyboardInterrupt:
+        campaign.is_cancelled = True
+        raise
+    except Exception as error:
+        stop = ReviewMemoryError(f"review-memory hit a bug ({type(error).__name__}).")
+        raise
     finally:
         report = campaign.report(stop)
         write_atomically(report_path(store), encode(report))
@@ -128,8 +153,13 @@ class _Campaign:
         self._standards: dict[str, Standard] = {}
         self._checks: dict[int, OpenCheck] = {}
         self._judges: dict[int, list[Judge]] = {}  # By pull request, one a turn.
+        self._events: defaultdict[int, list[Event]] = defaultdict(list)
+        self._counts: dict[int, Counts] = {}
+        self._engine = ""
+        self.is_cancelled = False
 
     def run(self, forge: Forge, engine: Engine) -> None:
+        self._engine = engine.name
         self._pulls = forge.pulls.open()
         if self._publish:
             forge.reviews.account()
@@ -148,8 +178,18 @@ class _Campaign:
     def report(self, stop: ReviewMemoryError | None) -> CampaignReport:
         for pull in self._pulls:
             if pull.number not in self._outcomes:
-                self._settle(pull, "blocked", "The run ended before its turn.")
-        pulls = [self._outcomes[number] for number in sorted(self._outcomes)]
+                event = Event(kind="cancel" if self.is_cancelled else "block", reason="The run ended before its turn.")
+                self._settle(pull, "blocked", event.reason, [event])
+        histories = [history(number, self._events[number]) for number in sorted(self._outcomes)]
+        pulls = [self._outcomes[each.number].model_copy(update={"final": each.final}) for each in histories]
+        ending = ending_of([each.final for each in histories], stopped=bool(stop), cancelled=self.is_cancelled)
+        attention = [str(stop)] if stop and not isinstance(stop, StoppedPartWay | RateLimited) else []
+        try:
+            matrix = self._keep_matrix(histories, ending)
+            attention += concerns(matrix)
+        except (ReviewMemoryError, OSError) as error:
+            matrix = None
+            attention.append(f"The quality matrix was not stored. {explain(error)}")
         outcomes = Counter[str](each.outcome for each in pulls)
         coverage = Counter[str]()
         for each in pulls:
@@ -165,6 +205,30 @@ class _Campaign:
             usage=self._usage,
             cached=sum(judge.cached for judge in first_turns),
             pulls=tuple(pulls),
+            ending=ending,
+            needs_person=bool(attention),
+            attention=tuple(attention),
+            quality=matrix,
+        )
+
+    def _keep_matrix(self, histories: list[History], ending: RunEnding) -> Matrix:
+        counts = sum(self._counts.values(), Counts())
+        for pull in histories:
+            if pull.number not in self._counts and pull.final == "blocked":
+                check = self._checks.get(pull.number)
+                counts += Counts(attempted=1, unavailable=len(check.change.hunks) if check else 0)
+        if ending == "blocked" and not counts.attempted:
+            counts += Counts(attempted=1)
+        lenses = {lens for check in self._checks.values() for lens in check.change.standard.lenses}
+        return keep_matrix(
+            self._store,
+            "campaign",
+            replace(counts, usage=self._usage),
+            subject=counted(len(histories), "open pull request"),
+            ending=ending,
+            engine=self._engine,
+            lenses=sorted(lenses),
+            pulls=histories,
         )
 
     @property
@@ -185,7 +249,8 @@ class _Campaign:
         last_turn: dict[int, float] = {}
         for pull in self._pulls:
             if pull.draft or pull.bot:
-                self._settle(pull, "skipped", "draft" if pull.draft else "bot")
+                reason = "draft" if pull.draft else "bot"
+                self._settle(pull, "skipped", reason, [Event(kind="skip", reason=reason)])
                 continue
             with self._isolated(pull):
                 check = self._open(forge, pull)
@@ -196,7 +261,9 @@ class _Campaign:
                 is_done = is_published(forge, pull, inputs) if self._publish else bool(earlier and settled)
                 if is_done:
                     record_feedback(self._store, forge, pull)
-                    self._settle(pull, "skipped", "head already checked", settled.findings if settled else ())
+                    reason = "head already checked"
+                    event = judged(settled) if settled else Event(kind="skip", reason=reason)
+                    self._settle(pull, "skipped", reason, [event], settled.findings if settled else ())
                 else:
                     self._checks[pull.number] = check
                     last_turn[pull.number] = earlier.at.timestamp() if earlier else 0
@@ -216,7 +283,8 @@ class _Campaign:
         only_advises = self._checks[pull.number].change.only_advises
         if left.calls <= 0:
             ending: Ending = "skipped" if only_advises else "incomplete"
-            self._settle(pull, ending, "The run's calls were spent before its turn (--max-calls).")
+            reason = "The run's calls were spent before its turn (--max-calls)."
+            self._settle(pull, ending, reason, [Event(kind="skip" if only_advises else "block", reason=reason)])
             return False
         calls = min(left.calls, max(_LEAST_SHARE.calls, left.calls // waiting))
         tokens = min(left.tokens, max(_LEAST_SHARE.tokens, left.tokens // waiting))
@@ -224,7 +292,9 @@ class _Campaign:
         self._judges.setdefault(pull.number, []).append(judge)
         checked = None
         with self._isolated(pull):
-            checked = self._checks[pull.number].afresh().judged_by(judge)
+            check = self._checks[pull.number].afresh()
+            checked = check.judged_by(judge)
+            self._count(pull, check, checked)
             self._settle_checked(pull, checked)
         outcome = self._outcomes[pull.number].outcome
         if judge.usage.calls or outcome != "incomplete":  # One that the budget left no call keeps its place in line.
@@ -254,7 +324,18 @@ class _Campaign:
         except RateLimited:  # It holds for the others as well.
             raise
         except Exception as error:  # noqa: BLE001 - even a bug that one diff brings out must not stop the rest
-            self._settle(pull, "failed", str(explain(error) or f"review-memory hit a bug ({type(error).__name__})."))
+            reason = str(explain(error) or f"review-memory hit a bug ({type(error).__name__}).")
+            self._settle(pull, "failed", reason, [Event(kind="block", reason=reason, needs_person=True)])
+
+    def _answered(self, pull: PullRequest) -> int:
+        return sum(judge.answered for judge in self._judges[pull.number])
+
+    def _count(self, pull: PullRequest, check: OpenCheck, checked: Checked) -> None:
+        """The costs are those of all its turns, and the rest is how the last one left it."""
+        usage = sum((judge.usage for judge in self._judges[pull.number]), Usage())
+        seconds = self._counts.get(pull.number, Counts()).seconds + time.monotonic() - check.meter.started
+        counts = counts_of(check.change, checked, usage, seconds, self._answered(pull))
+        self._counts[pull.number] = counts + check.meter.placed
 
     def _settle_checked(self, pull: PullRequest, checked: Checked) -> None:
         outcome: Ending = checked.outcome
@@ -264,16 +345,19 @@ class _Campaign:
             outcome, reason = "failed", f"Not fully published: {checked.unpublished} {reason}".strip()
         elif outcome == "clean" and (checked.has_gaps or not checked.coverage["covered"]):
             reason = checked.notes[0]  # Why nothing was judged.
-        self._settle(pull, outcome, reason, checked.findings, checked.coverage)
+        events = events_of(checked, published=self._publish, answered=self._answered(pull))
+        self._settle(pull, outcome, reason, events, checked.findings, checked.coverage)
 
     def _settle(
         self,
         pull: PullRequest,
         outcome: Ending,
         reason: str,
+        events: list[Event],
         findings: tuple[Finding, ...] = (),
         coverage: dict[str, int] | None = None,
     ) -> None:
+        self._events[pull.number] += events
         self._outcomes[pull.number] = PullOutcome(
             number=pull.number,
             url=pull.url,

@@ -26,7 +26,6 @@ class Counts:
 
     covered: int = 0
     unavailable: int = 0
-    answered: int = 0  # Questions that got a usable answer in this attempt.
     attempted: int = 0
     finished: int = 0
     summaries_due: int = 0

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import timedelta
 from statistics import median
 from typing import Literal
@@ -11,7 +12,15 @@ from review_memory.check.change import Change
 from review_memory.check.results import Checked
 from review_memory.check.run import Run
 from review_memory.check.unattended.matrix import PASS_MARK, Counts, Matrix, Votes, scored
-from review_memory.check.unattended.outcomes import Event, History, RunEnding, ending_of, events_of, history, replay
+from review_memory.check.unattended.outcomes import (
+    Event,
+    History,
+    RunEnding,
+    calls_for_a_person,
+    events_of,
+    history,
+    replay,
+)
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.record import Identified, now
 from review_memory.core.store.folder import Folder
@@ -80,7 +89,6 @@ def counts_of(change: Change, checked: Checked, usage: Usage, seconds: float, an
     return Counts(
         covered=checked.coverage["covered"],
         unavailable=checked.coverage["unavailable"],
-        answered=answered,
         attempted=1,
         finished=int(checked.outcome != "incomplete"),
         size=max(lines / 100, 1) if usage.calls else 0,
@@ -90,25 +98,35 @@ def counts_of(change: Change, checked: Checked, usage: Usage, seconds: float, an
     )
 
 
-def keep_run_matrix(
-    store: Store, run: Run, checked: Checked, counts: Counts, number: int | None, *, published: bool
-) -> Matrix:
-    """`checked` is the run's result after publishing, and `number` its pull request's."""
-    pull = history(number or 0, events_of(checked, published=published, answered=counts.answered))
-    ending = ending_of([pull.final], stopped=False, cancelled=False)
-    if ending == "blocked" and counts.covered:
-        ending = "partial"
-    return keep_matrix(
-        store,
-        "run",
-        counts,
-        subject=checked.change,
-        engine=run.inputs.model,
-        lenses=checked.lenses,
-        ending=ending,
-        pulls=[pull] if number else [],
-        mark=_mark(run),
-    )
+@dataclass
+class Meter:
+    """Follows one review, from when it is opened."""
+
+    started: float = field(default_factory=time.monotonic)
+    answered: int = 0
+    placed: Counts = field(default_factory=Counts)  # What was found on the pull request after publishing.
+    matrix: Matrix | None = None
+
+    def keep(
+        self, store: Store, change: Change, run: Run, checked: Checked, number: int | None, *, published: bool
+    ) -> None:
+        """`checked` is the run's result after publishing, and `number` its pull request's."""
+        counts = counts_of(change, checked, run.usage, time.monotonic() - self.started, self.answered)
+        pull = history(number or 0, events_of(checked, published=published, answered=self.answered))
+        ending: RunEnding = "complete"
+        if pull.final == "blocked":
+            ending = "partial" if counts.covered else "blocked"
+        self.matrix = keep_matrix(
+            store,
+            "run",
+            counts + self.placed,
+            subject=checked.change,
+            engine=run.inputs.model,
+            lenses=checked.lenses,
+            ending=ending,
+            pulls=[pull] if number else [],
+            mark=_mark(run),
+        )
 
 
 @contextmanager
@@ -125,7 +143,7 @@ def matrix_if_stopped(store: Store, number: int | None) -> Iterator[None]:
                 "run",
                 Counts(attempted=int(not is_cancelled)),
                 subject=f"pull request {number}" if number else "a local change",
-                ending=ending_of([], stopped=True, cancelled=is_cancelled),
+                ending="cancelled" if is_cancelled else "blocked",
                 pulls=[history(number, [event])] if number else [],
             )
         raise
@@ -164,6 +182,20 @@ def keep_matrix(
         if counts.seconds and learned != baseline:  # A run from the cache shows nothing new.
             baselines.put(learned)
     return matrix
+
+
+def concerns(matrix: Matrix) -> list[str]:
+    """What needs a person. A review that is only unfinished does not: its pull request says if it is stuck."""
+    unfinished = ("hunks judged", "reviews finished")
+    reasons = calls_for_a_person(matrix.pulls)
+    for measure in matrix.measures:
+        if measure.name in unfinished or measure.score is None:
+            continue
+        if measure.fell:
+            reasons.append(f"Quality fell ({measure}).")
+        elif measure.score < PASS_MARK:
+            reasons.append(f"Quality is below the pass mark ({measure}).")
+    return reasons
 
 
 def differences(pulls: Sequence[History]) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from review_memory.check.request import Request
 from review_memory.check.unattended.campaign import CampaignReport, report_path, run_campaign
 from review_memory.cli.check.output import STYLES, show_finding
+from review_memory.cli.check.quality import show_matrix, spoken
 from review_memory.cli.judging import Judging, describe_usage
 from review_memory.cli.output import note, print_json, say
 from review_memory.core.store.store import Store
@@ -34,11 +35,17 @@ def show_campaign(report: CampaignReport, path: Path) -> None:
         detail = pull.reason
         if pull.findings and not detail:
             detail = counted(len(pull.findings), "finding")
-        say(f"{pull.number:>6}  {pull.outcome:<10}  {one_line(detail)}".rstrip(), STYLES.get(pull.outcome, "red"))
+        row = f"{pull.number:>6}  {spoken(pull.final):<17}  {pull.outcome:<10}  {one_line(detail)}"
+        say(row.rstrip(), STYLES.get(pull.outcome, "red"))
         if pull.outcome != "skipped":
             for finding in pull.findings:
                 show_finding(finding)
     if report.pulls or not report.blocked:
         cost = f"{describe_usage(report.usage)} {counted(report.cached, 'answer')} from the cache."
         say(f"{counted(len(report.pulls), 'open pull request')} in {report.seconds:.0f} s. {cost}")
+    if report.quality and report.pulls:
+        show_matrix(report.quality)
+    say(f"Ended {report.ending}. {'This needs a person:' if report.needs_person else 'Nothing needs a person.'}")
+    for reason in report.attention:
+        say(f"  {one_line(reason)}", "yellow")
     note(f"Report: {path}", "dim")

@@ -18,6 +18,7 @@ from review_memory.check.results import Checked
 from review_memory.check.split_diff import LineRedactor
 from review_memory.cli.check.output import show_checked
 from review_memory.cli.check.piped import Piped, read_piped
+from review_memory.cli.check.quality import outcome_fields, replay_command, termination_as_interrupt
 from review_memory.cli.judging import (
     Judging,
     answers_text,
@@ -51,6 +52,8 @@ class _Asked:
     lenses: str | None
     fail_on: Severity | None
     second_engine: str | None
+    calibrate: bool
+    replay: IO[bytes] | None
 
 
 @click.command()
@@ -66,6 +69,8 @@ class _Asked:
 @click.option("--second-engine", metavar="NAME", help="Another model, for high-risk hunks and disputes.")
 @click.option("--sarif-in", type=_SARIF_FILE, multiple=True, help="A linter's findings, which are not repeated.")
 @click.option("--format", "layout", type=click.Choice(["sarif", "github"]), help="SARIF 2.1.0, or annotations.")
+@click.option("--calibrate", is_flag=True, help="Find out whether the engine is good enough, on made-up changes.")
+@click.option("--replay", type=click.File("rb"), help="Work out a stored run's outcomes again, offline.")
 @judging_options(without=("worker",))
 def command(judging: Judging, **values: Any) -> int:
     """Review a change against the rules that apply to it, and with --lenses for bugs too.
@@ -76,9 +81,22 @@ def command(judging: Judging, **values: Any) -> int:
     asked = _Asked(**values)
     if asked.layout == "github" and judging.as_json:
         raise UsageError("Choose one of --format github and --json.")
+    if asked.calibrate or asked.replay:
+        return _without_a_change(asked, judging)
     # The checkout's config may be part of the change.
-    with open_store(load_config=False, dry_run=judging.dry_run) as store:
+    with open_store(load_config=False, dry_run=judging.dry_run) as store, termination_as_interrupt():
         return _campaign(store, asked, judging) if asked.all_open else _check(store, asked, judging)
+
+
+def _without_a_change(asked: _Asked, options: Judging) -> int:
+    if sum(map(bool, vars(asked).values())) > 1 or options.dry_run or options.limit:
+        raise UsageError("--calibrate takes only the engine's options, caps and --json. --replay takes only --json.")
+    if asked.replay:
+        return replay_command(asked.replay, as_json=options.as_json)
+    from review_memory.cli.check.calibrate import calibrate_command
+
+    with open_store(load_config=False) as store:
+        return calibrate_command(store, options)
 
 
 def _check(store: Store, asked: _Asked, options: Judging) -> int:
@@ -110,7 +128,7 @@ def _check(store: Store, asked: _Asked, options: Judging) -> int:
         _show_notes(request)
         print_json(result)
         return 0
-    _show(result, asked.layout, as_json=options.as_json or by_agent)
+    _show(result, asked.layout, outcome_fields(check.meter.matrix), as_json=options.as_json or by_agent)
     if result.outcome == "incomplete" or result.rate_limited:
         return 3
     if result.failing and not request.trial:
@@ -137,13 +155,13 @@ def _show_notes(request: Request) -> None:
         note(line, "yellow")
 
 
-def _show(checked: Checked, layout: str | None, *, as_json: bool) -> None:
+def _show(checked: Checked, layout: str | None, outcome: Json, *, as_json: bool) -> None:
     if layout == "sarif":
         print_json(sarif(checked))
     elif layout == "github":
         click.echo("\n".join(annotations(checked)))
     elif as_json:
-        print_json(checked)
+        print_json(checked.model_dump(mode="json") | outcome)
     else:
         show_checked(checked)
     for gap in checked.gaps[:5]:
