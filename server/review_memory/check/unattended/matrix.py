@@ -120,7 +120,7 @@ class Matrix(Identified):
 
 def scored(counts: Counts, votes: Votes, baseline: Mapping[str, float]) -> tuple[Area, ...]:
     measures = [_measure(name, value, baseline.get(name)) for name, value in _values(counts, votes).items()]
-    return tuple(_area(name, [each for each in measures if SCALES[each.name].area == name]) for name in AREAS)
+    return tuple(_area(name, measures) for name in AREAS)
 
 
 def _values(counts: Counts, votes: Votes) -> dict[str, float | None]:
@@ -149,8 +149,8 @@ def _measure(name: str, value: float | None, baseline: float | None) -> Measure:
     scale = SCALES[name]
     if value is None:
         return Measure(name=name, unit=scale.unit, value=None, score=None, baseline=baseline)
-    reached = [value >= mark if scale.more_is_better else value <= mark for mark in scale.marks]
-    score = 1 + sum(reached)
+    sign = 1 if scale.more_is_better else -1
+    score = 1 + sum(sign * value >= sign * mark for mark in scale.marks)
     fell = baseline is not None and score < 4 and _is_clearly_worse(scale, value, baseline)
     return Measure(name=name, unit=scale.unit, value=round(value, 4), score=score, baseline=baseline, fell=fell)
 
@@ -162,7 +162,8 @@ def _is_clearly_worse(scale: Scale, value: float, baseline: float) -> bool:
     return drop >= _CLEAR_DROP
 
 
-def _area(name: str, measures: Sequence[Measure]) -> Area:
+def _area(name: str, all_measures: Sequence[Measure]) -> Area:
+    measures = [each for each in all_measures if SCALES[each.name].area == name]
     score = min((each.score for each in measures if each.score), default=None)
     if score is None:
         return Area(name=name, score=None, status="not measured", measures=tuple(measures))

@@ -71,10 +71,6 @@ def why_quality_fails(store: Store, run: Run) -> str | None:
     matrix = matrix_of(store, run)
     if matrix is None:
         return "No quality matrix is stored for this review. Check it again."
-    return describe_failing(matrix)
-
-
-def describe_failing(matrix: Matrix) -> str | None:
     parts = []
     for area in matrix.failing:
         worst = next(each for each in area.measures if each.score == area.score)
@@ -185,9 +181,14 @@ def keep_matrix(
 
 
 def concerns(matrix: Matrix) -> list[str]:
-    """What needs a person. A review that is only unfinished does not: its pull request says if it is stuck."""
+    """What needs a person."""
+    return calls_for_a_person(matrix.pulls) + quality_concerns(matrix)
+
+
+def quality_concerns(matrix: Matrix) -> list[str]:
+    """A review that is only unfinished is none: its pull request says if it is stuck."""
     unfinished = ("hunks judged", "reviews finished")
-    reasons = calls_for_a_person(matrix.pulls)
+    reasons = []
     for measure in matrix.measures:
         if measure.name in unfinished or measure.score is None:
             continue

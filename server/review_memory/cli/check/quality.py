@@ -10,8 +10,8 @@ from typing import IO
 from pydantic import ValidationError
 
 from review_memory.check.unattended.matrix import NOT_MEASURED, Matrix
-from review_memory.check.unattended.quality import concerns, differences
-from review_memory.cli.output import print_json, say
+from review_memory.check.unattended.quality import concerns, differences, quality_concerns
+from review_memory.cli.output import note, print_json, say
 from review_memory.core.errors import UsageError
 from review_memory.core.records.record import Frozen
 from review_memory.core.text import counted, one_line
@@ -34,6 +34,13 @@ def show_matrix(matrix: Matrix) -> None:
         measured = [each for each in area.measures if each.value is not None]
         is_bad = area.status == "fail" or any(each.fell for each in measured)
         say(f"  {area.name:<12} {area.score}/4 {area.status}  {'; '.join(map(str, measured))}", "red" if is_bad else "")
+
+
+def note_quality(matrix: Matrix | None) -> None:
+    """For one pull request, whose findings and gaps have been said already."""
+    if matrix and matrix.pulls:
+        for reason in quality_concerns(matrix):
+            note(reason, "yellow")
 
 
 def outcome_fields(matrix: Matrix | None) -> Json:

@@ -18,7 +18,7 @@ from review_memory.check.results import Checked
 from review_memory.check.split_diff import LineRedactor
 from review_memory.cli.check.output import show_checked
 from review_memory.cli.check.piped import Piped, read_piped
-from review_memory.cli.check.quality import outcome_fields, replay_command, termination_as_interrupt
+from review_memory.cli.check.quality import note_quality, outcome_fields, replay_command, termination_as_interrupt
 from review_memory.cli.judging import (
     Judging,
     answers_text,
@@ -95,7 +95,7 @@ def _without_a_change(asked: _Asked, options: Judging) -> int:
         return replay_command(asked.replay, as_json=options.as_json)
     from review_memory.cli.check.calibrate import calibrate_command
 
-    with open_store(load_config=False) as store:
+    with open_store(load_config=False) as store, termination_as_interrupt():
         return calibrate_command(store, options)
 
 
@@ -129,6 +129,7 @@ def _check(store: Store, asked: _Asked, options: Judging) -> int:
         print_json(result)
         return 0
     _show(result, asked.layout, outcome_fields(check.meter.matrix), as_json=options.as_json or by_agent)
+    note_quality(check.meter.matrix)
     if result.outcome == "incomplete" or result.rate_limited:
         return 3
     if result.failing and not request.trial:

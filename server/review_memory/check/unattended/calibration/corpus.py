@@ -43,7 +43,7 @@ class Case(Section):
 
     @property
     def added(self) -> dict[Place, str]:
-        lines = {}
+        lines: dict[Place, str] = {}
         for path, listing in self.files.items():
             after = [(sign, row) for sign, row in _rows(listing) if sign != "-"]
             lines |= {Place(path, number): row.strip() for number, (sign, row) in enumerate(after, 1) if sign == "+"}

@@ -49,7 +49,7 @@ def calibrate(store: Store, engine: Engine, budget: Budget, progress: Callable[[
         spending = exam.store.cache("spent", _Spent)
         earlier = spending.readable("all") or _Spent(id="all", usage=Usage())
         usage = Usage()
-        results = []
+        results: list[Checked] = []
         for review in exam.reviews():
             progress(len(results), len(exam.sittings))
             checked, stop = _judged(review, engine, budget.after(usage))
@@ -66,7 +66,7 @@ def calibrate_agent(store: Store, answers: object | None) -> Handout | Calibrati
     """Take the answers to one packet, then hand out the next, or else report."""
     with _exam(store, AGENT_ENGINE) as exam:
         taken = Handout() if answers is None else exam.take(answers)
-        results = []
+        results: list[Checked] = []
         for review in exam.reviews():
             result = exchange(review, None)
             if isinstance(result, Handout):
