@@ -4,6 +4,7 @@ import random
 import signal
 from typing import get_args
 
+import click
 import pytest
 
 from review_memory.check.run import runs
@@ -18,6 +19,7 @@ from review_memory.core.records.rule import Feedback
 from review_memory.engines.results import Usage
 from tests.support.checking import MODEL, added, reviewer
 from tests.support.fake_forge import Reply
+from tests.support.forges import on_every_forge
 from tests.support.model import Reply as ModelReply
 
 ALL = ("--all-open", *MODEL)
@@ -120,6 +122,7 @@ def test_a_slow_decline_is_flagged_against_a_baseline_that_stays_put(store, monk
     assert not campaign(110, engine="b").falls
 
 
+@on_every_forge
 def test_a_campaign_ends_each_pull_request_and_is_quiet_once_it_has_published(rule, forge, store, model, check):
     forge.add_pull(files={"a.py": added("print(1)")})
     forge.add_pull(files={"b.py": added("x = 1")})
@@ -168,7 +171,7 @@ def test_a_scheduler_that_cancels_leaves_a_report_and_matrices(rule, github, sto
         github.add_pull(files={f"{name}.py": added("x = 1")})
     model.queue(reviewer, lambda request: os.kill(os.getpid(), signal.SIGTERM) or reviewer(request))
 
-    with pytest.raises(Exception, check=lambda error: type(error).__name__ == "Abort"):
+    with pytest.raises(click.Abort):
         check(*ALL)
 
     report = json.loads(report_path(store).read_bytes())
