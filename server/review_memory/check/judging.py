@@ -38,6 +38,7 @@ class Judge:
     cached: int = 0
     broken: str | None = None  # A wrong key, model or address, which no other review would get past.
     second: Engine | None = None  # For high-risk hunks and disputes.
+    warnings: list[str] = field(default_factory=list)
 
     def review(self, review: Review) -> Checked:
         self.broken = NO_MODEL if self.engine.name == OFFLINE_ENGINE else None
@@ -51,7 +52,7 @@ class Judge:
             before = self.answered
             stops, was_held_back = self._go_through(review)
         self.cached = cached
-        checked = _report(review, self.engine.name, stops)
+        checked = _report(review, self.engine.name, stops).noting(*dict.fromkeys(self.warnings))
         return checked.model_copy(update={"usage": self.usage, "cached": self.cached})
 
     def _go_through(self, review: Review) -> tuple[dict[str, str], bool]:
@@ -87,6 +88,7 @@ class Judge:
         self.usage += result.usage
         self.answered += result.accepted
         self.cached += result.cached
+        self.warnings += result.warnings
         # The loop knows only what was left of a cap.
         if result.stopped and (self.usage.calls >= self.budget.calls or "--max-calls" in result.stopped):
             return f"{_CAP} {counted(self.budget.calls, 'call')} is reached (--max-calls). Run it again to go on."

@@ -19,6 +19,8 @@ Lens = Literal["correctness", "security", "tests", "performance", "maintainabili
 LENSES: tuple[Lens, ...] = get_args(Lens)
 Severity = Literal["blocker", "high", "medium", "nit"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # The worst first.
+Part = Literal["changes", "findings", "coverage", "checks", "cost", "impact", "evidence", "suggestion"]
+PARTS: tuple[Part, ...] = get_args(Part)
 
 
 class Section(Frozen):
@@ -55,6 +57,9 @@ class Check(Section):
     review_tokens: int | None = Field(default=None, gt=0)  # For one change or pull request.
     pack_tokens: int = Field(default=9600, ge=1000)  # For one call's question.
     context_tokens: int = Field(default=1000, ge=0)  # For the code that is served with one hunk.
+    inline: Severity = "medium"  # The least severity that gets a comment on its line.
+    language: str = Field(default="", pattern=r"^[\w ()-]{0,40}$")  # What the model writes its findings in.
+    parts: tuple[Part, ...] = PARTS  # What people are shown beside the verdict.
 
     @property
     def pack_bytes(self) -> int:

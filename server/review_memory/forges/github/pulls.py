@@ -133,7 +133,7 @@ class GitHubReviews:
 
     def review(self, number: int, head: str, comments: Sequence[InlineComment]) -> None:
         inline = [{"path": each.path, "line": each.line, "side": "RIGHT", "body": each.text} for each in comments]
-        body = f"{marker('review', head=head)}\n\nChecked against this repository's approved rules."
+        body = f"{marker('review', head=head)}\n\nChecked by review-memory."
         request = {"commit_id": head, "event": "COMMENT", "body": body, "comments": inline}
         self._api.write("POST", f"{self._root}/pulls/{number}/reviews", request)
 
