@@ -1,0 +1,1 @@
+"""Merging a pull request by policy."""
