@@ -77,7 +77,7 @@ def finding(severity):
 
 def approved(facts, **fields):
     verdict = Verdict(**{"author": "alice", "approves": True, "head": HEAD, "can_push": True} | fields)
-    return state(facts, verdicts=facts.state.verdicts and (*facts.state.verdicts, verdict) or (verdict,))
+    return state(facts, verdicts=(facts.state.verdicts and (*facts.state.verdicts, verdict)) or (verdict,))
 
 
 def reasons(facts):

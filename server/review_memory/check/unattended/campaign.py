@@ -1,4 +1,4 @@
-"""Checking every open pull request, for a scheduler. It reads and comments, and never merges."""
+"""Checking every open pull request, for a scheduler. It reads and comments, and merges only if asked to."""
 
 import time
 from collections import Counter, defaultdict
@@ -22,6 +22,7 @@ from review_memory.check.request import Request
 from review_memory.check.results import Checked, Finding
 from review_memory.check.run import runs
 from review_memory.check.unattended.matrix import Counts, Matrix
+from review_memory.check.unattended.merging.merger import Merger, Merging, forget_attempt
 from review_memory.check.unattended.outcomes import (
     Event,
     Final,
@@ -31,6 +32,7 @@ from review_memory.check.unattended.outcomes import (
     events_of,
     history,
     judged,
+    replay,
 )
 from review_memory.check.unattended.quality import concerns, counts_of, keep_matrix
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError, explain
@@ -77,6 +79,7 @@ class CampaignReport(Record):
     needs_person: bool = False
     attention: tuple[str, ...] = ()  # Why it does.
     quality: Matrix | None = None
+    merges: tuple[Merging, ...] = ()
 
 
 class Checkpoint(Identified):
@@ -91,10 +94,16 @@ def report_path(store: Store) -> Path:
 
 
 def run_campaign(
-    store: Store, choose: Callable[[], Engine | None], budget: Budget, *, publish: bool, request: Request | None = None
+    store: Store,
+    choose: Callable[[], Engine | None],
+    budget: Budget,
+    *,
+    publish: bool,
+    request: Request | None = None,
+    merge: bool = False,
 ) -> CampaignReport:
     """The report is written however the run ends. `choose` is called inside it, since the choice can fail too."""
-    campaign = _Campaign(store, budget, publish, request or Request())
+    campaign = _Campaign(store, budget, publish, request or Request(), merge)
     stop: ReviewMemoryError | None = StoppedPartWay("The run was cut short.")
     try:
         _ = store.config
@@ -113,6 +122,8 @@ def run_campaign(
     finally:
         report = campaign.report(stop)
         write_atomically(report_path(store), encode(report))
+    for merging in report.merges:
+        forget_attempt(store, merging)
     return report
 
 
@@ -142,7 +153,9 @@ def _lease(store: Store) -> Iterator[None]:
 
 
 class _Campaign:
-    def __init__(self, store: Store, budget: Budget, publish: bool, request: Request) -> None:
+    def __init__(self, store: Store, budget: Budget, publish: bool, request: Request, merge: bool) -> None:
+        self._merge = merge
+        self._merges: list[Merging] = []
         self._request = request
         self._store, self._budget, self._publish = store, budget, publish
         self._checkpoints = store.cache("campaign", Checkpoint)
@@ -173,6 +186,8 @@ class _Campaign:
         for place, pull in enumerate(short):  # What the small ones left over goes to the large.
             if self._left.calls and self._left.tokens >= _LEAST_SHARE.tokens:
                 self._take_turn(forge, engine, pull, waiting=len(short) - place)
+        if self._merge:
+            self._merge_all(Merger(self._store, forge, engine, self._request))
         self._close_books(forge)
 
     def report(self, stop: ReviewMemoryError | None) -> CampaignReport:
@@ -195,11 +210,12 @@ class _Campaign:
         for each in pulls:
             coverage += Counter(each.coverage)
         first_turns = [judges[0] for judges in self._judges.values()]  # A later turn finds the first's answers cached.
+        exit_code = _exit_code(stop, outcomes, failing=any(self._failing.values()))
         return CampaignReport(
             started_at=self._started,
             seconds=round(time.monotonic() - self._clock, 2),
             blocked=str(stop) if stop else None,
-            exit_code=_exit_code(stop, outcomes, failing=any(self._failing.values())),
+            exit_code=3 if any(each.is_unsettled for each in self._merges) else exit_code,
             outcomes=outcomes,
             coverage=coverage,
             usage=self._usage,
@@ -209,6 +225,7 @@ class _Campaign:
             needs_person=bool(attention),
             attention=tuple(attention),
             quality=matrix,
+            merges=tuple(self._merges),
         )
 
     def _keep_matrix(self, histories: list[History], ending: RunEnding) -> Matrix:
@@ -259,7 +276,7 @@ class _Campaign:
                 run = runs(self._store).readable(check.run_id)
                 settled = run.result if run and run.settles(inputs) else None
                 is_done = is_published(forge, pull, inputs) if self._publish else bool(earlier and settled)
-                if is_done:
+                if is_done and (settled or not self._merge):  # A posted summary is no evidence for a merge.
                     record_feedback(self._store, forge, pull)
                     reason = "head already checked"
                     event = judged(settled) if settled else Event(kind="skip", reason=reason)
@@ -304,6 +321,19 @@ class _Campaign:
         if judge.broken and not only_advises:
             raise ReviewMemoryError(judge.broken)
         return outcome == "incomplete" and judge.answered > 0
+
+    def _merge_all(self, merger: Merger) -> None:
+        for merging in merger.merged_since({pull.number for pull in self._pulls}):
+            self._merges.append(merging)
+            pull = PullRequest(number=merging.number, url=merging.url, head=merging.head, state="merged")
+            self._settle(pull, "skipped", "merged since the last run", merging.events_after("waiting"))
+        for pull in sorted(self._pulls, key=lambda pull: pull.number):
+            events = self._events[pull.number]
+            state = replay(events)
+            if state in ("approved", "skipped") and not (pull.draft or pull.bot):
+                with self._isolated(pull):
+                    self._merges.append(merger.consider(pull))
+                    events += self._merges[-1].events_after(state)
 
     def _close_books(self, forge: Forge) -> None:
         """A last look at pull requests that have closed since, for what people said just before."""

@@ -17,7 +17,7 @@ RunEnding = Literal["complete", "partial", "blocked", "cancelled"]
 
 
 class Event(Frozen):
-    kind: Literal["skip", "judge", "block", "cancel", "refuse_merge", "merge"]
+    kind: Literal["skip", "judge", "block", "cancel", "refuse_merge", "merge", "find_merged"]
     reason: str = ""
     needs_person: bool = False  # Running again will not settle it, and nobody has been told.
     covered: int = 0  # These three belong to "judge".
@@ -53,6 +53,8 @@ def move(state: State, event: Event) -> Final:
         case "refuse_merge" if state != "waiting":
             return "merge_blocked" if state == "approved" else state
         case "merge" if state in ("approved", "merge_blocked"):
+            return "merged"
+        case "find_merged":  # On no verdict of this run: an earlier run asked, or a maintainer vouched for all of it.
             return "merged"
     raise ImpossibleMove(f"`{event.kind}` cannot happen to a pull request that is {state.replace('_', ' ')}.")
 

@@ -66,6 +66,16 @@ def matrix_of(store: Store, run: Run) -> Matrix | None:
     return folder.readable(keys[-1]) if keys else None
 
 
+def keep_history(store: Store, run: Run, pull: History) -> Matrix | None:
+    """Bring the run's matrix up to date with what became of its pull request. The scores stay."""
+    with store.lock():
+        matrix = matrix_of(store, run)
+        if matrix:
+            matrix = matrix.model_copy(update={"pulls": (pull,)})
+            _matrices(store).put(matrix)
+    return matrix
+
+
 def why_quality_fails(store: Store, run: Run) -> str | None:
     """None if the run has a matrix and no area of it fails. "Not measured" is not failing."""
     matrix = matrix_of(store, run)

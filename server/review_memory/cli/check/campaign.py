@@ -4,6 +4,7 @@ from pathlib import Path
 
 from review_memory.check.request import Request
 from review_memory.check.unattended.campaign import CampaignReport, report_path, run_campaign
+from review_memory.cli.check.merge import show_merges
 from review_memory.cli.check.output import STYLES, show_finding
 from review_memory.cli.check.quality import show_matrix, spoken
 from review_memory.cli.judging import Judging, describe_usage
@@ -13,13 +14,16 @@ from review_memory.core.text import counted, one_line
 from review_memory.engines.choice import configured_engine
 
 
-def campaign_command(store: Store, options: Judging, *, publish: bool, request: Request | None = None) -> int:
+def campaign_command(
+    store: Store, options: Judging, *, publish: bool, request: Request | None = None, merge: bool = False
+) -> int:
     report = run_campaign(
         store,
         lambda: configured_engine(options.engine, options.concurrency),
         options.budget,
         publish=publish,
         request=request,
+        merge=merge,
     )
     if options.as_json:
         print_json(report)
@@ -40,6 +44,7 @@ def show_campaign(report: CampaignReport, path: Path) -> None:
         if pull.outcome != "skipped":
             for finding in pull.findings:
                 show_finding(finding)
+    show_merges(report.merges)
     if report.pulls or not report.blocked:
         cost = f"{describe_usage(report.usage)} {counted(report.cached, 'answer')} from the cache."
         say(f"{counted(len(report.pulls), 'open pull request')} in {report.seconds:.0f} s. {cost}")

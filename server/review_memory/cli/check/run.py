@@ -45,6 +45,7 @@ class _Asked:
     base: str | None
     pr: int | None
     publish: bool
+    merge: bool
     all_open: bool
     trial: str | None
     sarif_in: tuple[Path, ...]
@@ -63,6 +64,7 @@ class _Asked:
 @click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Check a pull request, by its base's rules.")
 @click.option("--all-open", is_flag=True, help="Check every open pull request, for a scheduler.")
 @click.option("--publish", is_flag=True, help="Post the result on the pull request.")
+@click.option("--merge", is_flag=True, help="Merge what the base's [merge] policy allows. Try --dry-run first.")
 @click.option("--try", "trial", metavar="PROPOSAL", help="Run a proposed rule over recently merged changes.")
 @click.option("--lenses", metavar="all|NAME,...", help=f"Also look for bugs: {', '.join(LENSES)}.")
 @click.option("--fail-on", type=click.Choice(SEVERITIES), help="The least severity that exits 1 [high].")
@@ -85,6 +87,8 @@ def command(judging: Judging, **values: Any) -> int:
         return _without_a_change(asked, judging)
     # The checkout's config may be part of the change.
     with open_store(load_config=False, dry_run=judging.dry_run) as store, termination_as_interrupt():
+        if asked.merge:
+            return _merge(store, asked, judging)
         return _campaign(store, asked, judging) if asked.all_open else _check(store, asked, judging)
 
 
@@ -213,13 +217,38 @@ def _patch(store: Store, content: bytes, base: str | None) -> tuple[FileDiff, ..
     return tuple(map(LineRedactor(standard.config.collect.redact).clean_file, files))
 
 
+def _merge(store: Store, asked: _Asked, options: Judging) -> int:
+    from review_memory.check.unattended.merging.merger import refuse_agents
+    from review_memory.cli.check.merge import merge_dry_run, merge_one
+
+    refuse_agents()
+    if bool(asked.pr) == asked.all_open:
+        raise UsageError("--merge needs one of --pr N and --all-open.")
+    # A model is told not to repeat a linter's findings, so --sarif-in would hide some.
+    others = (asked.patch, asked.staged, asked.base, asked.trial, asked.sarif_in, asked.layout)
+    if any((*others, options.answers, options.limit)):
+        raise UsageError(
+            "--merge takes only --publish, --dry-run, --lenses, --fail-on, --json, and the engine's options and caps."
+        )
+    if asked.all_open and not options.dry_run:
+        return _campaign(store, asked, options)
+    request = Request(
+        pr=asked.pr,
+        publish=asked.publish,
+        lenses=asked_lenses(asked.lenses),
+        fail_on=asked.fail_on,
+        second_engine=asked.second_engine,
+    )
+    return merge_dry_run(store, request, options) if options.dry_run else merge_one(store, request, options)
+
+
 def _campaign(store: Store, asked: _Asked, options: Judging) -> int:
     from review_memory.cli.check.campaign import campaign_command
 
     one_change = (asked.patch, asked.staged, asked.base, asked.pr, asked.trial, asked.sarif_in, asked.layout)
     if any((*one_change, options.answers, options.dry_run, options.limit)):
         raise UsageError(
-            "--all-open takes only --publish, --lenses, --fail-on, --json, and the engine's options and caps."
+            "--all-open takes only --publish, --merge, --lenses, --fail-on, --json, and the engine's options and caps."
         )
     request = Request(lenses=asked_lenses(asked.lenses), fail_on=asked.fail_on, second_engine=asked.second_engine)
-    return campaign_command(store, options, publish=asked.publish, request=request)
+    return campaign_command(store, options, publish=asked.publish, request=request, merge=asked.merge)

@@ -17,7 +17,7 @@ from review_memory.check.run import Run, runs
 from review_memory.check.unattended.calibration.result import why_uncalibrated
 from review_memory.check.unattended.merging.policy import Facts, objections, sentence
 from review_memory.check.unattended.merging.touched import touched_files
-from review_memory.check.unattended.outcomes import Event
+from review_memory.check.unattended.outcomes import Event, State
 from review_memory.check.unattended.quality import why_quality_fails
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError, explain
 from review_memory.core.git import Repository
@@ -51,11 +51,10 @@ class Merging(Frozen):
     def is_unsettled(self) -> bool:
         return self.outcome in ("unknown", "failed")
 
-    @property
-    def events(self) -> list[Event]:
+    def events_after(self, state: State) -> list[Event]:
         reason = " ".join(self.reasons)
         if self.outcome == "merged":
-            return [Event(kind="merge", reason=reason)]
+            return [Event(kind="merge" if state == "approved" else "find_merged", reason=reason)]
         if self.outcome in ("enqueued", "would_merge"):
             return []
         return [Event(kind="refuse_merge", reason=reason, needs_person=self.needs_person)]
