@@ -221,10 +221,10 @@ def _trial(proposal: Proposal) -> Iterator[Row]:
 
 def _quote(citation: Citation) -> Quote:
     words = shorten(one_line(citation.quote), 240)
-    return Quote(citation.item, words, where_said(citation), _short_link(citation.url), needs_showing(citation))
+    return Quote(citation.item, words, where_said(citation), short_link(citation.url), needs_showing(citation))
 
 
-def _short_link(url: str | None) -> str:
+def short_link(url: str | None) -> str:
     if not url or not is_web_link(url):
         return ""
     pull = _PULL.search(url)
