@@ -167,7 +167,7 @@ MODULES = {
     "pipeline.labelling.sentences": "learn.offline_labels",
     "pipeline.plan": "deliver.plan",
     "redaction": "core.redaction.redactor",
-    "report.chart": "memory.report.contents",
+    "report.chart": "memory.report.chart",
     "report.contents": "memory.report.contents",
     "report.page": "memory.report.page",
     "rules.history": "rules.impact",

@@ -4,33 +4,34 @@ import base64
 import hashlib
 from importlib.resources import files
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from review_memory.core.records.proposal import one_per_occasion, scope_words, support
+from review_memory.core.records.proposal import scope_words
 from review_memory.core.records.record import now
-from review_memory.core.text import counted, is_web_link, shorten, strip_hidden
-from review_memory.deliver.citing import private_evidence, rationale
+from review_memory.core.text import counted, shorten, strip_hidden
 from review_memory.memory.report.contents import Contents
+from review_memory.memory.report.rules import reason_of
+
+_LONGEST_TEXT = 1000
 
 
 def render(contents: Contents) -> str:
     style, script = _asset("page.css"), _asset("search.js")
-    templates = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    templates = Environment(
+        loader=FunctionLoader(_asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
     templates.filters |= {
         "code": _with_code,
         "counted": counted,
         "figure": "{:,}".format,
-        "one_per_occasion": one_per_occasion,
-        "private_evidence": private_evidence,
-        "rationale": rationale,
+        "reason_of": reason_of,
         "scope_words": scope_words,
         "shorten": shorten,
-        "support": support,
     }
-    templates.tests["web_link"] = is_web_link
-    page = templates.from_string(_asset("page.html")).render(
+    page = templates.get_template("page.html").render(
         vars(contents),
+        anchors={"proposals", "quality", *(f"rule-{entry.rule.id}" for entry in contents.rules)},
         today=now().date(),
         style=Markup(style),
         script=Markup(script),
@@ -41,6 +42,7 @@ def render(contents: Contents) -> str:
 
 def _with_code(text: str) -> Markup:
     """Backticks are the only Markdown that is honoured."""
+    text = shorten(text, _LONGEST_TEXT)
     parts = text.split("`")
     if len(parts) % 2 == 0:
         return escape(text)

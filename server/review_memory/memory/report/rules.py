@@ -1,0 +1,71 @@
+"""The rules in force as the report shows them, the troubled ones first."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from review_memory.core.records.rule import Match
+from review_memory.memory.report.chart import Chart, chart
+from review_memory.memory.report.evidence import Evidence, Quoter
+from review_memory.rules.attention import Concern, Survey
+from review_memory.rules.impact import RuleImpact
+from review_memory.rules.view import RuleView
+
+_MOST_OF_A_KIND = 400
+_ROOM_FOR_QUOTES = 2000
+_LINK_TO_DISSENT = re.compile(r"(\(\S+ threads?\)): \S+")
+
+
+@dataclass(frozen=True)
+class RuleEntry:
+    rule: RuleView
+    impact: RuleImpact
+    chart: Chart | None
+    concerns: Sequence[Concern]
+    evidence: Evidence  # What it was approved on.
+    repeats: Evidence
+    dissent: Evidence
+    findings: Mapping[str, int]  # What people did with those of `check`.
+
+
+def reason_of(concern: Concern) -> str:
+    """Without the link to a dissenting thread, which may be private. The rule's own entry lists the public ones."""
+    return _LINK_TO_DISSENT.sub(r"\1.", concern.reason)
+
+
+def rule_entries(survey: Survey, measured: Mapping[str, RuleImpact], concerns: Sequence[Concern]) -> list[RuleEntry]:
+    store = survey.store
+    troubles: defaultdict[str, list[Concern]] = defaultdict(list)
+    for concern in concerns:
+        if concern.line and concern.rules:  # The others are about a whole file.
+            troubles[concern.rules[0].id].append(concern)
+    matches: defaultdict[tuple[str, bool], list[Match]] = defaultdict(list)
+    for match in store.matches.all():
+        matches[match.rule_id, match.contradicts].append(match)
+    findings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for feedback in store.feedback.all():
+        findings[feedback.rule_id][feedback.outcome] += 1
+
+    def urgency(rule: RuleView) -> tuple[bool, bool, int]:
+        result = measured[rule.id]
+        return result.verdict != "more", not troubles[rule.id], -result.after.complaints
+
+    approved = sorted(survey.active, key=urgency)[:_MOST_OF_A_KIND]
+    written = sorted(survey.written, key=urgency)[:_MOST_OF_A_KIND]
+    quoter = Quoter(store, _ROOM_FOR_QUOTES)
+    entries = []
+    for rule in sorted([*approved, *written], key=urgency):
+        proposal = store.proposals.readable(rule.id)
+        entry = RuleEntry(
+            rule=rule,
+            impact=measured[rule.id],
+            chart=chart(measured[rule.id]),
+            concerns=troubles[rule.id],
+            evidence=quoter.linked(rule.record.evidence if rule.record else (), proposal.evidence if proposal else ()),
+            repeats=quoter.matched(matches[rule.id, False]),
+            dissent=quoter.matched(matches[rule.id, True]),
+            findings=findings[rule.id],
+        )
+        entries.append(entry)
+    return entries

@@ -1,0 +1,115 @@
+"""What the report opens with: each thing that needs a person, and its command."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from review_memory.check.unattended.matrix import Matrix
+from review_memory.core.text import counted
+from review_memory.memory.report.rules import reason_of
+from review_memory.memory.status import Standing
+from review_memory.rules.attention import Concern, Survey
+from review_memory.rules.fixes import fix_for
+from review_memory.rules.impact import RuleImpact
+
+_MOST_TASKS = 100
+_KINDS = {
+    "still_asked": "Still broken",
+    "contradicted": "Contradicted",
+    "gone": "Out of date",
+    "unread": "Unread",
+    "aged": "Aged",
+    "twice": "Stated twice",
+    "one_folder": "Costly",
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: str
+    text: str
+    command: str = ""
+    does: str = ""  # To follow "to".
+    quote: str = ""
+    place: str = ""
+    anchor: str = ""  # Where the page says more.
+    urgent: bool = False
+
+
+def rule_tasks(survey: Survey, measured: Mapping[str, RuleImpact], concerns: Sequence[Concern]) -> list[Task]:
+    """The flags of `rules`, behind the rules whose complaint `impact` finds more often than before."""
+    rising = {name: result for name, result in measured.items() if result.verdict == "more"}
+    first, rest = [], []
+    for concern in concerns[:_MOST_TASKS]:
+        rule_id = concern.rules[0].id if concern.line and concern.rules else ""
+        rise = rising.pop(rule_id, None) if concern.kind == "still_asked" else None
+        task = Task(
+            kind="Getting worse" if rise else _KINDS[concern.kind],
+            text=f"{reason_of(concern)} {_rise(rise)}" if rise else reason_of(concern),
+            command=f"review-memory rules --fix {concern.id}",
+            does=fix_for(survey, concern).does,
+            quote=concern.quote,
+            place=concern.location,
+            anchor=rule_id and f"rule-{rule_id}",
+            urgent=rise is not None,
+        )
+        if rise:
+            first.append(task)
+        else:
+            rest.append(task)
+    first += map(_only_rising, rising.values())
+    return [*first, *rest][:_MOST_TASKS]
+
+
+def _only_rising(result: RuleImpact) -> Task:
+    return Task(
+        kind="Getting worse",
+        text=_rise(result),
+        command=f"review-memory impact {result.id}",
+        quote=result.rule_text,
+        place=result.location,
+        anchor=f"rule-{result.id}",
+        urgent=True,
+    )
+
+
+def _rise(result: RuleImpact) -> str:
+    return f"Complaints rose from {result.before.per_100} to {result.after.per_100} per 100 pull requests."
+
+
+def waiting_tasks(standing: Standing) -> Iterator[Task]:
+    """What `status` counts."""
+    for branch in standing.waiting[:_MOST_TASKS]:
+        text = f"{counted(len(branch.rules), 'accepted rule')} on `{branch.branch}`, which no agent sees yet."
+        yield Task("Not merged", f"{text} Merge {branch.url} first." if branch.url else text, branch.command)
+    if approved := standing.proposals.get("approved"):
+        text = f"{counted(approved, 'accepted proposal')} not delivered yet."
+        yield Task("Not delivered", text, "review-memory integrate", anchor="proposals")
+    if pending := standing.proposals.get("pending"):
+        text = f"{counted(pending, 'proposal')} waiting for a decision."
+        yield Task("To decide", text, "review-memory review", anchor="proposals")
+    if standing.unlabelled:
+        share = f"{standing.unlabelled:,} of {counted(standing.items, 'thread')}"
+        text = f"{share} not labelled yet, and so missing from the complaints and proposals below."
+        yield Task("Unlabelled", text, "review-memory learn")
+    elif not standing.items:
+        yield Task("No reviews", "No review is collected in this clone, so no complaint is counted.", standing.next)
+    elif standing.lessons and not standing.proposals:
+        yield Task("No proposals", f"{counted(standing.lessons, 'lesson')}, and no proposal yet.", standing.next)
+    if standing.conversations_waiting:
+        text = f"{counted(standing.conversations_waiting, 'conversation')} not collected yet."
+        yield Task("Uncollected", text, "review-memory learn opencode")
+    if standing.set_aside_count:
+        text = f"{counted(standing.set_aside_count, 'thread')} set aside until a person relabels them."
+        yield Task("Set aside", text, "review-memory status", does="list them")
+
+
+def quality_tasks(latest: Sequence[Matrix]) -> Iterator[Task]:
+    for matrix in latest:
+        failing = [area.name for area in matrix.failing]
+        fallen = [area.name for area in matrix.areas if area.status == "pass" and any(m.fell for m in area.measures)]
+        faults = {"failed in": failing, "fell below its baseline in": fallen}
+        said = ", and ".join(f"{verb} {' and '.join(areas)}" for verb, areas in faults.items() if areas)
+        if said:
+            command = "review-memory check --all-open" if matrix.kind == "campaign" else "review-memory check"
+            text = f"The latest {matrix.kind} of `check` {said}."
+            yield Task("Review quality", text, command, does="measure it again", anchor="quality")
