@@ -166,6 +166,15 @@ def test_a_failure_needs_a_person_and_a_spent_budget_does_not(rule, github, mode
     assert (broken["ending"], broken["needs_person"], scores(broken)["reliability"]) == ("blocked", True, 1)
 
 
+def test_a_token_cap_needs_a_person_only_if_nothing_gets_further(rule, github, model, check):
+    for name in "abcdef":
+        github.add_pull(files={f"{name}.py": added("x = 1")})
+
+    assert check(*ALL, "--max-tokens", 10, code=3)["needs_person"]
+    short = check(*ALL, "--max-tokens", 3000, code=3)
+    assert (short["ending"], short["needs_person"]) == ("partial", False)
+
+
 def test_a_scheduler_that_cancels_leaves_a_report_and_matrices(rule, github, store, model, check):
     for name in "abc":
         github.add_pull(files={f"{name}.py": added("x = 1")})

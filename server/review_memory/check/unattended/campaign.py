@@ -375,7 +375,10 @@ class _Campaign:
             outcome, reason = "failed", f"Not fully published: {checked.unpublished} {reason}".strip()
         elif outcome == "clean" and (checked.has_gaps or not checked.coverage["covered"]):
             reason = checked.notes[0]  # Why nothing was judged.
-        events = events_of(checked, published=self._publish, answered=self._answered(pull))
+        answered = self._answered(pull)
+        if self._left.tokens < _LEAST_SHARE.tokens:  # While others get further, its own turn will come.
+            answered = sum(self._answered(each) for each in self._pulls if each.number in self._judges)
+        events = events_of(checked, published=self._publish, answered=answered)
         self._settle(pull, outcome, reason, events, checked.findings, checked.coverage)
 
     def _settle(

@@ -39,7 +39,7 @@ def show_campaign(report: CampaignReport, path: Path) -> None:
         detail = pull.reason
         if pull.findings and not detail:
             detail = counted(len(pull.findings), "finding")
-        row = f"{pull.number:>6}  {spoken(pull.final):<17}  {pull.outcome:<10}  {one_line(detail)}"
+        row = f"{pull.number:>6}  {spoken(pull.final):<17}  {one_line(detail) or pull.outcome}"
         say(row.rstrip(), STYLES.get(pull.outcome, "red"))
         if pull.outcome != "skipped":
             for finding in pull.findings:
@@ -50,7 +50,8 @@ def show_campaign(report: CampaignReport, path: Path) -> None:
         say(f"{counted(len(report.pulls), 'open pull request')} in {report.seconds:.0f} s. {cost}")
     if report.quality and report.pulls:
         show_matrix(report.quality)
-    say(f"Ended {report.ending}. {'This needs a person:' if report.needs_person else 'Nothing needs a person.'}")
+    say(f"Ended {report.ending}. {'This needs a person.' if report.needs_person else 'Nothing needs a person.'}")
     for reason in report.attention:
-        say(f"  {one_line(reason)}", "yellow")
+        if reason != report.blocked:  # That comes last, on stderr.
+            say(f"  {one_line(reason)}", "yellow")
     note(f"Report: {path}", "dim")

@@ -71,7 +71,8 @@ def calibrate_agent(store: Store, answers: object | None) -> Handout | Calibrati
             result = exchange(review, None)
             if isinstance(result, Handout):
                 fate = {"accepted": taken.accepted, "refused": taken.refused, "how_to_answer": _HOW_TO_ANSWER}
-                return result.model_copy(update=fate | {"changes_left": len(exam.sittings) - len(results)})
+                later = len(exam.sittings) - len(results) - 1
+                return result.model_copy(update=fate | {"remaining": result.remaining + later})
             results.append(result)
         return exam.finish(results, Usage())
 
