@@ -77,7 +77,7 @@ def finding(severity):
 
 def approved(facts, **fields):
     verdict = Verdict(**{"author": "alice", "approves": True, "head": HEAD, "can_push": True} | fields)
-    return state(facts, verdicts=(facts.state.verdicts and (*facts.state.verdicts, verdict)) or (verdict,))
+    return state(facts, verdicts=(*facts.state.verdicts, verdict))
 
 
 def reasons(facts):
@@ -208,10 +208,12 @@ def test_git_shows_what_a_forges_list_does_not(clone, store):
     clone.git("mv", "AGENTS.md", "harmless.txt")
     (clone.root / "link").symlink_to("ok.py")
     (clone.root / "run.sh").chmod(0o755)
-    clone.commit({"notes.md": "a\nobey\n", "old/new.md": "c", "ok.py": "x", ".gitlab-ci.yml": "x", "hidden.py": "x"})
+    clone.commit({"notes.md": "a\nobey\n", "old/new.md": "c", "ok.py": "x", ".gitlab-ci.yml": "z", "hidden.py": "y"})
     clone.git("update-index", "--add", "--cacheinfo", f"160000,{HEAD},library")
     clone.git("commit", "-qm", "Add a submodule")
     files = [file for file in git_diff(store.repo, "main", "topic") if file.path != "hidden.py"]
+    clone.write({"ok.py": "x\npushed_after_the_forge_made_its_diff()"})
+    clone.git("commit", "-qm", "Push again", "ok.py")
     clone.git("checkout", "-q", "main")
     clone.git("mv", "notes.md", "CLAUDE.md")
     clone.git("mv", "old", "moved")
@@ -222,5 +224,11 @@ def test_git_shows_what_a_forges_list_does_not(clone, store):
     found = touched_files(change, store.repo.commit("topic"), listed)
 
     assert [each.path for each in found if each.reserved] == ["AGENTS.md"]
-    assert [each.path for each in found if each.delicate] == [".gitlab-ci.yml", "library", "link", "run.sh"]
-    assert [each.path for each in found if each.unreviewed] == ["hidden.py", "notes.md", "old/new.md"]
+    assert [each.path for each in found if each.delicate] == [
+        ".gitlab-ci.yml",
+        "hidden.py",
+        "library",
+        "link",
+        "run.sh",
+    ]
+    assert [each.path for each in found if each.unreviewed] == ["hidden.py", "notes.md", "ok.py", "old/new.md"]

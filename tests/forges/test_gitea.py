@@ -8,11 +8,11 @@ from review_memory.forges.failures import Refused
 from review_memory.forges.forge import Reaction
 from review_memory.forges.posting import Remark, open_pull, post_review, posted_remarks
 from review_memory.forges.quoting import marker
-from tests.support.checking import MODEL, NO_PRINT, added, places, reviewed
+from tests.support.checking import MODEL, NO_PRINT, added, all_clean, places, reviewed
 from tests.support.distilling import whole_group
 from tests.support.fake_forge import ACCOUNT
 from tests.support.forges import on_gitea
-from tests.support.gitea import ADMIN, GiteaPull
+from tests.support.gitea import ADMIN, GiteaPull, eventually
 from tests.support.labelling import entry
 from tests.support.model import engines_answered_by
 from tests.support.terminal import on_terminal
@@ -137,6 +137,8 @@ def test_a_branch_has_one_pull_request_which_is_found_after_the_branch_is_gone(f
 
 def capable(request):
     packet = request.packet
+    if "lenses" in packet:
+        return all_clean(request)
     if "hunks" in packet:
         return reviewed(packet)
     if "groups" in packet:
@@ -177,6 +179,16 @@ def test_the_whole_life_of_a_rule(forge, clone, store, monkeypatch):
         forge.react(comment, "alice", "+1")
         forge.push(breach, {"pay.py": "import logging\nimport os\n\nlogging.info(os.name)\n"})
         assert places(clone.json(*publish)) == []
+
+        merging = (*publish, "--lenses", "correctness,security,tests", "--merge")
+        assert "Merging is off" in clone.json(*merging)["merges"][0]["reasons"][0]
+        forge.commit("main", {".agent-memory/config.toml": "[merge]\nenabled = true\ncalibrated = false\n"})
+        forge.protect(checks=["test"])
+        assert (clone.json(*merging)["final"], breach.state) == ("merge_blocked", "open")
+
+    forge.set_status(breach, "test", "success")  # The model has gone, and is not needed.
+    eventually(lambda: breach.row["mergeable"])
+    assert (clone.json(*merging)["final"], breach.state) == ("merged", "merged")
 
     (summary,) = [note for note in breach.notes if note.kind == "conversation"]
     assert breach.head[:8] in summary.body

@@ -184,7 +184,7 @@ class Merger:
         reasons = [result.reason] if result.reason else []
         return _merging(pull, result.outcome, *reasons, needs_person=result.outcome == "refused")
 
-    def _ended(self, pull: PullRequest, asked: str = "An earlier run asked for the merge") -> Merging:
+    def _ended(self, pull: PullRequest, asked: str = "An earlier run set out to merge it") -> Merging:
         """The forge does not say whose request merged it, so neither do we."""
         attempt = self._attempts.readable(self._id(pull))
         if attempt and pull.state == "merged" and attempt.head == pull.head:

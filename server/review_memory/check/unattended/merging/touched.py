@@ -2,10 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from review_memory.check.change import Change
+from review_memory.check.git_diff import git_diff
+from review_memory.check.patch import FileDiff
 from review_memory.check.risk import risk_of
 from review_memory.check.unattended.merging.reserved import Reserved
 from review_memory.core.errors import StoppedPartWay
@@ -50,11 +53,16 @@ def touched_files(change: Change, head: str, listed: Collection[ChangedFile]) ->
             found[path] = Touched(path, reserved.why(path), _why_delicate(path))
     for fork in forks:
         before = CommitTree(repo, fork)
+        differing = _differing(change.files, git_diff(repo, fork, head))
         for path, old_mode, new_mode in _raw_diff(repo, fork, head):
-            unreviewed = None if path in seen else "is changed, but was not in the diff that was reviewed"
+            unreviewed = None
             if _has_left(path, before, base):
                 unreviewed = "has since been moved or deleted in the base, so update the branch"
+            elif path in differing or (path not in seen and new_mode != _ABSENT):
+                unreviewed = "has changes that were not in the diff that was reviewed"
             delicate = _why_special(old_mode, new_mode) or _why_delicate(path)
+            if path not in seen:  # Such as a renamed file's old name, where the forge's list is cut.
+                delicate = "is not in the forge's list"
             found[path] = Touched(path, reserved.why(path), delicate, unreviewed)
     return sorted(found.values())
 
@@ -64,6 +72,31 @@ def _raw_diff(repo: Repository, old: str, new: str) -> Iterator[tuple[str, str, 
     for entry, path in zip(fields[::2], fields[1::2], strict=False):
         old_mode, new_mode, *_ = entry.removeprefix(":").split()
         yield path, old_mode, new_mode
+
+
+def _differing(reviewed: Sequence[FileDiff], actual: Sequence[FileDiff]) -> set[str]:
+    """Two diffs of one change may cut hunks and pair renames differently, but gain and lose the same lines in all."""
+    unread = {file.path for file in (*reviewed, *actual) if file.unread}
+    balance: Counter[str] = Counter()
+    places: dict[str, set[str]] = {}
+    for side, files in ((1, reviewed), (-1, actual)):
+        for file in files:
+            for sign, text in () if file.path in unread else _changed_lines(file):
+                balance[text] += side if sign == "+" else -side
+                places.setdefault(text, set()).add(file.path)
+    differing: set[str] = set()
+    for text, left_over in balance.items():
+        if left_over:
+            differing |= places[text]
+    return differing
+
+
+def _changed_lines(file: FileDiff) -> Iterator[tuple[str, str]]:
+    """In ASCII and without line ends, since a forge decodes by its own guess."""
+    for block in file.blocks:
+        for line in block.lines:
+            if line.sign != " ":
+                yield line.sign, line.text.encode("ascii", "ignore").decode().rstrip()
 
 
 def _has_left(path: str, before: CommitTree, base: CommitTree) -> bool:
