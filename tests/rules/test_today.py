@@ -41,6 +41,16 @@ def test_the_distiller_is_told_and_a_stale_answer_is_warned_of(code, store):
     assert "`lib_fe_verify` is gone" in proposal.warnings[0]
 
 
+@pytest.mark.parametrize(("macros", "similar"), [(9, None), (10, "LIB_FE_VERIFY")])
+def test_a_name_that_a_macro_has_all_but_replaced_is_named(clone, store, macros, similar):
+    clone.commit({"a.c": "lib_fe_verify(x);\n" * 2 + "LIB_FE_VERIFY(x);\n" * macros})
+    today, proposal = Today(store), records.proposal("Call `lib_fe_verify`.")
+    [[entry]] = today.code_for([(proposal.repository, [{"lesson": proposal.rule_text}])])
+    [held] = today.held([proposal]) or [proposal]
+    assert (entry["files"], entry.get("similar"), held.outdated) == (1, similar, False)
+    assert ("uses `LIB_FE_VERIFY` far more" in " ".join(held.warnings)) == bool(similar)
+
+
 def test_a_card_looks_again_and_moves_its_proposal_down_and_up(code, clone, store):
     first, second = records.proposal("Call `LIB_FE_VERIFY`.", rank=2), records.proposal("Keep it small.", rank=1)
     store.proposals.put_many([first, second])

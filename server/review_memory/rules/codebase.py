@@ -37,6 +37,7 @@ _MOST_COMMITS = 20_000
 _SNAPSHOTS = (0.5, 0.25, 0.75, 0.12, 1.0, 0.06, 0.37, 0.62, 0.87, 0.03, 0.18, 0.01, 0.0)  # How far back, in turn.
 _SNAPSHOT_SECONDS = 4.0
 _TELLING = 8  # Letters.
+_OUTNUMBERS = 5
 _PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z][a-z\d]*|\d+")
 _REST_OF_CHAIN = r"(?:(?<!\w)|(?!\w))(?:[.:/-]+\w+){0,8}\(?"  # Names may overlap, as in `db.pool.open`.
 _QUALIFIER = re.compile(r"\.|::")
@@ -89,7 +90,7 @@ class Codebase:
         as_path = _paths_among(names, self.paths)
         facts = {name: Fact(files=count) for name, count in as_path.items()}
         others = {name for name in names if name not in as_path}
-        lines = self.lines(others | {_member(name) for name in others})
+        lines = self.lines(others | set(map(_member, others)) | set(map(_in_other_case, others)))
         were_paths = self._were_paths(set(filter(may_be_path, others)))
         for name in were_paths:
             is_made_or_read = "/" not in name and (lines is None or lines[name])  # Such as a user's config.json.
@@ -99,7 +100,7 @@ class Codebase:
             return facts
         missing = set()
         for name in others - facts.keys():
-            facts[name] = Fact(files=len(lines[name] or lines[_member(name)]))
+            facts[name] = Fact(files=len(lines[name] or lines[_member(name)]), similar=_successor(name, lines))
             if not facts[name].files and "/" not in name:
                 missing.add(name)
         for name in self._were_names(missing, written_at):
@@ -267,6 +268,17 @@ def _member(name: str) -> str:
     last = _QUALIFIER.split(name)[-1]
     is_extension = len(last) <= 4 and last.islower() and not name[0].isupper() and "::" not in name
     return name if "/" in name or is_extension or not last else last
+
+
+def _in_other_case(name: str) -> str:
+    return name.upper() if name.islower() and re.fullmatch(r"\w+_\w+", name) else name
+
+
+def _successor(name: str, lines: Lines) -> str | None:
+    """A function that a macro now wraps is not gone, but hardly any code uses it."""
+    other = _in_other_case(name)
+    uses = lines[name].total()
+    return other if uses and lines[other].total() >= _OUTNUMBERS * uses else None
 
 
 def _parts(name: str) -> list[str]:

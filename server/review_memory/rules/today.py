@@ -26,7 +26,7 @@ Wording = tuple[str, Scope]
 
 
 class Doubt(Frozen):
-    kind: Literal["gone", "scope", "widespread", "limited", "not_found"]
+    kind: Literal["gone", "scope", "widespread", "limited", "not_found", "rare"]
     text: str
     name: str = ""
     similar: str | None = None
@@ -89,6 +89,8 @@ def _absent(mention: Mention, fact: Fact) -> Iterator[Doubt]:
         yield Doubt(kind="gone", text=gone_words(name, fact), name=name, similar=fact.similar)
     elif not fact.files and mention.is_distinct:
         yield Doubt(kind="not_found", text=f"`{name}` was not found in the code.{_hint(fact)}", name=name)
+    elif fact.files and fact.similar:
+        yield Doubt(kind="rare", text=f"The code uses `{fact.similar}` far more than `{name}`.", name=name)
 
 
 def _widespread(mention: Mention, scope: Scope, by_file: Mapping[str, int]) -> Iterator[Doubt]:
