@@ -204,14 +204,14 @@ def test_a_rewording_and_a_retirement_show_the_old_words(store, clone, by_hand):
     assert "Never use tabs. Retire Why: The formatter does it." in page
 
 
-def test_a_proposal_shows_what_speaks_against_it(store):
+def test_a_proposal_shows_what_speaks_against_it(store, clone):
+    clone.commit({"cart.py": "try_again()\n" * 18})
     doubts = {
         "dissent": (records.citation(records.item(9, "Retries saved us.")),),
-        "warnings": ("`retry` is on 18 lines.",),
         "conflicts": (Conflict(id="a", text="Always retry.", source="AGENTS.md"),),
         "enforce_with": "ruff",
     }
-    store.proposals.put(records.proposal("Never retry.", **doubts))
+    store.proposals.put(records.proposal("Never call `try_again`.", **doubts))
     page = text_of(store, "proposals")
     for said in ("3 warnings 1 against", "Retries saved us. reviewer9 #9", "on 18 lines", "Always retry.", "ruff"):
         assert said in page

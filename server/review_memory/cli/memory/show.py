@@ -152,7 +152,7 @@ def _item(item: Item, labeling: Labeling | None) -> Rows:
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Instead of a git-ignored file.")
 @json_option
 def report_command(output: Path | None, as_json: bool) -> None:
-    """Write one self-contained HTML page about the rules, the proposals and their evidence."""
+    """Write one self-contained HTML page: what needs attention, the rules, the proposals and the reviews."""
     if output and output.suffix not in (".html", ".htm"):
         raise UsageError(f"{output} is not an HTML file. Give a name that ends in .html.")
     with open_store() as store:

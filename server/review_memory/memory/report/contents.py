@@ -6,6 +6,7 @@ from review_memory.check.unattended.calibration.result import Calibration, calib
 from review_memory.check.unattended.matrix import Matrix
 from review_memory.check.unattended.quality import stored_matrices
 from review_memory.core.records.item import LOCAL_PROJECT
+from review_memory.core.records.proposal import Proposal
 from review_memory.core.store.store import Store
 from review_memory.memory.report.evidence import Quoter
 from review_memory.memory.report.journal import journal_lines
@@ -18,6 +19,7 @@ from review_memory.rules.ageing import flags
 from review_memory.rules.attention import Survey
 from review_memory.rules.impact import impact
 from review_memory.rules.inventory import RuleFile
+from review_memory.rules.today import Today
 from review_memory.rules.written import written_rules
 
 _MOST_PROPOSALS = 200
@@ -59,7 +61,6 @@ def contents(store: Store) -> Contents:
     concerns = survey.concerns(flags(store, survey.active))
     rules = {rule.id: rule for rule in [*survey.active, *survey.written]}
     measured = {each.id: each for each in impact(store, list(rules.values()))}
-    waiting = store.proposals.ranked("pending", "deferred", "approved", limit=_MOST_PROPOSALS)
     quoter = Quoter(store, _ROOM_FOR_QUOTES)
     trends = _trends(store)
     return Contents(
@@ -74,11 +75,18 @@ def contents(store: Store) -> Contents:
         written_count=len(survey.written),
         files=survey.files,
         budget=store.config.rules.file_tokens,
-        proposals=[proposal_entry(proposal, rules, quoter) for proposal in waiting],
+        proposals=[proposal_entry(proposal, rules, quoter) for proposal in _waiting(store)],
         trends=trends,
         calibrations=_calibrations(store),
         events=journal_lines(store),
     )
+
+
+def _waiting(store: Store) -> list[Proposal]:
+    """Held against today's code again, as their cards would be."""
+    stored = store.proposals.ranked("pending", "deferred", "approved", limit=_MOST_PROPOSALS)
+    changed = {proposal.key: proposal for proposal in Today(store).held(stored)} if stored else {}
+    return [changed.get(proposal.key, proposal) for proposal in stored]
 
 
 def _trends(store: Store) -> list[Trend]:
