@@ -48,7 +48,7 @@ class Quoter:
         self._store, self._room = store, room
 
     def cited(self, citations: Iterable[Citation]) -> Evidence:
-        return self._fitted([None if is_private(each) else _said(each) for each in citations])
+        return self._fitted(list(map(_said, citations)))
 
     def linked(self, links: Sequence[EvidenceLink], kept: Iterable[Citation]) -> Evidence:
         """A rule's record holds only links. `kept` are the quotes of its proposal, if that was made in this clone."""
@@ -57,7 +57,7 @@ class Quoter:
         for link in links:
             citation = by_item.get(link.item) or self._citation(link.item, link.url)
             if citation:
-                found.append(None if is_private(citation) else _said(citation))
+                found.append(_said(citation))
             elif is_web_link(link.url):
                 found.append(Said(link.item, link.said_at.date(), url=link.url, pull=short_link(link.url)))
             else:
@@ -94,7 +94,9 @@ class Quoter:
         return Evidence(shown, private=len(found) - len(public), left_out=len(public) - len(shown))
 
 
-def _said(citation: Citation) -> Said:
+def _said(citation: Citation) -> Said | None:
+    if is_private(citation):
+        return None
     url = public_url(citation)
     number = citation.occasion.rpartition("#")[2]
     pull = short_link(url)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from review_memory.check.unattended.matrix import Matrix
+from review_memory.check.unattended.matrix import Area, Matrix
 from review_memory.core.text import counted
 from review_memory.memory.report.rules import reason_of
 from review_memory.memory.status import Standing
@@ -106,10 +106,14 @@ def waiting_tasks(standing: Standing) -> Iterator[Task]:
 def quality_tasks(latest: Sequence[Matrix]) -> Iterator[Task]:
     for matrix in latest:
         failing = [area.name for area in matrix.failing]
-        fallen = [area.name for area in matrix.areas if area.status == "pass" and any(m.fell for m in area.measures)]
+        fallen = [area.name for area in matrix.areas if _passes_but_fell(area)]
         faults = {"failed in": failing, "fell below its baseline in": fallen}
         said = ", and ".join(f"{verb} {' and '.join(areas)}" for verb, areas in faults.items() if areas)
         if said:
             command = "review-memory check --all-open" if matrix.kind == "campaign" else "review-memory check"
             text = f"The latest {matrix.kind} of `check` {said}."
             yield Task("Review quality", text, command, does="measure it again", anchor="quality")
+
+
+def _passes_but_fell(area: Area) -> bool:
+    return area.status == "pass" and any(measure.fell for measure in area.measures)
