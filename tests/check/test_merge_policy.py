@@ -182,6 +182,7 @@ def test_the_bases_tree_says_which_files_only_a_person_merges(clone, store):
             "docs/style.md": "And @deep.md",
             "notes/real.txt": "@more.md",
             "shared/skills/x/run.sh": "",
+            "tools/qa/SKILL.md": "",
             "opencode.json": '{"instructions": ["handbook/*.md"]}',
             ".agent-memory/config.toml": '[guard]\npaths = ["prompts"]\n[rules]\nwritten = ["style/*.md"]',
         }
@@ -194,7 +195,7 @@ def test_the_bases_tree_says_which_files_only_a_person_merges(clone, store):
         prompts/a.txt docs/style.md Docs/Style.md docs/deep.md later/new.md later package.json hop notes/real.txt
         notes/more.md shared/skills/x/run.sh shared/skills/new.sh CONTRIBUTING.md .github/contributing.rst style/new.md
         .agent-memory .agent-memory/rules/a.json .agent-memory/anything .opencode/MEMORY/a.md .gitattributes
-        a/.gitattributes CODEOWNERS .github/CODEOWNERS
+        a/.gitattributes CODEOWNERS .github/CODEOWNERS tools/qa/references/a.md
     """
     ordinary = "README.md src/a.py plain docs/free.md docs/other.md shared/a.py notes/a.md .github/workflows/ci.yml"
 

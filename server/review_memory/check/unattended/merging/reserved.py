@@ -25,6 +25,9 @@ class Reserved:
     def __init__(self, base: CommitTree, config: Config) -> None:
         self._base, self._config = base, config
         self._harness = _harness_at(base, config)
+        self._modes = _modes(base)
+        skills = [path.casefold() for path in self._modes if path.casefold().endswith("/skill.md")]
+        self._skill_folders = set(map(posixpath.dirname, skills))
         self._reached: set[str] = set()  # Through an import or a link.
         self._linked: set[str] = set()  # Whatever lies below one of these is reached too.
         self._follow_all()
@@ -47,6 +50,8 @@ class Reserved:
         # The guard leaves out a plugin's node_modules for speed, but an agent runs what is there.
         if any(map(self._harness.covers, _with_folders(path))) or self._harness.leads_to_named(path):
             return "is a harness file"
+        if not self._skill_folders.isdisjoint(_with_folders(folded)):
+            return "is part of a skill"
         if could_be_source(path, self._config) or could_be_source(folded, self._config):
             return "is a file that written rules come from"
         return _ANYWHERE.get(posixpath.basename(folded))
@@ -55,8 +60,7 @@ class Reserved:
         return "." in self._linked or not self._linked.isdisjoint(_with_folders(path.casefold()))
 
     def _follow_all(self) -> None:
-        modes = _modes(self._base)
-        leading = [path for path, mode in modes.items() if mode == LINK or is_prose(path)]
+        leading = [path for path, mode in self._modes.items() if mode == LINK or is_prose(path)]
         waiting = {path for path in leading if self._why_by_name(path)}
         waiting |= {source.path for source in sources(self._base, self._config, [])}
         seen: set[str] = set()
@@ -64,7 +68,7 @@ class Reserved:
             seen |= waiting
             found: set[str] = set()
             for path in waiting:
-                found.update(self._follow(path, is_listed=path in modes))
+                found.update(self._follow(path, is_listed=path in self._modes))
             found.update(filter(self._is_behind_link, leading))
             waiting = found - seen
 
