@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from review_memory.check.patch import Block, FileDiff, Line, Whole
-from review_memory.check.results import Coverage, Signal
+from review_memory.check.results import REJECTED_FINDING, Coverage, Signal
 from review_memory.check.risk import RISKS, Risk, risk_of
 from review_memory.check.split_diff import LineRedactor, pieces
 from review_memory.check.written_rules import Chooser
@@ -102,9 +102,23 @@ class Standard:
     unloaded: Sequence[Unloaded] = ()
     lenses: tuple[Lens, ...] = ()
 
+    @cached_property
+    def demands(self) -> list[RuleView]:
+        """The rules that code can break. One made only of rejected findings asks nothing of the code."""
+        return [rule for rule in self.rules if not rule.evidence or _rejections(rule) < len(rule.evidence)]
+
+    @cached_property
+    def waivers(self) -> list[RuleView]:
+        """The rules that say what the lenses should not report."""
+        return [rule for rule in self.rules if _rejections(rule)]
+
     def binds(self, rule: RuleView) -> bool:
         """Whether the rule has a say in the exit code. A written one has none unless `fail_on` is lowered."""
         return rule.standing != "written" or self.config.check.fail_on in ("medium", "low")
+
+
+def _rejections(rule: RuleView) -> int:
+    return sum(name.startswith(REJECTED_FINDING) for name in rule.evidence)
 
 
 def standard_at(store: Store, ref: str | None) -> Standard:
@@ -184,7 +198,7 @@ class Change:
         scoped = []
         wanted = set()
         for file in files:
-            rules = _in_scope(self.standard.rules, file)
+            rules = _in_scope(self.standard.demands, file)
             unloaded = _in_scope(self.standard.unloaded, file)
             scoped.append((file, rules, unloaded))
             if (rules or unloaded or has_lenses) and file.unread != "binary":

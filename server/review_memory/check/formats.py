@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from review_memory.check.results import Checked, Finding
+from review_memory.check.summary import checks, further_evidence, other_places, tally, worst_first
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.redaction.redactor import Redactor
 from review_memory.core.similarity import warned_against
@@ -79,7 +80,7 @@ def sarif(checked: Checked) -> Json:
     rules = {finding.topic: _sarif_rule(finding) for finding in checked.findings}
     driver = {"name": "review-memory", "version": version("review-memory"), "rules": list(rules.values())}
     notifications = [{"level": "error", "message": _message(gap)} for gap in checked.gaps]
-    notifications += [{"level": "note", "message": _message(note)} for note in checked.notes]
+    notifications += [{"level": "note", "message": _message(note)} for note in _notes(checked)]
     invocation = {
         "executionSuccessful": checked.outcome != "incomplete",
         "toolExecutionNotifications": notifications,
@@ -94,15 +95,19 @@ def sarif(checked: Checked) -> Json:
 
 
 def annotations(checked: Checked) -> Iterator[str]:
-    for finding in checked.findings:
+    for finding in worst_first(checked.findings):  # GitHub shows only the first few of each level.
         place = {"file": finding.path, "line": str(finding.line), "title": _title(finding)}
         yield _command(_level(finding).replace("note", "notice"), _explained(finding), place)
     for gap in checked.gaps:
         yield _command("error", gap, {"title": "The rule check is incomplete"})
     if checked.unpublished:
         yield _command("warning", checked.unpublished, {"title": "The rule check is not fully published"})
-    summary = "\n".join([f"{checked.verdict}: {checked.extent}.", *checked.notes])
+    summary = "\n".join([f"{checked.verdict}: {checked.extent}.", *_notes(checked)])
     yield _command("notice", summary, {"title": "review-memory"})
+
+
+def _notes(checked: Checked) -> list[str]:
+    return list(filter(None, [tally(checked), checked.summary, checks(checked), *checked.notes]))
 
 
 def _sarif_rule(finding: Finding) -> Json:
@@ -131,6 +136,7 @@ def _result(finding: Finding) -> Json:
         "message": _message(_explained(finding)),
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": quote(finding.path)}, "region": region}}],
         "partialFingerprints": {"reviewMemory/v1": finding.id},
+        "properties": {"lens": finding.lens, "severity": finding.severity, "verified": finding.verified},
     }
 
 
@@ -150,7 +156,9 @@ def _title(finding: Finding) -> str:
 
 def _explained(finding: Finding) -> str:
     lines = [finding.heading, f"{finding.reason} {finding.impact}".strip(), f"Fix: {finding.fix}"]
-    lines += [f"Also at {other.path}:{other.line}" for other in finding.also]
+    if further_evidence(finding):
+        lines.append(f"Evidence: {further_evidence(finding)}")
+    lines += [f"Also at {place}" for place in other_places(finding)]
     if finding.removed:
         lines.append(f"Removed: {finding.quote}")
     if finding.written_at:

@@ -57,6 +57,25 @@ def local_diff(repo: Repository, base: str | None, *, staged: bool) -> list[File
     return [*git_diff(repo, "--cached", start), *conflicts]
 
 
+def commits_named(repo: Repository, name: str) -> tuple[str, str]:
+    """The two ends of what a commit changed, or of what the commits in A..B did."""
+    start, dots, end = name.replace("...", "..").partition("..")
+    names = [start or "HEAD", end or "HEAD"] if dots and (start or end) else [name]
+    commits = [commit for commit in map(repo.commit, names) if commit]
+    if len(commits) < len(names):
+        raise UsageError(f"{name!r} is no patch file, commit or range of commits here. Check the name, or fetch it.")
+    head = commits[-1]
+    if dots:
+        return fork_point(repo, commits[0], head), head
+    header = repo.run("cat-file", "commit", head).partition("\n\n")[0]
+    parent = re.search(r"(?m)^parent (\w+)$", header)  # Asked otherwise, a shallow clone hides it.
+    if not parent:
+        return _empty_tree(repo), head
+    if not repo.commit(parent[1]):
+        raise UsageError(f"The commit before {name} is not here. Run `git fetch --unshallow` first.")
+    return parent[1], head
+
+
 def fork_point(repo: Repository, base: str, head: str) -> str:
     if found := repo.ask("merge-base", "--end-of-options", base, head):
         return found
@@ -71,7 +90,11 @@ def _hooks_index(repo: Repository) -> dict[str, str]:
 
 def _head(repo: Repository) -> str:
     """Before the first commit, the empty tree."""
-    return repo.commit("HEAD") or repo.run("hash-object", "-t", "tree", "--stdin")
+    return repo.commit("HEAD") or _empty_tree(repo)
+
+
+def _empty_tree(repo: Repository) -> str:
+    return repo.run("hash-object", "-t", "tree", "--stdin")
 
 
 def _decoded_diff(repo: Repository, path: str, old_blob: str, new_blob: str) -> FileDiff:

@@ -1,6 +1,7 @@
 """Looking for bugs and other faults through lenses: one reading, a second look where it is due, then verifying."""
 
 from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
 
 from review_memory.check.change import Hunk
 from review_memory.check.context import Served
@@ -11,6 +12,8 @@ from review_memory.core.config import SEVERITIES
 from review_memory.core.text import one_line, shorten
 from review_memory.engines.answers import quote_occurs
 from review_memory.engines.stage import Json, Task
+from review_memory.rules.scope import applies
+from review_memory.rules.view import RuleView
 
 _SHARE = 0.7  # Of what is left. The rest is kept for verifying.
 _FOR_PROSE = ("correctness", "security")
@@ -26,7 +29,11 @@ class LensReview:
         self._inquiry = inquiry
         standard = inquiry.change.standard
         self._lenses = standard.lenses
-        self.forms = lens_forms(self._lenses, standard.config.check.pack_bytes)
+        first, second = lens_forms(self._lenses, standard.config.check.pack_bytes)
+        self.forms = (
+            replace(first, language=standard.config.check.language),
+            replace(second, has_waivers=bool(standard.waivers)),
+        )
         self._suspects: dict[str, list[Suspect]] = {}  # By hunk.
         self._served: dict[str, Served] = {}  # By hunk.
         self._summaries: list[str] = []
@@ -147,7 +154,11 @@ class LensReview:
         shown |= self._inquiry.surroundings(hunk, numbers, self._served.get(hunk.id))
         shown["suspects"] = [_claim(number, each) for number, each in enumerate(suspects, 1)]
         is_taste = any(each.lens in TASTE or each.severity == "nit" for each in suspects)
-        return self._task(hunk, shown, _team_rules(hunk) if is_taste else ())
+        # Any rule outranks taste. Only one that was made of rejected findings outranks a bug.
+        rules = [rule for rule in self._inquiry.change.standard.waivers if applies(rule.scope, hunk.path)]
+        if is_taste:
+            rules += [rule for rule in hunk.rules if rule not in rules]
+        return self._task(hunk, shown, _team_rules(rules))
 
 
 def _claim(number: int, suspect: Suspect) -> Json:
@@ -160,10 +171,10 @@ def _claim(number: int, suspect: Suspect) -> Json:
     }
 
 
-def _team_rules(hunk: Hunk) -> tuple[Json, ...]:
+def _team_rules(in_scope: Sequence[RuleView]) -> tuple[Json, ...]:
     rules = []
     room = _MOST_RULE_CHARACTERS
-    for rule in hunk.rules:
+    for rule in in_scope:
         room -= len(rule.rule_text)
         if room >= 0:
             rules.append({"text": rule.rule_text})

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from review_memory.check.change import Change, Standard, standard_at
 from review_memory.check.context import Origin
-from review_memory.check.git_diff import local_diff
+from review_memory.check.git_diff import git_diff, local_diff
 from review_memory.check.judging import Judge, exchange, second_engine
-from review_memory.check.request import Request, keep_request
+from review_memory.check.request import Commits, Request, keep_request
 from review_memory.check.results import Checked
 from review_memory.check.review import Review
 from review_memory.check.run import Run, RunKey, run_key, runs
@@ -51,6 +51,10 @@ class OpenCheck:
     @cached_property
     def review(self) -> Review:
         lints = self.request.lints if self.request.lints or self.request.has_linters else None
+        if self.forge and self.pull and self.change.standard.lenses:
+            from review_memory.check.pulls.ci import ci_signal
+
+            self.change.signals = [ci_signal(self.forge, self.pull)]
         return Review(self.store, self.change, lints, self.request.limit, self._origin())
 
     def _origin(self) -> Origin:
@@ -76,6 +80,8 @@ class OpenCheck:
     def key(self, model: str) -> RunKey:
         if self.pull:
             head, base = self.pull.head, self.pull.base_branch
+        elif self.request.commits:
+            head, base = self.request.commits.head, self.request.commits.base
         else:
             head, base = self.store.repo.commit("HEAD") or "", self.request.base or ""
         if self.request.second_engine:
@@ -117,7 +123,7 @@ class OpenCheck:
             from review_memory.check.unattended.placement import placement
 
             if self.request.publish:
-                checked = publish(self.forge, self.pull, run)
+                checked = publish(self.forge, self.pull, run, change.standard.config.check)
                 self.meter.placed = placement(self.forge, self.pull, checked)
             with self._or_warn("What became of earlier findings was not recorded."):
                 outcomes = record_feedback(self.store, self.forge, self.pull, (self.change, checked))
@@ -199,11 +205,19 @@ def adopt(store: Store, base: str | None) -> Standard:
     return standard
 
 
+def _past_change(commits: Commits, standard: Standard) -> Change:
+    change = Change(commits.name, standard)
+    change.commits = commits.base, commits.head
+    return change.add(git_diff(standard.tree.repo, commits.base, commits.head))
+
+
 def _local_change(store: Store, request: Request) -> Change:
     standard = request.applied_to(adopt(store, request.base))
     if request.patch is not None:
         return Change("the patch", standard).add(request.patch)
     try:
+        if request.commits:
+            return _past_change(request.commits, standard)
         files = local_diff(store.repo, request.base and standard.tree.commit, staged=request.staged)
     except GitError as error:  # Exit 1 would read as findings.
         raise UsageError(f"The change cannot be read, so nothing was judged. {error}") from None

@@ -45,6 +45,10 @@ def _rows_with(part: str, rows: Sequence[str]) -> list[int]:
     return []
 
 
+_WAIVERS = (
+    "Some `team_rules` name findings that this team does not want. A suspect of such a kind falls even if it is true, "
+    "whatever its lens: quote the rule under `refuted`."
+)
 _TEXT = {"type": "string"}
 _ASIDE = "aside"  # Marks an entry that came from `need`, `refuted` or `summary`, and is cached with the findings.
 _NEED = {"hunk": _TEXT, "symbol": _TEXT, "path": _TEXT, "line": {"type": "integer"}, "callers": {"type": "boolean"}}
@@ -68,6 +72,8 @@ def _entry_schema(kinds: Json, *optional: str) -> Json:
 class CheckForm(Form):
     lenses: tuple[str, ...] = ()
     verifies: bool = False
+    language: str = ""
+    has_waivers: bool = False  # Some rule was made of findings that people rejected.
 
     @cached_property
     def instructions(self) -> str:
@@ -75,6 +81,10 @@ class CheckForm(Form):
         for lens in () if self.verifies else self.lenses:
             text = (files("review_memory.check") / "lenses" / f"{lens}.md").read_text("utf-8")
             parts.append(f"Lens `{lens}`: {text.strip()}")
+        if self.has_waivers:
+            parts.append(_WAIVERS)
+        if self.language:
+            parts.append(f"Write each reason, impact, fix and summary in {self.language}. Never translate code.")
         return "\n\n".join(parts)
 
     @cached_property

@@ -19,12 +19,21 @@ from review_memory.engines.leases import open_packets
 from review_memory.engines.stage import Json
 
 
+class Commits(Frozen):
+    """A change in history. Its ends are hashes, so that it stays the same while a packet is out."""
+
+    name: str
+    base: str
+    head: str
+
+
 class Request(Frozen):
     """With nothing set, the working tree."""
 
     staged: bool = False
     base: str | None = None
     patch: tuple[FileDiff, ...] | None = None  # Redacted.
+    commits: Commits | None = None
     pr: int | None = None
     trial: str | None = None
     publish: bool = False
@@ -53,9 +62,11 @@ class Request(Frozen):
         return self.model_copy(update={"own_files": tuple(sorted(names))})
 
     def validated(self) -> Self:
-        sources = [self.staged, self.patch is not None, self.pr is not None, self.trial is not None]
+        sources = [self.staged, self.patch is not None, bool(self.commits), self.pr is not None, self.trial is not None]
         if sum(sources) > 1 or (self.base and self.pr):
-            raise UsageError("Name one change: --staged, a patch, --pr or --try. A pull request brings its own base.")
+            raise UsageError(
+                "Name one change: --staged, a patch, commits, --pr or --try. A pull request brings its own base."
+            )
         if self.publish and not self.pr:
             raise UsageError("--publish needs --pr or --all-open.")
         if self.trial and self.lenses:

@@ -22,7 +22,8 @@ class RuleReview:
     def __init__(self, inquiry: Inquiry) -> None:
         self._inquiry = inquiry
         most_bytes = inquiry.change.standard.config.check.pack_bytes
-        self.forms = replace(FINDING, most_bytes=most_bytes), replace(VERIFYING, most_bytes=most_bytes)
+        first = replace(FINDING, most_bytes=most_bytes, language=inquiry.change.standard.config.check.language)
+        self.forms = first, replace(VERIFYING, most_bytes=most_bytes)
         self._suspects: dict[str, list[Suspect]] = {}  # By task.
         self._served: dict[str, Served] = {}  # By task.
         self.linted: list[Suspect] = []

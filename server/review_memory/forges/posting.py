@@ -1,11 +1,11 @@
 """Writing to a pull request so that a retry, or a rerun after a crash, duplicates nothing."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from review_memory.core.records.record import Frozen
-from review_memory.core.text import shorten
+from review_memory.core.text import shorten, strip_hidden
 from review_memory.forges.failures import HeadMoved, Refused, Unanswered
 from review_memory.forges.forge import Discussion, Forge, InlineComment, Note, PullRequest, Reaction
 from review_memory.forges.quoting import marker, read_marker, without_commands
@@ -13,6 +13,8 @@ from review_memory.forges.quoting import marker, read_marker, without_commands
 T = TypeVar("T")
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
+# Gitea has no such block, so there it is plain code to copy.
+_SUGGESTION = {"github": "```suggestion", "gitlab": "```suggestion:-0+0", "gitea": "Replace the line with:\n\n```"}
 
 
 class Remark(Frozen):
@@ -23,6 +25,11 @@ class Remark(Frozen):
     path: str
     line: int  # In the new file.
     text: str
+    # Plain text, kept in the marker so that a later run on any machine knows what was said.
+    quote: str = ""
+    reason: str = ""
+    fix: str = ""
+    suggestion: str | None = None  # In place of the whole line, if that is still `quote`.
 
 
 class Reviewed(Frozen):
@@ -39,7 +46,10 @@ class PostedRemark(Frozen):
     url: str
     discussion: Discussion
     replies: tuple[Note, ...]
-    reactions: tuple[Reaction, ...]
+    reactions: tuple[Reaction, ...] = ()
+    quote: str = ""
+    reason: str = ""
+    fix: str = ""
 
 
 class Summary(Frozen):
@@ -97,38 +107,56 @@ def put_summary(forge: Forge, number: int, head: str, text: str, run: str = "") 
     return Summary(note=forge.reviews.edit(number, earlier.note.id, body), head=head, run=run)
 
 
-def posted_remarks(forge: Forge, number: int) -> list[PostedRemark]:
-    return [
-        PostedRemark(
+def inline_threads(forge: Forge, number: int) -> tuple[list[PostedRemark], list[Discussion]]:
+    """Our findings, without their reactions, and everybody else's threads."""
+    ours, theirs = [], []
+    for discussion in forge.reviews.discussions(number):
+        facts = _ours(forge, discussion.notes[0], "finding")
+        if facts is None:
+            theirs.append(discussion)
+            continue
+        remark = PostedRemark(
             id=facts.get("id", ""),
             rule_id=facts.get("rule", ""),
             head=facts.get("head", ""),
             url=discussion.notes[0].url,
             discussion=discussion,
             replies=discussion.notes[1:],
-            reactions=tuple(forge.reviews.reactions(number, discussion.notes[0].id)),
+            quote=facts.get("quote", ""),
+            reason=facts.get("reason", ""),
+            fix=facts.get("fix", ""),
         )
-        for discussion, facts in _our_discussions(forge, number)
-    ]
+        ours.append(remark)
+    return ours, theirs
+
+
+def posted_remarks(forge: Forge, number: int) -> list[PostedRemark]:
+    remarks = []
+    for remark in inline_threads(forge, number)[0]:
+        reactions = forge.reviews.reactions(number, remark.discussion.notes[0].id)
+        remarks.append(remark.model_copy(update={"reactions": tuple(reactions)}))
+    return remarks
 
 
 def commentable_lines(patch: str) -> dict[int, int | None]:
     """Each new-file line that a patch shows, with its old number if it is unchanged."""
-    lines: dict[int, int | None] = {}
+    return {new: old for new, old, _ in _new_side(patch)}
+
+
+def _new_side(patch: str) -> Iterator[tuple[int, int | None, str]]:
     old = new = 0
     for text in patch.split("\n"):
         if header := _HUNK.match(text):
             old, new = int(header[1]), int(header[2])
         elif new and text.startswith("+"):
-            lines[new] = None
+            yield new, None, text[1:]
             new += 1
         elif new and text.startswith(" "):
-            lines[new] = old
+            yield new, old, text[1:]
             old += 1
             new += 1
         elif text.startswith("-"):
             old += 1
-    return lines
 
 
 def _create_once(create: Callable[[], T], find: Callable[[], T | None]) -> T:
@@ -152,17 +180,8 @@ def _ours(forge: Forge, note: Note, kind: str) -> dict[str, str] | None:
     return facts if author.lower() == forge.reviews.account().lower() else None
 
 
-def _our_discussions(forge: Forge, number: int) -> list[tuple[Discussion, dict[str, str]]]:
-    ours = []
-    for discussion in forge.reviews.discussions(number):
-        facts = _ours(forge, discussion.notes[0], "finding")
-        if facts is not None:
-            ours.append((discussion, facts))
-    return ours
-
-
 def _posted_ids(forge: Forge, number: int) -> set[str]:
-    return {facts.get("id", "") for _, facts in _our_discussions(forge, number)}
+    return {remark.id for remark in inline_threads(forge, number)[0]}
 
 
 def _inline_comments(forge: Forge, number: int, head: str, remarks: Sequence[Remark]) -> dict[str, InlineComment]:
@@ -178,12 +197,27 @@ def _inline_comments(forge: Forge, number: int, head: str, remarks: Sequence[Rem
         lines = commentable_lines(change.patch or "")
         if remark.line not in lines:
             continue
-        first_line = marker("finding", id=remark.id, rule=remark.rule_id, head=head)
+        said = {"quote": remark.quote[:200], "reason": remark.reason, "fix": remark.fix} if remark.quote else {}
+        first_line = marker("finding", id=remark.id, rule=remark.rule_id, head=head, **said)
         text = _marked(first_line, remark.text, forge.pulls.body_limit)
+        if _applies_cleanly(remark, change.patch or ""):
+            whole = f"{text}\n\n{_SUGGESTION[forge.site.kind]}\n{remark.suggestion}\n```"
+            text = whole if len(whole) <= forge.pulls.body_limit else text
         comments[remark.id] = InlineComment(
             path=remark.path, line=remark.line, text=text, old_path=change.old_path, old_line=lines[remark.line]
         )
     return comments
+
+
+def _applies_cleanly(remark: Remark, patch: str) -> bool:
+    """One click commits it, so it is posted exactly or not at all. A line that was redacted differs from its quote."""
+    text = remark.suggestion
+    if not text or any(part in text for part in ("```", "\r", "[redacted:")):
+        return False
+    if text != without_commands(strip_hidden(text)):
+        return False
+    line = next(line for number, _, line in _new_side(patch) if number == remark.line)
+    return line.strip() == remark.quote and not line.endswith("\r")  # A forge may mix the line endings.
 
 
 def _marked(first_line: str, text: str, limit: int) -> str:

@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from review_memory.check.change import Change, Hunk
+from review_memory.check.pulls.evidence import keep_evidence
+from review_memory.check.pulls.repeats import said_by_us
 from review_memory.check.results import Checked
 from review_memory.check.review import finding_key
+from review_memory.core.config import LENSES
 from review_memory.core.errors import ReviewMemoryError
-from review_memory.core.records.item import pull_occasion
+from review_memory.core.records.item import Comment, pull_occasion
 from review_memory.core.records.record import now
 from review_memory.core.records.rule import Feedback, FindingFate
 from review_memory.core.store.store import Store
@@ -29,11 +32,13 @@ def record_feedback(
     try:
         remarks = posted_remarks(forge, pull.number)
         opinions = [_opinion(remark, authorities) for remark in remarks]
+        objections = {remark.id: _objections(remark, authorities) for remark in remarks if remark.rule_id in LENSES}
     except ReviewMemoryError as error:
         store.warnings.append(f"The replies on pull request {pull.number} were not read. {error}")
         return Counter()
     occasion = pull_occasion(forge.site.project, pull.number)
     outcomes = Counter[FindingFate]()
+    of_lenses = []
     with store.lock():
         for remark, opinion in zip(remarks, opinions, strict=True):
             key = digest(occasion, remark.id)[:16]
@@ -41,13 +46,17 @@ def record_feedback(
             fate = _fate(remark, remarks, *latest) if latest else None
             outcome = _outcome(opinion, fate or earlier, pull)
             outcomes[outcome] += 1
+            feedback = Feedback(
+                id=key, rule_id=remark.rule_id, outcome=outcome, at=now(), occasion=occasion, url=remark.url
+            )
             if outcome != earlier:
-                store.feedback.put(
-                    Feedback(
-                        id=key, rule_id=remark.rule_id, outcome=outcome, at=now(), occasion=occasion, url=remark.url
-                    )
-                )
+                store.feedback.put(feedback)
+            if remark.rule_id in LENSES and remark.reason:
+                of_lenses.append((remark, feedback))
         authorities.save()
+    for remark, feedback in of_lenses:
+        said = objections[remark.id] if feedback.outcome == "rejected" else []
+        keep_evidence(store, forge.site.project, remark, feedback, said)
     return outcomes
 
 
@@ -76,6 +85,15 @@ def _opinion(remark: PostedRemark, authorities: Authorities) -> FindingFate | No
     return "accepted" if balance > 0 else "rejected"
 
 
+def _objections(remark: PostedRemark, authorities: Authorities) -> list[Comment]:
+    comments = []
+    for reply in remark.replies:
+        if reply.author and _REJECTION.match(reply.text):
+            authority = authorities.of(reply.author) or "unknown"
+            comments.append(Comment(id=reply.id, text=reply.text, author=reply.author, authority=authority))
+    return [comment for comment in comments if comment.authority != "outsider"]
+
+
 def _fate(
     remark: PostedRemark, remarks: Sequence[PostedRemark], change: Change, checked: Checked
 ) -> FindingFate | None:
@@ -84,6 +102,8 @@ def _fate(
     if any(hunk.path == path and hunk.status == "unavailable" for hunk in checked.hunks):
         return None
     in_file = [hunk for hunk in change.hunks if hunk.path == path]
+    if rule in LENSES:
+        return _lens_fate(remark, remarks, in_file, change, checked)
     hunks = [hunk for hunk in in_file if rule in {each.id for each in hunk.rules}]
     if not hunks and not _is_restored(change, path or "", rule):
         return "obsolete"
@@ -95,6 +115,19 @@ def _fate(
     posted_with_it = {each.id for each in remarks if each.head == remark.head}
     is_reworded = any(each.id not in posted_with_it for each in found)
     return "obsolete" if is_reworded else "fixed"
+
+
+def _lens_fate(
+    remark: PostedRemark, remarks: Sequence[PostedRemark], hunks: Sequence[Hunk], change: Change, checked: Checked
+) -> FindingFate | None:
+    if remark.rule_id not in checked.lenses:
+        return None
+    if _is_still_there(remark, hunks) or remark in said_by_us(checked, remarks).values():
+        return "unresolved"
+    path = remark.discussion.path or ""
+    if any(each.path == path for each in change.left_out) or any(hunk.whole == "deleted" for hunk in hunks):
+        return "obsolete"
+    return "fixed" if hunks or change.standard.tree.read(path) else "obsolete"
 
 
 def _is_still_there(remark: PostedRemark, hunks: Sequence[Hunk]) -> bool:

@@ -1,5 +1,6 @@
 """`review-memory check`."""
 
+import os
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import IO, Any
 import click
 
 from review_memory.check.formats import annotations, read_sarif, sarif
+from review_memory.check.git_diff import commits_named
 from review_memory.check.judging import Judge
 from review_memory.check.open_check import adopt, open_check
 from review_memory.check.passes import FINDING, Pass, unpark_all
 from review_memory.check.patch import FileDiff, read_patch
 from review_memory.check.patch_paths import place_patch
-from review_memory.check.request import Request, asked_lenses, resume
+from review_memory.check.request import Commits, Request, asked_lenses, resume
 from review_memory.check.results import Checked
 from review_memory.check.split_diff import LineRedactor
 from review_memory.cli.check.output import show_checked
@@ -28,7 +30,7 @@ from review_memory.cli.judging import (
     judging_options,
 )
 from review_memory.cli.output import note, open_store, print_json, say
-from review_memory.core.config import LENSES, SEVERITIES, Severity
+from review_memory.core.config import LENSES, SEVERITIES, Part, Severity
 from review_memory.core.errors import UsageError
 from review_memory.core.store.store import Store
 from review_memory.engines.results import Estimate
@@ -38,9 +40,17 @@ from review_memory.engines.stage import AGENT_ENGINE, Json
 _SARIF_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
+class _PatchOrCommits(click.File):
+    """A file comes before a commit of the same name."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        is_file = value in ("-", "") or (os.path.lexists(value) and not Path(value).is_dir())
+        return super().convert(value, param, ctx) if is_file else value
+
+
 @dataclass(frozen=True)
 class _Asked:
-    patch: IO[bytes] | None
+    patch: IO[bytes] | str | None  # A string names commits.
     staged: bool
     base: str | None
     pr: int | None
@@ -58,7 +68,7 @@ class _Asked:
 
 
 @click.command()
-@click.argument("patch", type=click.File("rb"), required=False)
+@click.argument("patch", type=_PatchOrCommits("rb"), metavar="[PATCH|COMMIT|A..B]", required=False)
 @click.option("--staged", is_flag=True, help="Check what is staged.")
 @click.option("--base", metavar="REF", help="Check everything since REF, by REF's rules and config.")
 @click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Check a pull request, by its base's rules.")
@@ -77,7 +87,8 @@ class _Asked:
 def command(judging: Judging, **values: Any) -> int:
     """Review a change against the rules that apply to it, and with --lenses for bugs too.
 
-    The change is the working tree with its untracked files, unless an option or a PATCH (- reads stdin) names another.
+    The change is the working tree with its untracked files, unless an option, a PATCH (- reads stdin), a COMMIT
+    or a range A..B names another. History is held to today's rules.
     Exits 0 if it is clean, 1 for findings that reach --fail-on, and 3 if some of it could not be judged.
     """
     asked = _Asked(**values)
@@ -132,7 +143,8 @@ def _check(store: Store, asked: _Asked, options: Judging) -> int:
         _show_notes(request)
         print_json(result)
         return 0
-    _show(result, asked.layout, outcome_fields(check.meter.matrix), as_json=options.as_json or by_agent)
+    parts = check.change.standard.config.check.parts
+    _show(result, asked.layout, parts, outcome_fields(check.meter.matrix), as_json=options.as_json or by_agent)
     note_quality(check.meter.matrix)
     if result.outcome == "incomplete" or result.rate_limited:
         return 3
@@ -160,7 +172,7 @@ def _show_notes(request: Request) -> None:
         note(line, "yellow")
 
 
-def _show(checked: Checked, layout: str | None, outcome: Json, *, as_json: bool) -> None:
+def _show(checked: Checked, layout: str | None, parts: tuple[Part, ...], outcome: Json, *, as_json: bool) -> None:
     if layout == "sarif":
         print_json(sarif(checked))
     elif layout == "github":
@@ -168,7 +180,7 @@ def _show(checked: Checked, layout: str | None, outcome: Json, *, as_json: bool)
     elif as_json:
         print_json(checked.model_dump(mode="json") | outcome)
     else:
-        show_checked(checked)
+        show_checked(checked, parts)
     for gap in checked.gaps[:5]:
         note(f"not checked: {gap}", "red")
     if checked.unpublished:
@@ -181,6 +193,7 @@ def _request(store: Store, asked: _Asked, options: Judging) -> Request:
         staged=asked.staged,
         base=asked.base,
         patch=None if given.patch is None else _patch(store, given.patch, asked.base),
+        commits=_commits(store, asked.patch) if isinstance(asked.patch, str) else None,
         notes=(given.note,) if given.note else (),
         pr=asked.pr,
         trial=asked.trial,
@@ -202,7 +215,14 @@ def _resumed(store: Store, asked: _Asked, file: IO[bytes]) -> tuple[Request, Jso
     return request.without(store, Path(getattr(file, "name", "-"))), answers
 
 
+def _commits(store: Store, name: str) -> Commits:
+    base, head = commits_named(store.repo, name)
+    return Commits(name=name if ".." in name else f"commit {head[:8]}", base=base, head=head)
+
+
 def _given(asked: _Asked) -> Piped:
+    if isinstance(asked.patch, str):
+        return Piped()
     if asked.patch:
         return Piped(asked.patch.read())
     if asked.staged or asked.pr or asked.trial:
