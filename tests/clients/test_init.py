@@ -63,6 +63,32 @@ def test_removing_gives_back_every_byte(store, clone, person, theirs):
     assert not (clone.root / ".claude/skills").exists()
 
 
+LOOK_LIKE_OURS = {
+    ".mcp.json": "{}\n",
+    ".claude/settings.json": '{"permissions": {"allow": ["mcp__review-memory"]}, "hooks": {"Stop": []}}',
+    ".gemini/settings.json": '{\n  "context": {\n    "fileName": "CONTEXT.md" // ours\n  },\n  "mcpServers": {}\n}\n',
+    "opencode.json": '{"permission": {"review-memory_label": "deny"}}',
+}
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_removing_gives_back_settings_that_look_like_ours(store, clone, person, is_shared):
+    clone.commit(LOOK_LIKE_OURS)
+    install(store, CLIENTS)
+    if is_shared:
+        clone.commit({}, "Set up")
+    uninstall(store, CLIENTS)
+    assert {path: clone.read(path) for path in LOOK_LIKE_OURS} == LOOK_LIKE_OURS
+
+
+def test_removing_keeps_the_persons_own_list_of_instruction_files(store, clone, person):
+    theirs = {".gemini/settings.json": '{"context": {"fileName": ["GEMINI.md", "AGENTS.md"]}}'}
+    clone.write(theirs)
+    install(store, ["gemini"])
+    uninstall(store, ["gemini"])
+    assert {path: clone.read(path) for path in theirs} == theirs
+
+
 def test_only_our_entry_is_added_to_their_settings(store, clone):
     clone.write(THEIRS)
     install(store, ["opencode", "claude"])

@@ -153,8 +153,6 @@ class ListedWord:
 
     def remove(self, text: str) -> str:
         found = dig(jsonc.loads(text), *self.keys)
-        if found == [*self.implied, self.word]:
-            return jsonc.remove(text, self.keys)
         if isinstance(found, list) and self.word in found and SERVER in self.word:  # Another may be the person's.
             return jsonc.remove(text, (*self.keys, found.index(self.word)))
         return text

@@ -22,6 +22,7 @@ from review_memory.journal.folder import best_effort, prepare
 from review_memory.rules.files.edits import EDITS_PATH, content_digest, recorded_digests
 
 _BY = "init"
+_MOST_VERSIONS = 10
 
 Action = Literal["created", "updated", "removed", "unchanged", "absent", "kept", "failed"]
 WRITES: tuple[Action, ...] = ("created", "updated", "removed")
@@ -107,7 +108,7 @@ def _drop_empty(store: Store, folder: PurePosixPath) -> None:
 def steps_for(store: Store, client: Client, *, remove: bool = False) -> list[Step]:
     """What `init` would do to each file."""
     on_file = _remove_file if remove else _install_file
-    on_settings = _remove_entries if remove else _add_entries
+    on_settings = partial(_undo_entries, store) if remove else _add_entries
     steps = []
     for path, shipped in client.files().items():
         steps.append(_step(store, path, partial(on_file, store, shipped)))
@@ -212,6 +213,29 @@ def _add_entries(settings: Settings, path: str, found: bytes | None) -> Step:
     return Step(path, "unchanged")
 
 
+def _undo_entries(store: Store, settings: Settings, path: str, found: bytes | None) -> Step:
+    """Where `init` alone explains the file, the person gets back every byte that they had."""
+    step = _remove_entries(settings, path, found)
+    if step.action not in WRITES:
+        return step
+    with suppress(ValueError):  # What was committed may not parse.
+        original = _committed_before_init(store, settings, path)
+        if original is not None and _add_entries(settings, path, original).content == found:
+            return Step(path, "updated", "our entry taken out", original)
+    if _add_entries(settings, path, None).content == found:
+        return Step(path, "removed")
+    return step
+
+
+def _committed_before_init(store: Store, settings: Settings, path: str) -> bytes | None:
+    commits = store.repo.ask("rev-list", f"--max-count={_MOST_VERSIONS}", "HEAD", "--", path) or ""
+    for commit in commits.split():
+        content = _committed(store, commit, path)
+        if content is None or all(entry.find(content.decode()) is None for entry in settings.entries):
+            return content
+    return None
+
+
 def _remove_entries(settings: Settings, path: str, found: bytes | None) -> Step:
     text = before = found.decode() if found and found.strip() else settings.blank
     for entry in settings.entries:
@@ -257,6 +281,9 @@ def finish_recording(store: Store, path: str, *, undoing: bool) -> None:
 
 
 def _is_as_committed(store: Store, path: str, content: bytes | None) -> bool:
-    blob = store.repo.ask("rev-parse", "--quiet", "--verify", f"HEAD:{path}")
-    committed = store.repo.output("cat-file", "blob", blob) if blob else None
-    return content_digest(path, committed) == content_digest(path, content)
+    return content_digest(path, _committed(store, "HEAD", path)) == content_digest(path, content)
+
+
+def _committed(store: Store, commit: str, path: str) -> bytes | None:
+    blob = store.repo.ask("rev-parse", "--quiet", "--verify", f"{commit}:{path}")
+    return store.repo.output("cat-file", "blob", blob) if blob else None
