@@ -1,7 +1,7 @@
 import anyio
 import pytest
 from mcp import Client
-from mcp_types import ElicitResult
+from mcp_types import ElicitResult, Implementation
 
 from review_memory.mcp_server import approve
 from review_memory.mcp_server.server import build_server
@@ -63,6 +63,21 @@ async def test_new_words_and_a_new_target_each_need_a_second_card(connect, clone
 async def test_the_other_decisions_are_recorded(connect, store, pending, decision, status):
     result = await call_approve(connect(elicitation_callback=Person({"decision": decision})), pending)
     assert result["outcome"] == store.proposals.require(pending).status == status
+
+
+@pytest.mark.parametrize(("decision", "kept"), [("reject", "too vague"), ("defer", "")])
+async def test_only_a_rejection_keeps_the_forms_reason(connect, store, pending, decision, kept):
+    person = Person({"decision": decision, "reason": "too vague"})
+    await call_approve(connect(elicitation_callback=person), pending)
+    assert list(person.forms[0].requested_schema["properties"]) == ["decision", "reason"]
+    assert (store.proposals.require(pending).rejected_because or "") == kept
+
+
+async def test_a_form_that_one_key_answers_keeps_its_single_field(connect, pending):
+    person = Person({"decision": "defer"})
+    opencode = Implementation(name="opencode", version="2")
+    await call_approve(connect(elicitation_callback=person, client_info=opencode), pending)
+    assert list(person.forms[0].requested_schema["properties"]) == ["decision"]
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from review_memory.approve.retarget import RETARGET_HELP
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
-from review_memory.mcp_server.session import Call, Session, Tally, heartbeat
+from review_memory.mcp_server.session import Call, Session, Tally, client_name, heartbeat
 
 
 def is_headless() -> bool:
@@ -46,6 +46,7 @@ def _ancestors() -> Iterator[list[bytes]]:
 
 ANSWER_SECONDS = 120  # A headless client offers elicitation and then never answers.
 _CALLS_AGAIN_FROM = "2026-07-28"
+_ONE_KEY_CLIENTS = ("opencode", "codex-mcp-client")  # A digit answers their form, but only while it has one field.
 _MOST_ROUNDS = 10  # After as many forms, the SDK's client gives up on a call of that kind.
 
 
@@ -71,6 +72,7 @@ class _Progress(Frozen):
     waiting: tuple[str, ...]  # The first is the one in hand.
     results: tuple[CardResult, ...] = ()
     forms: int = 0
+    takes_reason: bool = False
 
     @property
     def is_single(self) -> bool:
@@ -115,7 +117,7 @@ class Approving:
         proposal_id: str | _Names,
         call: Call,
     ) -> Approval | InputRequiredResult:
-        """Show the person a card for each `candidate_id`. Calling is never consent.
+        """Ask the person to decide on each proposal (`candidate_id`), by a card. Calling is never consent.
 
         On `needs_human`, pass the command on. Never run it, or edit the file instead.
         """
@@ -151,7 +153,7 @@ def _first_step(store: Store, asked: tuple[str, ...], call: Call) -> _Form | App
             return _next_step(store, state, (call.input_responses or {}).get("card"))
     for name in asked:
         require_open(store, name)
-    progress = _Progress(asked=asked, waiting=asked)
+    progress = _Progress(asked=asked, waiting=asked, takes_reason=client_name(call) not in _ONE_KEY_CLIENTS)
     offered = call.client_capabilities and call.client_capabilities.elicitation
     if not offered or (offered.form is None and offered.url is not None):
         return progress.stopped("This client cannot show a form.")
@@ -197,7 +199,9 @@ def _filled_in(turn: Turn, response: object) -> str:
     if not isinstance(response, ElicitResult) or response.action != "accept" or not response.content:
         return ""
     if turn.asks_for == "decision":
-        return str(response.content.get("decision") or "").strip()
+        decision = str(response.content.get("decision") or "").strip()
+        reason = response.content.get("reason")
+        return f"reject:{reason}" if decision == "reject" and reason else decision
     typed = str(response.content.get("text") or "").strip()
     return typed or str(response.content.get("choice") or "")
 
@@ -207,8 +211,10 @@ def _card_form(prompt: CardPrompt, progress: _Progress) -> _Form:
     total = len(progress.results) + len(progress.waiting)
     position = f"  ({len(progress.results) + 1} of {total})" if total > 1 else ""
     lines = [question.legend + position, prompt.news, question.card]
-    choice = {"type": "string", "title": "Decision", "enum": list(question.choices)}
-    return _form(prompt.turn, progress, lines, {"decision": choice}, required=["decision"])
+    fields: dict[str, Any] = {"decision": {"type": "string", "title": "Decision", "enum": list(question.choices)}}
+    if progress.takes_reason:
+        fields["reason"] = {"type": "string", "title": "If you reject it, why? (optional)"}
+    return _form(prompt.turn, progress, lines, fields, required=["decision"])
 
 
 def _details_form(prompt: DetailsPrompt, progress: _Progress) -> _Form:

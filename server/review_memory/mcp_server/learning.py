@@ -51,7 +51,10 @@ class Learning:
         prs: Several[int] = (),
         limit: Annotated[int | None, Field(ge=1)] = None,
     ) -> Collected:
-        """Read review threads, corrections or a note (`text`). `since`, `prs` and `limit` narrow a forge."""
+        """Read review threads, corrections or a note (`text`) to learn rules from.
+
+        `since`, `prs` and `limit` narrow a forge. Next: label, then distill.
+        """
         midnight = datetime.combine(since, time(), UTC) if since else None
         options = CollectOptions(since=midnight, prs=prs, limit=limit)
         tally = Tally()
@@ -89,7 +92,7 @@ class Learning:
         limit: Annotated[int, Field(ge=1, le=50)] = PAGE,
         offset: Annotated[int, Field(ge=0, le=1_000_000)] = 0,
     ) -> ProposalPage:
-        """List proposals, best first."""
+        """List proposed rules, best first."""
         return await self.session.run(call, lambda store: _page(store, status, limit, offset))
 
     async def remember(

@@ -26,7 +26,7 @@ class Rules:
         words: str = "",
         budget: Annotated[int | None, Field(ge=1, le=1500, description="In tokens.")] = None,
     ) -> Recalled:
-        """Get the rules that apply to these paths or words. Follow them."""
+        """Get the team's rules for these paths or words before you edit. Follow them."""
 
         def work(store: Store) -> Recalled:
             found = recall(store, paths=paths, language=language, label=label, words=words, budget=budget)

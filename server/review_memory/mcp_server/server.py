@@ -18,7 +18,7 @@ from review_memory.mcp_server.approve import Approving
 from review_memory.mcp_server.check import Checking
 from review_memory.mcp_server.learning import Learning
 from review_memory.mcp_server.recall import Journal, Rules
-from review_memory.mcp_server.session import Call, Session
+from review_memory.mcp_server.session import Call, Session, client_name
 
 _INSTRUCTIONS = (
     "review-memory turns review comments and a person's corrections into rules for AGENTS.md and its kin. "
@@ -53,7 +53,7 @@ class _Server(MCPServer[Any]):
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Call | None = None
     ) -> CallToolResult | InputRequiredResult:
-        client = _client_name(context)
+        client = client_name(context)
         is_resumed = context is not None and context.request_state is not None  # The hook saw only its start.
         warning = None if is_resumed else self._guard_warning(client)
         result = await super().call_tool(name, arguments, context)
@@ -75,11 +75,6 @@ class _Server(MCPServer[Any]):
             if hooked and not take_mark(Repository.discover(self.folder), hooked):
                 return _GUARD_OFF.format(hooked)
         return None
-
-
-def _client_name(call: Call | None) -> str:
-    introduction = call.session.client_params if call else None
-    return introduction.client_info.name if introduction else ""
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:

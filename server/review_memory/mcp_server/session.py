@@ -109,3 +109,8 @@ async def heartbeat(call: Call, tally: Tally | None = None) -> AsyncIterator[Non
         tasks.cancel_scope.cancel()
     if tally.done:
         await tally.report(call)
+
+
+def client_name(call: Call | None) -> str:
+    introduction = call.session.client_params if call else None
+    return introduction.client_info.name if introduction else ""
