@@ -7,7 +7,7 @@ import pytest
 
 from review_memory.cli.main import cli
 from tests.support import records
-from tests.support.clone import Clone
+from tests.support.clone import COMMAND, Clone
 
 
 @pytest.mark.parametrize("name", cli.list_commands(click.Context(cli)))
@@ -98,3 +98,10 @@ def test_learn_names_a_bad_file_and_still_learns_from_the_good_one(clone, tmp_pa
     result = clone.json("learn", pytestconfig.rootpath / "examples/reviews.jsonl", tmp_path / "cut.json", code=1)
     assert "cut.json" in result["error"]
     assert len(result["proposals"]) == 6
+
+
+def test_learn_without_a_model_first_says_what_drafts_are_worth(clone, pytestconfig):
+    command = [*COMMAND, "learn", str(pytestconfig.rootpath / "examples/reviews.jsonl")]
+    printed = subprocess.check_output(command, cwd=clone.root, stderr=subprocess.STDOUT, encoding="utf-8")
+    assert printed.startswith("Without a model you get only rough drafts")
+    assert printed.count("Without a model") == 1

@@ -89,6 +89,7 @@ class _AnswersFile(click.File):
 
 _LONG_RUN_TOKENS = 250_000
 _ENGINES = "claude, codex, opencode, offline, or PROVIDER:MODEL such as ollama:qwen3."
+_DRAFTS = "only rough drafts (in a trial, 3 in 10 were usable)"
 _POSITIVE = click.IntRange(min=1)
 _DEFAULT = Budget()
 _OPTIONS = {
@@ -163,7 +164,8 @@ def run_stage(make_stage: Callable[[Store], Stage], options: Judging, then: str 
         if engine.name == AGENT_ENGINE:
             print_json(exchange_packet(stage, options))  # A packet is for a program, with or without --json.
             return 0
-        warn_of_drafts(stage, engine)
+        if engine.name == OFFLINE_ENGINE and store.items.count():
+            warn_of_drafts()
         result = judge_with_progress(stage, engine, options.budget)
         if options.as_json:
             print_json(result)
@@ -196,14 +198,16 @@ def choose_engine(options: Judging, stage: Stage) -> Engine:
     return engine
 
 
-def warn_of_drafts(stage: Stage, engine: Engine) -> None:
-    if engine.name != OFFLINE_ENGINE or not stage.store.items.count():
-        return
+def is_bound_for_drafts(engine: Engine | None) -> bool:
+    """Whether a run is known to be offline before anything is collected. Otherwise the offer says what that means."""
+    if engine is None:
+        return not (_at_terminal() and installed_clients())
+    return engine.name == OFFLINE_ENGINE
+
+
+def warn_of_drafts() -> None:
     better = " or ".join(f"--engine {name}" for name in installed_clients() or ["PROVIDER:MODEL"])
-    note(
-        f"Without a model you get only rough drafts, most of them unusable. For rules worth reading: {better}.",
-        "yellow",
-    )
+    note(f"Without a model you get {_DRAFTS}. For rules worth reading: {better}.", "yellow")
 
 
 def exchange_packet(stage: Stage, options: Judging) -> Handout:
@@ -251,7 +255,7 @@ def _offer_installed(options: Judging, stage: Stage) -> str:
     note(f"No engine is set. {describe_estimate(expected, stage.form)}")
     for name in installed:
         note(f"  {name:<9} sends them to the model that {CLIENTS[name]} is signed in to, with no tools")
-    note(f"  {OFFLINE_ENGINE:<9} uses no model: it makes only rough drafts, and checks nothing")
+    note(f"  {OFFLINE_ENGINE:<9} uses no model: it checks nothing, and makes {_DRAFTS}")
     choices = click.Choice([*installed, OFFLINE_ENGINE], case_sensitive=False)
     picked: str = click.prompt("Which engine?", type=choices, prompt_suffix=" ", err=True)
     if picked != OFFLINE_ENGINE and click.confirm(f"Use {picked} from now on?", default=True, err=True):

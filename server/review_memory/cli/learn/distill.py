@@ -13,6 +13,7 @@ from review_memory.cli.judging import (
     Judging,
     choose_engine,
     describe_estimate,
+    is_bound_for_drafts,
     judge_with_progress,
     judging_options,
     run_stage,
@@ -87,6 +88,8 @@ def learn_command(sources: tuple[str, ...], options: CollectOptions, judging: Ju
             "or `learn` with --engine claude, codex, opencode or PROVIDER:MODEL."
         )
     with open_store(dry_run=judging.dry_run) as store:
+        if is_bound_for_drafts(engine) and not judging.dry_run and (sources or store.items.count()):
+            warn_of_drafts()
         collected, problem = _collect(store, sources, options, judging.as_json)
         result: dict[str, object] = {"collect": collected}
         if judging.dry_run:
@@ -143,7 +146,6 @@ def _learn(store: Store, judging: Judging) -> dict[str, object]:
         return judged
 
     engine = choose_engine(judging, LabelStage(store))
-    warn_of_drafts(LabelStage(store), engine)
     with telling_matches(store):
         labelled, distilled = label_and_distill(store, engine, judging.budget, run)
     best, total = store.proposals.ranked("pending", limit=PAGE), count_proposals(store, "pending")
