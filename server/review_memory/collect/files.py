@@ -31,6 +31,8 @@ class NamedFiles:
         self._reads_stdin = STDIN in names
         if self._reads_stdin and allowed is not None:
             raise ReviewMemoryError("Standard input cannot be read here. Name a file, or pass the words as `text`.")
+        if self._reads_stdin and sys.stdin is None:
+            raise ReviewMemoryError("Standard input is closed. Pipe the reviews in, or name a file.")
         self._paths = [self._locate(name) for name in dict.fromkeys(names) if name != STDIN]
         self._transcripts: list[Path] = []
         self._judgments: list[Judgment] = []

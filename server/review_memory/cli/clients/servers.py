@@ -8,6 +8,8 @@ from pathlib import Path
 
 import click
 
+from review_memory.core.errors import ReviewMemoryError
+
 
 @click.command()
 @click.option(
@@ -19,6 +21,7 @@ import click
 )
 def serve_command(folders: tuple[Path, ...]) -> None:
     """Run the MCP server over stdio, for the repository that holds the current folder."""
+    _require_streams()
     from review_memory.mcp_server.server import build_server
 
     build_server(Path.cwd(), folders).run()
@@ -29,10 +32,19 @@ def serve_command(folders: tuple[Path, ...]) -> None:
 @click.option("--hook", type=click.Choice(["claude", "codex", "gemini"]), help="The same, for this client.")
 def bridge_command(claude_hook: bool, hook: str | None) -> None:
     """Answer an editor plugin's requests, as JSON lines, until standard input closes."""
+    _require_streams()
     if claude_hook or hook:
         _answer_hook(hook or "claude")
     else:
         _serve()
+
+
+def _require_streams() -> None:
+    if sys.stdin is None or sys.stdout is None:
+        raise ReviewMemoryError(
+            "Standard input or output is closed, and this command talks over both. "
+            "A coding agent starts it; `review-memory doctor` tries it for you."
+        )
 
 
 def _serve() -> None:
