@@ -86,13 +86,18 @@ def statuses(store, names):
 
 
 def test_the_overview_turns_down_several_and_accepts_only_through_a_card(clone, store, ten):
-    typed = "r 1 3-4: too vague\nd 2,9\nr 5 because\nr 5 1\na\nr\na 6\ns\n7\na\nq\n"
+    typed = "r 1 3-4: too vague\nd 2,9\nr 5 because\nr 5 1\nr\na 6\ns\n7\na\na\nq\n"
     screen = on_terminal(clone, "review", typed=typed)
     assert statuses(store, ten) == "rdrrppipdp"
     assert store.proposals.require(ten[2]).rejected_because == "too vague"
-    assert screen.count("Add a rule to") == 2
+    assert screen.count("Add a rule to") == 3, "A bare `a` opens the first card, and decides nothing."
     assert "1 is not on this list" in screen
     assert f"`git merge memory-rule/{ten[6]}`" in screen.partition("Stopped")[2]
+
+
+def test_a_key_that_the_card_does_not_offer_is_told_so(clone, store, pending):
+    assert "none of this card's choices" in on_terminal(clone, "review", pending, typed="yes\nq\n")
+    assert store.proposals.require(pending).status == "pending"
 
 
 def test_naming_a_rejected_proposal_reopens_it(clone, store, pending):

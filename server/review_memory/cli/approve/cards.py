@@ -90,6 +90,10 @@ class Cards:
             if line.lower() in ("m", "more"):
                 Screen().whole_card(question.layout, position)
                 continue
+            if line and not _is_answer(question, line):
+                Screen().brief_card(question.layout, position)
+                say("That is none of this card's choices. Nothing was changed.", "yellow")
+                continue
             step = self._answer(card, line)
             if step is not None:
                 return step
@@ -119,6 +123,10 @@ class Cards:
 
 def _can_go_to_working_tree(question: Question) -> bool:
     return "retarget" in question.choices and question.delivery != "working-tree"
+
+
+def _is_answer(question: Question, line: str) -> bool:
+    return bool(_decision(question, line)) or (line.lower() == "w" and _can_go_to_working_tree(question))
 
 
 def _further_keys(question: Question) -> str:

@@ -120,7 +120,7 @@ class _Overview:
             raise Quit
         if line.lower() in ("n", "next"):
             self._first = shown[-1].number + 1
-        elif not line:
+        elif not line or (decision == "accept" and not rest):
             self._open(shown)
         elif decision == "reject" or decision == "defer":
             numbers, _, reason = rest.partition(":")
