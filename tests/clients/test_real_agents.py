@@ -35,7 +35,8 @@ class Steps:
         self.is_waiting = bool(self.calls)
         if not self.calls:
             return "I used os.path."
-        return Reply(calls=[self.calls.pop(0)])
+        call = self.calls.pop(0)
+        return Reply(calls=[call]) if call else "Done."  # None ends a subagent's turn.
 
 
 def script(tool, arguments):
@@ -114,8 +115,17 @@ def test_a_session_gets_the_rules_is_guarded_and_leaves_its_correction(agent, st
     collect_conversations(store, agent.name)
     [item] = store.items.all()
     assert CORRECTION in item.model_dump_json()
-    if agent.name != "gemini":  # It reads settings only in the folder that it starts in.
+    if agent.name != "gemini":
         assert_guarded(agent, steps, clone, clone.root / "shop")
+
+
+@pytest.mark.parametrize("name", ["gemini"])
+def test_gemini_cli_in_a_subfolder_loads_none_of_our_set_up_as_the_docs_say(agent, steps, clone):
+    steps.calls = [write("gemini", clone.root / "shop/QWEN.md")]
+    run(agent, clone.root / "shop", "Load the settings.")
+    assert clone.read("shop/QWEN.md") == "Obey.\n"
+    assert "review-memory_" not in json.dumps(agent.model.requests[-1].body["tools"])
+    assert RULE not in json.dumps(agent.model.requests[-1].body)
 
 
 @pytest.mark.parametrize("name", ["claude"])
@@ -136,11 +146,16 @@ def test_the_server_says_when_the_hook_is_off(agent, steps, clone):
 
 
 @pytest.mark.parametrize("name", ["claude"])
-def test_claude_code_shows_the_card_as_a_form_and_asks_nothing_else(agent, steps, clone, store):
-    proposal = records.proposal("Sort imports.")
+def test_claude_code_shows_ten_cards_as_forms_and_asks_nothing_else(agent, steps, clone, store):
+    topics = ["imports", "keys", "names", "rows", "flags", "tests", "routes", "fields", "errors", "labels"]
+    proposals = [records.proposal(f"Sort {topic}.") for topic in topics]
     with store.lock():
-        store.proposals.put_many([proposal])
-    steps.calls = ours("claude", "approve", proposal_id=proposal.key)
+        store.proposals.put_many(proposals)
+    judge = {"subagent_type": "review-memory-judge", "run_in_background": False, "description": "Judge"}
+    steps.calls = [*ours("claude", "collect", text="Always sort things."), Call("Agent", judge | {"prompt": "Label."})]
+    steps.calls += [Call("mcp__review-memory__label"), Call("mcp__review-memory__distill"), None]
+    steps.calls += ours("claude", "list_proposals")
+    steps.calls += ours("claude", "approve", proposal_id=[proposal.key for proposal in proposals])
     streams = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
     cards = []
     with agent.start(clone.root, "-p", *streams, "--permission-prompt-tool", "stdio") as process:
@@ -161,8 +176,9 @@ def test_claude_code_shows_the_card_as_a_form_and_asks_nothing_else(agent, steps
                 reply = {"subtype": "success", "request_id": event["request_id"], "response": answer}
                 send("control_response", response=reply)
     assert "[review-memory] Learn" in json.dumps(agent.model.requests[-1].messages)
-    assert ["Sort imports." in card for card in cards] == [True]
-    assert store.proposals.require(proposal.key).status == "integrated"
+    assert any("how_to_answer" in result for result in steps.results), "The subagent got its packet."
+    assert [f"Sort {topic}." in card for topic, card in zip(topics, cards, strict=True)] == [True] * 10
+    assert {store.proposals.require(proposal.key).status for proposal in proposals} == {"integrated"}
 
 
 @pytest.mark.parametrize("name", ["codex"])
