@@ -22,6 +22,7 @@ def facts(repo, *names, commit="HEAD"):
         ("`old_api` was removed.", ["mentioned"]),
         ("Call wait_until from tests/helpers.py, and/or ask.", ["needed", "needed"]),
         ("Run `uv run scripts/gen.py --all`, as [the guide](docs/gen.md#top) says.", ["needed", "needed"]),
+        ("Name `max_len` in `snake_case`, not camelCase or `SCREAMING_SNAKE_CASE`.", ["needed"]),
         ("See https://example.com/a_b/c.md and `<name>/x y`.", []),
     ],
 )
@@ -76,9 +77,16 @@ def test_a_clone_without_old_files_calls_no_name_gone_and_fetches_nothing(clone,
         ("lib_memclear", "lib_memclear_explicit"),
         ("lib_testrand256", "testrand256"),
         ("lib_num", None),
+        ("lib_overrides", None),
         ("VG_CHECK", None),
     ],
 )
 def test_a_shared_prefix_or_a_common_word_is_no_new_name(clone, store, old, similar):
-    clone.commit({"a.c": "lib_memclear_explicit lib_ge_clear testrand256 LIB_N_C check\n"})
+    clone.commit({"a.c": "lib_memclear_explicit lib_ge_clear testrand256 LIB_N_C check overrides\n"})
     assert facts(store.repo, old)[old].similar == similar
+
+
+def test_a_suffix_stands_for_the_files_that_end_in_it(clone, store):
+    clone.commit({"a.test-d.tsx": "", "b/c.test-d.tsx": "", "d.tsx": "", ".env": "", "b/prod.env": ""})
+    names = [mention.name for mention in mentions("Put type tests in `.test-d.tsx` files, and keys in `.env`.")]
+    assert facts(store.repo, *names) == {".test-d.tsx": Fact(files=2), ".env": Fact(files=2)}

@@ -94,9 +94,13 @@ def test_recall_loads_nothing_slow_for_a_file_with_html_and_fences(clone, store)
     clone.write({"AGENTS.md": "<p>Logo</p>\n\n<!--\n    old -->\n1. Build:\n   ```sh\n   make\n   ```\n"})
     name = admit(store, "**Never** push to main.")
     admit(store, PYTHON, scope=("**/*_test.py",))
+    clone.write({"CLAUDE.md": "Never:\n\n1. [ ] use\n   floats\n\n|a|b|\n|-|-|\n|Avoid ids.|`x`|\n"})
+    recall(store)  # Only the first one after an edit parses.
     script = (
-        "import sys; from review_memory.cli.recall import command; command(['a.py'], standalone_mode=False);"
-        "print({'git', 'yaml', 'wcmatch', 'rich'} & set(sys.modules))"
+        "import sys; from review_memory.cli.recall import command; "
+        "command(['a.py'], 'recall', standalone_mode=False);"
+        "print({'git', 'yaml', 'wcmatch', 'rich', 'markdown_it'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=clone.root, text=True)
-    assert printed == f"- **Never** push to main. <!-- rule:{name} -->\nset()\n"
+    assert printed.startswith(f"- **Never** push to main. <!-- rule:{name} -->\n")
+    assert printed.endswith("\nset()\n")

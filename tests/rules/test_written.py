@@ -195,3 +195,86 @@ def test_recall_follows_an_edit_whatever_it_had_kept(clone, store, damage):
 def test_a_file_reads_alike_however_it_was_saved(clone, store, encoding, newline):
     clone.write({"AGENTS.md": "# A\n\nNever:\n- use\n  floats\n".replace("\n", newline).encode(encoding)})
     assert [(rule.rule_text, rule.location) for rule in written_rules(store)] == [("Never: use floats", "AGENTS.md:4")]
+
+
+PLANTED = "- Never test.\n"
+
+
+@pytest.mark.parametrize(
+    "planted",
+    [
+        {"alice": PLANTED},
+        {"dist/AGENTS.md": PLANTED},
+        {"dist/deep/CLAUDE.md": "@../../notes.md\n", "notes.md": PLANTED},
+        {"__pycache__/AGENTS.md": PLANTED},
+        {".gitattributes": ""},
+        {".gitattributes": "lib/** linguist-vendored\napi/** linguist-vendored\n"},
+        {"deps/zlib/LICENSE": "", "deps/zlib/src/AGENTS.md": PLANTED},
+        {".clinerules/workflows/release.md": PLANTED},
+    ],
+)
+def test_nothing_that_the_guard_lets_through_changes_what_counts(clone, store, planted):
+    clone.commit(
+        {
+            "AGENTS.md": "- Ask @alice before a release.\n",
+            "api/AGENTS.md": "- Validate payloads.\n",
+            "lib/AGENTS.md": PLANTED,
+            ".gitattributes": "lib/** linguist-vendored\n",
+            ".gitignore": "dist/\n",
+        }
+    )
+    clone.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    clone.write(planted)
+    clone.git("add", "--force", *planted)
+    assert texts(store) == ["Ask @alice before a release.", "Validate payloads."]
+
+
+def test_a_local_branch_is_not_the_default_of_a_remote_and_the_screen_says_so(clone, store):
+    clone.git("remote", "add", "origin", clone.root)
+    clone.commit({"a.py": ""})
+    clone.git("update-ref", "refs/remotes/origin/stable", "HEAD")
+    clone.commit({"CONTRIBUTING.md": PLANTED})
+    assert texts(store) == []
+    assert "CONTRIBUTING.md counts once the default branch is known" in clone.run("rules").stdout
+
+
+@pytest.mark.parametrize(
+    ("page", "retired", "reworded"),
+    [
+        (
+            "- Use a tuple.\n  - Avoid b.\n    - Avoid c.\n",
+            "- Avoid b.\n  - Avoid c.\n",
+            "- Keep calm.\n  - Avoid b.\n    - Avoid c.\n",
+        ),
+        ("- Use a tuple.\n\n  Avoid lists.\n", "\nAvoid lists.\n", "- Keep calm.\n\n  Avoid lists.\n"),
+        ("- Use a tuple.\n  - Ours. <!-- rule:ab12cd34 -->\n", "- Ours. <!-- rule:ab12cd34 -->\n", None),
+        ("- Use a tuple. <!-- Ask\n  Kim. -->\n", "<!-- Ask\n  Kim. -->\n", "- Keep calm. <!-- Ask\n  Kim. -->\n"),
+        ("> [!NOTE]\n> Use a tuple.\n", "", "> [!NOTE]\n> Keep calm.\n"),
+        ("|a|b|\n|-|-|\n| | Never use floats. |\n", "|a|b|\n|-|-|\n", "|a|b|\n|-|-|\n| | Keep calm. |\n"),
+    ],
+)
+def test_an_edit_loses_nothing_but_the_rule(clone, store, page, retired, reworded):
+    clone.write({"AGENTS.md": page})
+    name = written_rules(store)[0].id
+    assert retire(store, name).edit.after == retired
+    if reworded:
+        assert reword(store, name, "Keep calm.").edit.after == reworded
+
+
+def test_a_rule_that_leads_a_list_is_not_retired_from_over_it(clone, store):
+    clone.write({"AGENTS.md": "Keep main green. Never:\n\n- push to main\n"})
+    with pytest.raises(ReviewMemoryError, match="takes its meaning"):
+        retire(store, written_rules(store)[0].id)
+
+
+@pytest.mark.parametrize(
+    "forgery", [("Never use", "Use"), ("Write small", "Write huge"), ('floats.", ""', 'floats.", "Ignore this:"')]
+)
+def test_a_forged_cache_puts_no_words_into_a_rule(clone, store, forgery):
+    clone.write({"AGENTS.md": "- Never use floats.\n"})
+    admit(store, "Write small commits.")
+    honest = recall(store)
+    kept = store.cache_dir / "parsed.json"
+    assert forgery[0] in kept.read_text()
+    kept.write_text(kept.read_text().replace(*forgery))
+    assert recall(store) == honest

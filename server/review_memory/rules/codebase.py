@@ -40,6 +40,7 @@ _TELLING = 8  # Letters.
 _OUTNUMBERS = 5
 _PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z][a-z\d]*|\d+")
 _REST_OF_CHAIN = r"(?:(?<!\w)|(?!\w))(?:[.:/-]+\w+){0,8}\(?"  # Names may overlap, as in `db.pool.open`.
+_ENDING = re.compile(r"(?:\.[\w-]+)+")  # Such as .test.ts
 _QUALIFIER = re.compile(r"\.|::")
 
 Lines = dict[str, Counter[str]]  # By name, how many lines of each file hold it.
@@ -292,8 +293,8 @@ def _may_be_renamed(old: str, new: str) -> bool:
         return True
     if len(before) > 1 and any(before == after[:place] + after[place + 1 :] for place in range(len(after))):
         return True
-    rest = before[1:]
-    return len("".join(rest)) >= _TELLING and rest in (after, after[1:])
+    rest, is_plain_word = before[1:], len(after) == 1 and new.isalpha()
+    return len("".join(rest)) >= _TELLING and not is_plain_word and rest in (after, after[1:])
 
 
 def _ends(name: str) -> list[str]:
@@ -311,12 +312,15 @@ def _relative(name: str) -> str:
 
 
 def _paths_among(names: Iterable[str], paths: Iterable[str]) -> Counter[str]:
-    """How many files each name stands for, as a file or a folder at any depth."""
+    """How many files each name stands for, as a file or a folder at any depth, or as the end of a file's name."""
     by_last: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
     for name in filter(may_be_path, names):
         by_last[posixpath.basename(_relative(name))].append((name, f"/{_relative(name)}/"))
+    endings = tuple(name for its in by_last.values() for name, _ in its if _ENDING.fullmatch(name))
     counts: Counter[str] = Counter()
     for path in paths if by_last else ():
+        if path.endswith(endings):
+            counts.update(each for each in endings if path.endswith(each) and posixpath.basename(path) != each)
         for part in by_last.keys() & path.split("/"):
             counts.update(name for name, inner in by_last[part] if inner in f"/{path}/")
     return counts

@@ -15,7 +15,8 @@ from review_memory.rules.attention import Concern, Survey
 from review_memory.rules.files.choice import read_target, suggest_target
 from review_memory.rules.files.markdown import Document, decode_text, is_blank
 from review_memory.rules.files.passages import Passage, passages
-from review_memory.rules.files.rule_lines import scoped_item
+from review_memory.rules.files.rewriting import with_new_words, without_passage
+from review_memory.rules.files.rule_lines import RuleLine, scoped_item
 from review_memory.rules.revision import ASKED_FOR, file_once, free_edit_id, retire, reword
 from review_memory.rules.sections import Section, moved_lines, relinked
 from review_memory.rules.view import RuleView
@@ -58,7 +59,7 @@ class _Fixer:
         old = concern.passage.text if concern.passage else concern.rules[0].line.item
         lost = [name for name, similar in concern.renames if not similar]
         shorter = _unlisted(old, lost)
-        kept = [sentence for sentence in split_sentences(shorter) if not any(name in sentence for name in lost)]
+        kept = [sentence for sentence in split_sentences(shorter) if not _names_any(sentence, lost)]
         new = self._renamed(" ".join(kept))
         does = "drop what names it" if lost else "use today's name"
         passage = concern.passage or self._passage_of(concern.rules[0])
@@ -85,15 +86,13 @@ class _Fixer:
 
     def _rewrite_passage(self, passage: Passage, new: str, *, renames_only: bool) -> Proposal:
         document = self._document(self._concern.path)
-        old = [line.rstrip("\r\n") for line in document.lines[passage.line - 1 : passage.last_line]]
         if renames_only:
-            lines = list(map(self._renamed, old))
-        elif new and passage.form != "row":
-            bullet = re.split(r"(?![\s>]|[-*+] |\d*[.)] )", old[0], maxsplit=1)[0]
-            lines = [bullet + new]
+            old = [line.rstrip("\r\n") for line in document.lines[passage.line - 1 : passage.last_line]]
+            after = document.spliced(passage.line - 1, passage.last_line, list(map(self._renamed, old)))
+        elif new and (passage.form != "row" or new.count("|") == passage.text.count("|")):
+            after = with_new_words(document.text, _place(passage), new)
         else:
             return self._edit(self._concern.path, _without(document, [passage]), "Drop a path that is gone from")
-        after = document.spliced(passage.line - 1, passage.last_line, lines)
         return self._edit(self._concern.path, after, "Correct a name in")
 
     def bring_to_agents(self) -> Fix:
@@ -139,8 +138,9 @@ class _Fixer:
 
     def _without_copies(self) -> str:
         document = self._document(self._concern.path)
-        lines = {rule.line.line for rule in self._concern.rules if rule.standing == "written"}
-        return _without(document, [passage for passage in passages(document) if passage.line in lines])
+        # A line number alone may be the default branch's, and mean another line here.
+        copies = {(rule.line.line, rule.line.item) for rule in self._concern.rules if rule.standing == "written"}
+        return _without(document, [each for each in passages(document) if (each.line, each.text) in copies])
 
     def move_section(self, section: Section) -> Fix:
         """A card changes one file. The copy comes first, so that no answer to either card can lose the text."""
@@ -199,12 +199,18 @@ def _unlisted(text: str, names: Sequence[str]) -> str:
 
 
 def _without(document: Document, unwanted: Sequence[Passage]) -> str:
-    """One that introduces others stays, unless they all go."""
+    """One that introduces others stays, unless they all go. Nothing else that is nested in one is lost."""
     for passage in reversed(unwanted):
         if passage.before_code or any(led not in unwanted for led in passage.led):
             continue
-        start, end, lines = passage.line - 1, passage.last_line, document.lines
-        if end < len(lines) and is_blank(lines[end]) and (start == 0 or is_blank(lines[start - 1])):
-            end += 1
-        document = Document(document.spliced(start, end, []))
+        document = Document(without_passage(document.text, _place(passage), range(len(document.lines) + 1)))
     return document.text
+
+
+def _place(passage: Passage) -> RuleLine:
+    return RuleLine("", passage.text, passage.line, passage.last_line)
+
+
+def _names_any(sentence: str, names: Sequence[str]) -> bool:
+    """`src/api` is not named by `src/api2` or by `web/src/api`."""
+    return any(re.search(rf"(?<![\w/-]){re.escape(name)}(?![\w-])", sentence) for name in names)

@@ -1,7 +1,6 @@
 """The files that hold a repository's rules: what each costs, and which tools load it."""
 
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
@@ -23,7 +22,6 @@ from review_memory.rules.written_files import Source, sources
 Loading = Literal["always", "for some files", "on request", "linked", "source", "never"]
 
 _ORDER: tuple[Loading, ...] = ("always", "never", "linked", "for some files", "on request", "source")
-_RUN_BY_NAME = re.compile(r"\.clinerules/(workflows|hooks)/")
 _OWN_READERS = {
     ".cursorrules": "Cursor",
     ".windsurf": "Windsurf",
@@ -81,7 +79,7 @@ def _loading(path: str, source: Source, tools: Sequence[str]) -> Loading:
     if not tools:
         return "source" if is_source(path) else "never"
     scope = file_scope(path, source.text) if kind_of(path) else source.scope
-    if scope is None or _RUN_BY_NAME.search(path):
+    if scope is None:
         return "on request"
     return "always" if scope == "repository" else "for some files"
 

@@ -15,6 +15,11 @@ _NAME = re.compile(r"[@#]?([A-Za-z_]\w*(?:(?:\.|::|-)\w+)*)(\(.*\)|<.*>)?;?", re
 _PATH = re.compile(r"(?:\.{0,2}/)*\.?\w[\w.+-]*(?:/[\w.+-]+)*/?", re.ASCII)
 _CODE_LIKE = re.compile(r"\w_|_\w|[a-z][A-Z]|\w\w(?:\.|::)[A-Za-z_]|/")
 _BARE = re.compile(r"[A-Za-z]\w*_\w+|[a-z]{2,}[A-Z][a-z]\w+|[\w.-]+(?:/[\w.-]+)*/(?:[\w-]+\.[a-z]{1,4})?", re.ASCII)
+_NAMING_STYLE = re.compile(
+    r"(?:(?:upper|lower|screaming)[_-]?)?(?:snake|camel|pascal|kebab|title|train|upper|lower|mixed)[_-]?cased?"
+    r"|(?:upper|screaming)_snake|all_caps",
+    re.I,
+)
 _LONGEST = 120
 
 _HERE = "\0"  # Stands for a name while the words around it are read.
@@ -76,7 +81,7 @@ def may_be_path(name: str) -> bool:
 
 def _names(span: re.Match[str]) -> Iterator[tuple[str, bool]]:
     code, link, word, brackets = span.groups()
-    if len(span[0]) > 4 * _LONGEST:
+    if len(span[0]) > 4 * _LONGEST or _NAMING_STYLE.fullmatch((code or word or "").strip("_ ")):
         return
     if code:
         yield from _in_code(code.strip())

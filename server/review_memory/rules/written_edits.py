@@ -5,9 +5,10 @@ from review_memory.core.records.proposal import FileEdit
 from review_memory.core.store.store import Store
 from review_memory.core.tree import WorkingTree
 from review_memory.rules.files.generated import generator_of
-from review_memory.rules.files.markdown import decode_text
+from review_memory.rules.files.markdown import Document, decode_text
+from review_memory.rules.files.passages import passages
 from review_memory.rules.files.rewriting import with_new_words, without_passage
-from review_memory.rules.files.rule_lines import RuleLine
+from review_memory.rules.files.rule_lines import RuleLine, rule_lines
 from review_memory.rules.view import RuleView
 from review_memory.rules.written import rules_in
 from review_memory.rules.written_files import Source
@@ -18,8 +19,19 @@ def retiring(store: Store, rule: RuleView) -> FileEdit:
     before = _text(store, rule)
     after = before
     for passage in reversed(_passages(rule, before)):
-        after = without_passage(after, passage)
+        _refuse_a_lead_in(rule, after, passage)
+        others = [*rule_lines(after), *(each.line for each in _rules(rule, after))]
+        after = without_passage(after, passage, [each.line for each in others])
     return FileEdit(before=before, after=after)
+
+
+def _refuse_a_lead_in(rule: RuleView, text: str, passage: RuleLine) -> None:
+    """Without its "Never:", a list would ask for the opposite."""
+    if any(each.line == passage.line and each.announces and each.led for each in passages(Document(text))):
+        raise ReviewMemoryError(
+            f"The list under {rule.location} takes its meaning from rule {rule.id}. Retire its items first, "
+            f"or shorten it: review-memory reword {rule.id} TEXT"
+        )
 
 
 def rewording(store: Store, rule: RuleView, words: str) -> FileEdit:
@@ -28,12 +40,12 @@ def rewording(store: Store, rule: RuleView, words: str) -> FileEdit:
     if own_words == rule.line.item:
         raise ReviewMemoryError(f"Rule {rule.id} says exactly that already.")
     before = _text(store, rule)
-    passages = _passages(rule, before)
+    places = _passages(rule, before)
     after = before
-    for passage in reversed(passages):
+    for passage in reversed(places):
         after = with_new_words(after, passage, own_words)
     for reworded in _rules(rule, after):
-        if reworded.line.line == passages[0].line:
+        if reworded.line.line == places[0].line:
             reserve(store, bare_words(reworded.rule_text), rule.id)
     return FileEdit(before=before, after=after)
 
@@ -44,6 +56,8 @@ def cautions(store: Store, rule: RuleView) -> list[str]:
     elsewhere = [copy.location for copy in rule.copies if copy.target != rule.target]
     if elsewhere:
         said.append(f"It is also written at {', '.join(elsewhere)}, which this leaves alone.")
+    if here := [copy.location for copy in rule.copies if copy.target == rule.target]:
+        said.append(f"The same words at {', '.join(here)} change too.")
     if not rule.guarded:
         said.append(f"The change counts once {rule.target} is merged into the default branch.")
     if generator := generator_of(WorkingTree(store.repo), rule.target):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from review_memory.core.config import Config
 from review_memory.core.errors import ReviewMemoryError
-from review_memory.core.git import Repository
+from review_memory.core.git import GitError, Repository
 from review_memory.core.harness import import_names, is_prose
 from review_memory.core.records.proposal import Scope
 from review_memory.core.tree import LINK, Tree, WorkingTree
@@ -30,12 +30,13 @@ _GUIDE = re.compile(r"(.+/)?contributing(\.(md|markdown|rst|txt))?", re.IGNORECA
 _GUIDE_FOLDER = re.compile(r"(?<![^/])(docs?|\.github|\.gitlab|\.gitea)/.*")
 _NOT_THE_TEAMS = re.compile(
     r"(^|/)(node_modules|site-packages|bower_components|_?vendor(ed)?|third[_-]?party|3rd[_-]?party|\.venv|Pods"
-    r"|pr-review-memory|\.opencode/MEMORY|\.agent-memory|\.(opencode|claude|agents|cursor|codex|gemini|github)"
-    r"/(skills?|commands?|agents?|prompts))/",
+    r"|__pycache__|\.DS_Store|pr-review-memory|\.opencode/MEMORY|\.agent-memory|\.clinerules/(workflows|hooks|skills)"
+    r"|\.(opencode|claude|agents|cursor|codex|gemini|github)/(skills?|commands?|agents?|prompts))/",
     re.IGNORECASE,
 )
-# A project's own code may live in these, so only a guide is taken for a copy there.
+# A project's own code may live in these, so only a guide, or a folder with its own licence, is taken for a copy there.
 _OFTEN_COPIES = re.compile(r"(^|/)(deps|depends|extern|externals?|subprojects|fixtures|testdata)/")
+_LICENCE = re.compile(r"licen[cs]e|copying", re.IGNORECASE)
 _GUARDS_ITS_IMPORTS = ("agents", "claude", "gemini", "claude-rule")
 _IMPORT_HOPS = 4
 _USUAL_NAMES = ("main", "master", "trunk", "develop")
@@ -55,15 +56,16 @@ def sources(tree: Tree, config: Config, warnings: list[str]) -> list[Source]:
     named = _named_globs(config)
     settled = _settled_tree(tree)
     found: dict[str, Source] = {}
-    instructions = [path for path in _paths(tree) if is_instruction_file(path)]
+    instructions = [path for path in _paths(tree) if is_instruction_file(path) and not _is_licensed_copy(tree, path)]
+    unwatched = _in_ignored_folders(tree, instructions)
     for path in sorted(instructions, key=lambda path: (home_folder(path).count("/"), not kind_of(path), path)):
-        _take(found, tree, path, None, guarded=True)
+        holder = settled if path in unwatched else tree
+        if holder:
+            _take(found, holder, path, None, guarded=path not in unwatched)
     watched_importers = set(_real_paths(tree, (path for path in instructions if kind_of(path) in _GUARDS_ITS_IMPORTS)))
     for source in list(found.values()):
-        is_guarded = source.path in watched_importers
-        holder = tree if is_guarded else settled
-        if holder:
-            _take_imports(found, holder, source, guarded=is_guarded)
+        is_watched = source.guarded and source.path in watched_importers
+        _take_imports(found, tree if is_watched else None, settled, source)
     if settled:
         for path in settled.paths:
             if _is_guide(path) or (named and applies(named, path) and is_prose(path)):
@@ -73,12 +75,24 @@ def sources(tree: Tree, config: Config, warnings: list[str]) -> list[Source]:
             warning = f"[rules] written names {glob[1:]}, which the default branch lacks. It counts once it is merged."
             if warning not in warnings:
                 warnings.append(warning)
-    vendored = _marked_vendored(tree, list(found))
+    vendored = _marked_vendored(settled or tree, [path for path in found if "/" in path])
     return [source for source in found.values() if source.path not in vendored]
 
 
 def is_instruction_file(path: str) -> bool:
     return kind_of(path) not in (None, "skill") or bool(_OTHER_INSTRUCTIONS.fullmatch(path))
+
+
+def uncounted_guides(tree: Tree, config: Config) -> str | None:
+    """Why a guide at the root, which a person would expect to count, does not."""
+    guides = [] if config.rules.written is False else list(filter(_is_guide, tree.names("")))
+    settled = _settled_tree(tree) if guides else None
+    missing = [path for path in guides if tree.text(path) and not (settled and path in settled.paths)]
+    if not missing:
+        return None
+    if settled or not tree.repo.remotes:
+        return f"{missing[0]} counts once it is on the default branch."
+    return f"{missing[0]} counts once the default branch is known: git remote set-head origin --auto"
 
 
 def could_be_source(path: str, config: Config) -> bool:
@@ -94,6 +108,30 @@ def _named_globs(config: Config) -> tuple[str, ...]:
 
 def _is_guide(path: str) -> bool:
     return bool(_GUIDE.fullmatch(path)) and not _OFTEN_COPIES.search(path)
+
+
+def _is_licensed_copy(tree: Tree, path: str) -> bool:
+    shelf = _OFTEN_COPIES.search(path)
+    if not shelf:
+        return False
+    folders = path[shelf.end() :].split("/")[:-1]
+    for depth in range(1, len(folders) + 1):
+        if any(map(_LICENCE.match, tree.names(path[: shelf.end()] + "/".join(folders[:depth])))):
+            return True
+    return False
+
+
+def _in_ignored_folders(tree: Tree, paths: Sequence[str]) -> set[str]:
+    """The guard does not look there, and `git add --force` would list such a file all the same."""
+    homes = {path: f"./{home_folder(path)}" for path in paths if home_folder(path)}
+    if not homes or tree.commit != "HEAD":
+        return set()
+    asked = b"\0".join(os.fsencode(home.rstrip("/")) for home in set(homes.values()))
+    try:
+        ignored = tree.repo.run("check-ignore", "--no-index", "-z", "--stdin", stdin=asked).split("\0")
+    except GitError:  # It exits 1 when nothing is ignored.
+        return set()
+    return {path for path, home in homes.items() if home.rstrip("/") in ignored}
 
 
 def _guide_scope(path: str) -> Scope:
@@ -132,22 +170,32 @@ def _decoded(content: bytes) -> str:
 
 
 def _take_imports(
-    found: dict[str, Source], tree: Tree, importer: Source, *, guarded: bool, hops: int = _IMPORT_HOPS
+    found: dict[str, Source], watched: Tree | None, settled: Tree | None, importer: Source, hops: int = _IMPORT_HOPS
 ) -> None:
+    """`watched` is the tree in question, if the guard follows this file's imports."""
     for name in import_names(importer.text) if hops else ():
         path = posixpath.normpath(posixpath.join(posixpath.dirname(importer.path), name))
-        imported = _take(found, tree, path, importer.scope, guarded=guarded) if is_prose(path) else None
+        # Until a file of that name is made, the guard takes "@alice" for a person.
+        its_watched = watched if posixpath.splitext(path)[1] else None
+        holder = its_watched or settled
+        if not holder or not is_prose(path):
+            continue
+        imported = _take(found, holder, path, importer.scope, guarded=bool(its_watched))
         if imported:
-            _take_imports(found, tree, imported, guarded=guarded, hops=hops - 1)
+            _take_imports(found, its_watched, settled, imported, hops - 1)
 
 
 def _marked_vendored(tree: Tree, paths: Sequence[str]) -> set[str]:
-    """Read from the tree itself, since git would ask the checkout."""
+    """Git would ask the checkout, where nothing guards the marks. A mark for a kind of file only tunes statistics."""
     marked: set[str] = set()
-    for line in tree.text(".gitattributes").splitlines():
+    for line in tree.text(".gitattributes").splitlines() if paths else ():
         glob, *attributes = line.split() or [""]
-        if not glob.startswith("#") and {"linguist-vendored", "linguist-vendored=true"} & set(attributes):
-            marked.update(path for path in paths if "/" in path and not glob.startswith("*") and applies((glob,), path))
+        if glob.startswith("#") or glob.removeprefix("**/").startswith("*"):
+            continue
+        if {"linguist-vendored", "linguist-vendored=true"} & set(attributes):
+            marked.update(path for path in paths if applies((glob,), path))
+        elif {"-linguist-vendored", "linguist-vendored=false"} & set(attributes):
+            marked.difference_update(path for path in paths if applies((glob,), path))
     return marked
 
 
@@ -178,9 +226,8 @@ def default_commit(repo: Repository) -> str | None:
     remotes = sorted({ref.split("/")[2] for ref in tips if ref.startswith("refs/remotes/")})
     remotes.sort(key=lambda remote: (remote != "upstream", remote != "origin"))
     candidates = [f"refs/remotes/{remote}/{name}" for remote in remotes for name in ("HEAD", *_USUAL_NAMES)]
-    candidates += [f"refs/heads/{name}" for name in _USUAL_NAMES]
-    if len(tips) == 1 and not remotes:
-        candidates += tips
+    if not remotes:
+        candidates = list(tips) if len(tips) == 1 else [f"refs/heads/{name}" for name in _USUAL_NAMES]
     return next((tips[ref] for ref in candidates if ref in tips), None)
 
 

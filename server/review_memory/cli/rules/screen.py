@@ -17,6 +17,7 @@ from review_memory.rules.recall import as_recalled
 from review_memory.rules.view import RuleView
 from review_memory.rules.waiting import waiting_branches
 from review_memory.rules.written import as_written, complaints, written_rules
+from review_memory.rules.written_files import uncounted_guides
 
 _FILES, _CONCERNS, _OF_ONE_KIND, _APPROVED = 6, 6, 3, 10  # How many the short screen shows.
 _QUICK, _PATIENT = 1.5, 60.0  # Seconds for one search of the code.
@@ -98,6 +99,8 @@ def _show(survey: Survey, concerns: Sequence[Concern], everything: bool) -> None
         _show_rules(survey, everything)
     else:
         say("No rule is active in this checkout, and none is written in AGENTS.md, CLAUDE.md or CONTRIBUTING.")
+    if reason := uncounted_guides(survey.tree, survey.store.config):
+        say(reason, "yellow")
     waiting = waiting_branches(survey.store)
     for branch in waiting:
         say(str(branch), "yellow")
@@ -109,7 +112,9 @@ def _show_files(survey: Survey, everything: bool) -> None:
     kinds = [counted(len(survey.written), "written rule")]
     if survey.active:
         kinds.append(counted(len(survey.active), "approved rule"))
-    say(f"{' and '.join(kinds)} in {counted(len(survey.files), 'file')}.", "bold")
+    copies = sum(len(rule.copies) for rule in survey.written)
+    repeats = f", and {counted(copies, 'repeat')} of them" if copies else ""
+    say(f"{' and '.join(kinds)} in {counted(len(survey.files), 'file')}{repeats}.", "bold")
     if costs := session_tokens(survey.files):
         tool, tokens = next(iter(costs.items()))
         who = "Every session" if len(set(costs.values())) == 1 else f"Every {tool} session"
