@@ -1,12 +1,13 @@
 """What people read of a review, on a forge and on a terminal, and what is learnt from their answers."""
 
 import json
+from base64 import b64encode
 
 import pytest
 
 from review_memory.core.errors import UsageError
 from review_memory.deliver.integrate import integrate
-from tests.check.test_lenses import ALL, SECRET, Reviewer, reviewer  # noqa: F401
+from tests.check.test_lenses import ALL, SECRET, Reviewer, asking, reviewer  # noqa: F401
 from tests.check.test_pull import WRITE, notes
 from tests.support import records
 from tests.support.checking import MODEL, added, places
@@ -154,6 +155,28 @@ def test_ci_passes_only_if_all_that_reported_passed(github, script, check, monke
     assert status() == "pass"
     github.fail(Reply(403, {"message": "No"}), "check-runs")
     assert status() == "unavailable"
+
+
+@on_every_forge
+def test_context_comes_from_the_api_if_the_head_cannot_be_fetched(forge, script, check, monkeypatch):
+    monkeypatch.setattr("review_memory.check.pulls.diff.fetch_head", lambda *_: None)
+    price = ("def price(cart):", f"    return charge('{SECRET}')")
+    forge.add_pull(files={"cart.py": added("total = price(cart)"), "price.py": added(*price)})
+    if forge.kind != "gitea":
+        name = "sha" if forge.kind == "github" else "id"
+        entries = [
+            {"path": "price.py", "mode": "100644", name: "b1"},
+            {"path": "cart.py", "mode": "120000", name: "b2"},
+        ]
+        forge.fail(Reply(200, {"tree": entries} if forge.kind == "github" else entries), "GET .*/tree")
+        forge.fail(Reply(200, {"content": b64encode("\n".join(price).encode()).decode()}), "GET .*/blobs/b1")
+    script.first = asking(symbol="price")
+
+    check("--pr", 1, *ALL, code=1)
+
+    served = next(hunk["context"] for hunk in script.hunks if hunk["path"] == "cart.py" and "context" in hunk)
+    assert served.startswith("price.py:\ndef price(cart):\n    return charge(") and SECRET not in served
+    assert forge.kind == "gitea" or not forge.sent("blobs/b2")
 
 
 def test_a_lens_finding_on_a_terminal_and_in_ci_formats(clone, script, check):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from review_memory.check.change import Change, Hunk
 from review_memory.check.patch import decode, is_binary
@@ -19,11 +19,18 @@ _MOST_NEEDS = 3
 _MOST_USES = 6
 _MOST_HITS = 500
 _MOST_FILE_BYTES = 2_000_000
+_MOST_REMOTE_FILES = 30
 _NEARBY = 12
 _MARGIN = 100  # Redaction must see a key's first line to know the rest of it.
 _CONTROL = re.compile(r"[\s})]*(?:if|else|elif|for|foreach|while|do|switch|match|case|try|catch|except|with|using)\b")
 _DECLARES = r"def|fn|func|function|fun|class|struct|enum|interface|trait|type|typedef|define|const|let|var|val|static"
 _CONTINUES = re.compile(r"\s*(?:$|\{\s*$|\).*[{:]\s*$|\)\s*$|#\s*(?:if|else|endif)|\w+:$(?<!try:)(?<!else:)|where\b)")
+
+
+class RemoteFiles(Protocol):
+    def blobs(self) -> dict[str, str]: ...
+
+    def content(self, blob: str) -> bytes: ...
 
 
 class Origin(NamedTuple):
@@ -34,6 +41,7 @@ class Origin(NamedTuple):
     head: str | None = None
     staged: bool = False
     is_patch: bool = False  # The working tree may not have it applied.
+    remote: RemoteFiles | None = None  # Where the head is, if it is not here.
 
 
 class Served(NamedTuple):
@@ -58,6 +66,10 @@ class ReviewedTree:
     @cached_property
     def paths(self) -> dict[str, str]:
         """Each with its blob, which is empty for a file on disk."""
+        if self._origin.remote:
+            with suppress(ReviewMemoryError):
+                return self._origin.remote.blobs()
+            return {}
         head = self._origin.head
         if not head and not self._origin.staged:
             return dict.fromkeys(self._repo.files(), "")
@@ -73,17 +85,30 @@ class ReviewedTree:
                 self._rows[path] = self._read(path)
         return self._rows[path]
 
-    def search(self, word: str) -> list[_Hit]:
+    def search(self, word: str, path: str | None = None) -> list[_Hit]:
+        """Each remote file costs a request, so there it looks only in `path`, or else in the changed files."""
+        if self._origin.remote:
+            changed = [file.path for file in self._change.files if file.blocks]
+            return self._search_in(word, [path] if path else changed[:_MOST_REMOTE_FILES])
         head = self._origin.head
         where = head or ("--cached" if self._origin.staged else "--untracked")
         found = self._repo.ask("grep", "-znwFI", "--no-color", "--no-column", "-e", word, where, "--") or ""
         hits = re.findall(r"(?m)^([^\0\n]+)\0(\d+)\0(.{0,300})", found)
         return [_Hit(path.removeprefix(f"{head}:"), int(number) - 1, text) for path, number, text in hits]
 
+    def _search_in(self, word: str, paths: Sequence[str]) -> list[_Hit]:
+        whole_word = re.compile(rf"(?<!\w){re.escape(word)}(?!\w)")
+        hits = []
+        for path in paths:
+            hits += [_Hit(path, row, text[:300]) for row, text in enumerate(self.rows(path)) if whole_word.search(text)]
+        return hits
+
     def _read(self, path: str) -> list[str]:
         if path not in self.paths or self._repo.ask("check-ignore", "--no-index", "--", f"./{path}"):
             return []
-        if self.paths[path]:
+        if self._origin.remote:
+            content = self._origin.remote.content(self.paths[path])
+        elif self.paths[path]:
             content = self._repo.object_content(self.paths[path])
         else:
             disk = WorkingTree(self._repo)
@@ -150,7 +175,7 @@ class Context:
         path = posixpath.normpath(need["path"]) if need.get("path") else None
         names = re.findall(r"[\w$-]+", need.get("symbol", "").partition("(")[0])
         if names:
-            hits = [hit for hit in tree.search(names[-1]) if path in (None, hit.path)]
+            hits = [hit for hit in tree.search(names[-1], path) if path in (None, hit.path)]
             hits.sort(key=lambda hit: -len(posixpath.commonprefix([hit.path, hunk.path])))
             return self._symbol(hunk, names[-1], hits[:_MOST_HITS], room, callers=bool(need.get("callers")))
         if path is None:

@@ -61,10 +61,12 @@ class OpenCheck:
         request, base = self.request, self.change.standard.tree.commit
         if self.forge and self.pull:
             from review_memory.check.pulls.diff import fetch_head
+            from review_memory.forges.commit_files import CommitFiles
 
             if self.change.hunks:
                 fetch_head(self.store.repo, self.forge, self.pull)
-            return Origin(self.pull.title, base, self.pull.head)
+            remote = None if self.store.repo.commit(self.pull.head) else CommitFiles(self.forge, self.pull.head)
+            return Origin(self.pull.title, base, self.pull.head, remote=remote)
         if self.change.commits:
             return Origin("", *self.change.commits)
         if request.patch is not None or request.trial:
