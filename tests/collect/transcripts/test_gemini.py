@@ -52,3 +52,9 @@ def test_only_this_repositorys_conversations_are_collected(home, clone, store, t
     assert collect_conversations(store, "gemini").new == 0
     write_log(home, "repo", clone.root)
     assert collect_conversations(store, "gemini").new == 1
+
+
+def test_a_log_is_not_taken_for_claude_codes_when_its_keys_were_sorted(tmp_path):
+    log = tmp_path / "session-1.jsonl"
+    log.write_text("\n".join(json.dumps(entry, sort_keys=True) for entry in ENTRIES), encoding="utf-8")
+    assert files.format_of(log) == "gemini"

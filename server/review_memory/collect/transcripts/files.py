@@ -30,7 +30,7 @@ _SNIFFED_CHARACTERS = 65536
 _SIGNS: dict[Format, re.Pattern[str]] = {
     "codex": re.compile(r'"type":\s*"(?:session_meta|response_item|turn_context)"'),
     "claude": re.compile(r'"(?:parentUuid|isSidechain|leafUuid|isSnapshotUpdate|sessionId)":'),
-    "gemini": re.compile(r'\A\{\s*"sessionId":\s*"[^"]*",\s*"projectHash":'),
+    "gemini": re.compile(r'^\{[^{}\n]*"projectHash":', re.MULTILINE),
     "export": re.compile(r'"info":\s*\{.{0,2000}?"id":\s*"ses_', re.DOTALL),
 }
 _LOG_READERS = {"claude": claude.read_log, "codex": codex.read_log, "gemini": gemini.read_log}
