@@ -7,6 +7,7 @@ import pytest
 
 from review_memory.core.errors import UsageError
 from review_memory.deliver.integrate import integrate
+from review_memory.engines.run import judge
 from tests.check.test_lenses import ALL, SECRET, Reviewer, asking, reviewer  # noqa: F401
 from tests.check.test_pull import WRITE, notes
 from tests.support import records
@@ -107,6 +108,25 @@ def test_nothing_repeats_after_a_rebase_an_edit_a_rewording_or_a_rename(github, 
     check(*PUBLISH, code=1)
 
     assert len(notes(pull, "inline")) == 2
+
+
+def test_an_edited_line_that_still_breaks_a_rule_keeps_its_comment(rule, github, store, model, check):
+    pull = github.add_pull(files={"cart.py": added("print(total)")})
+    check("--pr", 1, "--publish", *MODEL, code=1)
+    github.change(pull, head="d" * 40, files={"cart.py": added("print(totals)")})
+
+    check("--pr", 1, "--publish", *MODEL, code=1)
+
+    assert (len(notes(pull, "inline")), [entry.outcome for entry in store.feedback.all()]) == (1, ["unresolved"])
+
+
+def test_an_engines_warning_is_shown_once(clone, script, check, monkeypatch):
+    def warning(stage, engine, budget):
+        return judge(stage, engine, budget).model_copy(update={"warnings": ("The prompt was cut.",)})
+
+    monkeypatch.setattr("review_memory.cli.check.run.judge_with_progress", warning)
+    clone.write({"cart.py": LINE})
+    assert check(*ALL, code=1, as_json=False).count("The prompt was cut.") == 1
 
 
 def test_what_a_person_said_on_that_line_is_not_said_again(github, script, check):

@@ -109,6 +109,8 @@ def _fate(
         return "obsolete"
     if _is_still_there(remark, hunks):  # Whatever the model says now.
         return "unresolved"
+    if hunks and remark in said_by_us(checked, remarks).values():  # The line was edited, and still breaks the rule.
+        return "unresolved"
     found = [each for each in checked.findings if each.rule == rule]
     if hunks:  # Without any, the file may have been renamed.
         found = [each for each in found if each.path == path]
