@@ -6,6 +6,7 @@ from review_memory.check.request import Request
 from review_memory.check.results import Checked
 from review_memory.engines.choice import Engine
 from review_memory.engines.results import Budget
+from tests.support.checking import MODEL
 from tests.support.rules import admit
 
 NO_PRINT = "Never call `print`."
@@ -81,3 +82,22 @@ def test_a_long_file_costs_one_question_a_hunk_and_the_rest_is_named(clone, stor
     checked = exchange(store, {"packet": packet["packet"], "clean": [packet["hunks"][0]["id"]], "findings": []})
     assert checked.outcome == "clean"
     assert f"{1401 - len(packet['rules']):,} in AGENTS.md" in checked.notes[0]
+
+
+@pytest.mark.parametrize(("calls", "code"), [(1, 3), (2, 1)])
+def test_a_cap_goes_to_the_approved_rules_first(clone, store, model, check, calls, code):
+    admit(store, "Name CSS by role, never `.red`.", scope=("*.css",))
+    clone.commit({})
+    filler = "".join(f"total{number} = {number} + other_value_of_{number}\n" for number in range(200))
+    clone.write({"site.css": ".red {}\n", **{f"m{number}.py": f"{filler}x = {number}\n" for number in range(12)}})
+    result = check(*MODEL, "--max-calls", calls, code=code)
+    assert {hunk["status"] for hunk in result["hunks"] if hunk["path"] != "site.css"} == {"skipped"}
+
+
+def test_a_cap_that_leaves_only_a_written_rule_unverified_fails_nothing(clone, store, model, check):
+    admit(store, "Never call `eval`.")
+    clone.commit({})
+    clone.write({"app.py": "print(tax)\n"})
+    result = check(*MODEL, "--max-calls", 1)
+    assert "Written rules were not fully checked in 1 hunk, which fails nothing by default." in result["notes"]
+    check(*MODEL, "--max-calls", 1, "--fail-on", "medium", code=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from review_memory.check.change import Change, Hunk
@@ -32,18 +33,30 @@ class Inquiry:
     context: Context
     overview: Overview
     unanswered: dict[str, tuple[CheckForm, Task]] = field(default_factory=dict)  # By hunk.
+    unadvised: set[str] = field(default_factory=set)  # Hunks with an open question that could fail nothing.
+
+    @cached_property
+    def advisory_rules(self) -> set[str]:
+        standard = self.change.standard
+        return {rule.id for rule in standard.rules if not standard.binds(rule)}
+
+    def _only_advises(self, task: Task) -> bool:
+        return bool(task.shared) and all(shown.get("id") in self.advisory_rules for shown in task.shared)
 
     def stage(self, form: CheckForm, questions: Sequence[Question] = (), share: float = 1) -> Pass:
         rule_ids = {rule.id for rule in self.change.standard.rules}
         hard = {task.id for task, hunk in questions if hunk.risk == "high"}
         share = share if self.change.standard.lenses else 1
-        return Pass(self.store, form, rule_ids, [each.task for each in questions], hard=hard, share=share)
+        tasks = sorted((each.task for each in questions), key=self._only_advises)
+        return Pass(self.store, form, rule_ids, tasks, hard=hard, share=share)
 
     def answered(self, stage: Pass, questions: Sequence[Question]) -> Iterator[tuple[Question, Sequence[Json]]]:
         """The others leave their hunks uncovered."""
         for question in questions:
             if question.task.id in stage.answers:
                 yield question, stage.answers[question.task.id]
+            elif self._only_advises(question.task) and question.hunk.id not in self.change.optional:
+                self.unadvised.add(question.hunk.id)
             else:
                 self.unanswered[question.hunk.id] = stage.form, question.task
 

@@ -59,7 +59,7 @@ class Judge:
         """Returns why passes ended early, and whether one of them had only a share of the budget."""
         stops = {}
         was_held_back = False
-        for stage in review.passes(has_second_engine=bool(self.second)):
+        for stage in review.passes(has_second_engine=bool(self.second), is_capped=True):
             for engine, part in self._divide(stage):
                 stop = self._ask(part, engine) if part.tasks else None
                 if stop:

@@ -15,6 +15,7 @@ CheckOutcome = Literal["clean", "findings", "incomplete"]
 RULES_LENS = "rules"
 REJECTED_FINDING = "rejected-"  # Starts the id of evidence that people did not want a lens's finding.
 NOT_JUDGED = "only written rules apply, and they were not judged"
+PARTLY_JUDGED = "judged, but not against every written rule"
 
 
 class Sighting(Frozen):
@@ -112,7 +113,7 @@ class Checked(Frozen):
     @property
     def has_gaps(self) -> bool:
         """Whether anything went unjudged, even where that fails nothing."""
-        return self.outcome == "incomplete" or any(hunk.reason == NOT_JUDGED for hunk in self.hunks)
+        return self.outcome == "incomplete" or any(hunk.reason in (NOT_JUDGED, PARTLY_JUDGED) for hunk in self.hunks)
 
     def noting(self, *notes: str) -> "Checked":
         return self.model_copy(update={"notes": (*self.notes, *notes)})

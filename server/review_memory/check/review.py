@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from review_memory.check.change import Change, Hunk
@@ -11,7 +12,7 @@ from review_memory.check.inquiry import Inquiry
 from review_memory.check.lens_review import LensReview
 from review_memory.check.overview import Overview
 from review_memory.check.passes import CheckForm, Pass
-from review_memory.check.results import Checked, CheckOutcome, Coverage, Signal
+from review_memory.check.results import PARTLY_JUDGED, Checked, CheckOutcome, Coverage, Signal
 from review_memory.check.rule_review import RuleReview
 from review_memory.check.signals import inspect
 from review_memory.check.suspects import Suspect, finding_key, findings_of, merged
@@ -42,10 +43,11 @@ class Review:
         overview = Overview(change, origin, context, self._signals)
         self._inquiry = Inquiry(store, change, overview.in_order(change.hunks[:limit]), lints or (), context, overview)
         self._rules, self._lenses = RuleReview(self._inquiry), LensReview(self._inquiry)
+        self._advice = RuleReview(self._inquiry)
 
     @property
     def suspects(self) -> list[Suspect]:
-        return [*self._certain, *self._rules.suspects, *self._lenses.suspects]
+        return [*self._certain, *self._rules.suspects, *self._lenses.suspects, *self._advice.suspects]
 
     def stage(self, name: str) -> Pass:
         """An empty pass of this name, to take answers with."""
@@ -57,17 +59,28 @@ class Review:
         passes = [self._lenses.first_pass()] if self.change.standard.lenses else []
         return [*passes, self._rules.first_pass()]
 
-    def passes(self, *, has_second_engine: bool = False) -> Iterator[Pass]:
-        """Let each be answered, as far as it can be, before taking the next. Each call starts afresh."""
-        self._inquiry.unanswered.clear()
-        self._rules, self._lenses = RuleReview(self._inquiry), LensReview(self._inquiry)
+    def passes(self, *, has_second_engine: bool = False, is_capped: bool = False) -> Iterator[Pass]:
+        """Let each be answered, as far as it can be, before taking the next. Each call starts afresh.
+
+        Under a cap, the hunks that can fail nothing get only what the verdict leaves of it.
+        """
+        inquiry = self._inquiry
+        inquiry.unanswered.clear()
+        inquiry.unadvised.clear()
+        later = self.change.optional if is_capped else set()
+        self._rules = RuleReview(replace(inquiry, hunks=[hunk for hunk in inquiry.hunks if hunk.id not in later]))
+        self._advice = RuleReview(replace(inquiry, hunks=[hunk for hunk in inquiry.hunks if hunk.id in later]))
+        self._lenses = LensReview(inquiry)
         yield from self._rules.finding()
         yield from self._lenses.finding()
         yield from self._rules.verifying()
         yield from self._lenses.verifying(has_second_engine=has_second_engine)
+        yield from self._advice.finding()
+        yield from self._advice.verifying()
 
     def report(self, why_unanswered: Callable[[CheckForm, Task], str]) -> Checked:
         standard = self.change.standard
+        linted = [*self._rules.linted, *self._advice.linted]
         kept = [suspect for suspect in self.suspects if suspect.stands is not False]
         findings = merged(findings_of(kept))
         hunks = [*self._coverage(why_unanswered), *self.change.left_out]
@@ -83,18 +96,25 @@ class Review:
             hunks=tuple(hunks),
             coverage={status: counts[status] for status in ("covered", "skipped", "unavailable")},
             refuted=len(self.suspects) - len(kept),
-            linted=len(self._rules.linted),
+            linted=len(linted),
             lenses=standard.lenses,
             fail_on=standard.config.check.fail_on,
             summary=self._lenses.summary,
             signals=tuple(self._signals),
-            raised=tuple(findings_of(kept + self._rules.linted)),
+            raised=tuple(findings_of(kept + linted)),
             risk=self.change.hunks[0].risk if self.change.hunks else "low",
         )
 
     def _coverage(self, why_unanswered: Callable[[CheckForm, Task], str]) -> Iterator[Coverage]:
         asked = {hunk.id for hunk in self._inquiry.hunks}
-        doubts = {each.hunk.id: each.doubt for each in self.suspects if each.doubt and each.stands is None}
+        doubts, unadvised = {}, set(self._inquiry.unadvised)
+        for each in self.suspects:
+            if not each.doubt or each.stands is not None:
+                continue
+            if each.rule and each.rule.id in self._inquiry.advisory_rules and each.hunk.id not in self.change.optional:
+                unadvised.add(each.hunk.id)
+            else:
+                doubts[each.hunk.id] = each.doubt
         for hunk in self.change.hunks:
             if hunk.id not in asked:
                 yield _covering(hunk, "unavailable", "It is beyond --limit.")
@@ -102,6 +122,8 @@ class Review:
                 yield _covering(hunk, "unavailable", why_unanswered(*self._inquiry.unanswered[hunk.id]))
             elif hunk.id in doubts:
                 yield _covering(hunk, "unavailable", f"A finding is not verified. {doubts[hunk.id]}")
+            elif hunk.id in unadvised:
+                yield _covering(hunk, "covered", PARTLY_JUDGED)
             else:
                 yield _covering(hunk, "covered", f"judged against {self._judged_against(hunk)}")
 

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 
 from review_memory.check.patch import FileDiff
-from review_memory.check.results import NOT_JUDGED, Checked, Coverage, Finding
+from review_memory.check.results import NOT_JUDGED, PARTLY_JUDGED, Checked, Coverage, Finding
 from review_memory.check.risk import RISKS
 from review_memory.core.text import counted
 from review_memory.core.words import stems
@@ -73,6 +73,10 @@ def with_written_rules(
     if optional:  # They are judged last, however risky.
         risks = [hunk.risk for hunk in checked.hunks if hunk.risk]
         checked = checked.model_copy(update={"risk": min(risks, key=RISKS.index, default="low")})
+    if partly := sum(hunk.reason == PARTLY_JUDGED for hunk in checked.hunks):
+        checked = checked.noting(
+            f"Written rules were not fully checked in {counted(partly, 'hunk')}, which fails nothing by default."
+        )
     if unasked:
         checked = checked.noting(_left_out(unasked))
     advice = [finding for finding in findings if finding.written_at and not finding.reaches(checked.fail_on)]
