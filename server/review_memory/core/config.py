@@ -97,13 +97,14 @@ class Merge(Section):
 
 
 class Config(Section):
+    # Defaults need no validator, and building one for each section would slow every command.
     journal: bool = True
-    collect: Collect = Field(default_factory=Collect)
-    label: Labelling = Field(default_factory=Labelling)
-    guard: Guard = Field(default_factory=Guard)
-    rules: Rules = Field(default_factory=Rules)
-    check: Check = Field(default_factory=Check)
-    merge: Merge = Field(default_factory=Merge)
+    collect: Collect = Field(default_factory=Collect.model_construct)
+    label: Labelling = Field(default_factory=Labelling.model_construct)
+    guard: Guard = Field(default_factory=Guard.model_construct)
+    rules: Rules = Field(default_factory=Rules.model_construct)
+    check: Check = Field(default_factory=Check.model_construct)
+    merge: Merge = Field(default_factory=Merge.model_construct)
 
 
 def parse_config(content: bytes, name: str = CONFIG_PATH) -> Config:
@@ -124,7 +125,7 @@ def load_config(root: Path) -> Config:
     try:
         return parse_config((root / CONFIG_PATH).read_bytes())
     except FileNotFoundError:
-        return Config()
+        return Config.model_construct()
 
 
 def _settings(section: type[Section], prefix: str = "") -> list[str]:
