@@ -35,6 +35,12 @@ def texts(store):
         ("# A\n## 禁止\n- 删除注释\n", ["禁止: 删除注释"]),
         ("# A\n## Koodi\n- Käytä sisennykseen aina välilyöntejä.\n", ["Koodi: Käytä sisennykseen aina välilyöntejä."]),
         ("# A\n- Prefer café names in the menu 菜单.\n", ["Prefer café names in the menu 菜单."]),
+        (
+            "# A\n\n必ず読む。\n## 型\n金額には整数を使います。\n\nこの型は金額を表します。\n",
+            ["必ず読む。", "型: 金額には整数を使います。"],
+        ),
+        ("# A\n## Numbers\n- **Test Files**: 122 for the shop\n- **Size**: small\n- **Age**: new\n", []),
+        ("The shop uses cents instead of floats.\n\nFor more, please see the wiki.\n", []),
         ("<rules>\n- Avoid globals.\n</rules>\n", ["Avoid globals."]),
         ("\ufeff- [ ] Add a te\u200bst.\r\n", ["Add a test."]),
         ("# A\n## Layout\n- `src/`: the source\n- Run tests: `make test`\n\nIt is a shop.\n", []),

@@ -46,7 +46,7 @@ DUTY = Cues(
     "siempre debe deben debes sempre deve devem toujours doit doivent devez immer muss müssen soll sollen sollte "
     "sollten bitte darf dürfen devono altijd moet moeten alltid måste zawsze należy musi harus selalu wajib",
     f"{_BAN_PIECES} 必须 必須 务必 应当 应该 應該 优先 優先 始终 确保 一律 ください こと。 べき "
-    "必ず 常に 반드시 항상 해야 "
+    "てはいけ てはなら なければな なさい 推奨 必ず 常に 반드시 항상 해야 "
     "세요 권장 십시오 всегда долж следует обязат нужно завжди phải luôn يجب",
 )
 RULES_TITLE = Cues(
@@ -54,7 +54,8 @@ RULES_TITLE = Cues(
     "policy policies constraints naming formatting etiquette checklist dos do don'ts don't never always must avoid "
     "forbidden prohibited anti-patterns pitfalls gotchas mistakes boundaries expectations preferences "
     "reglas convenciones estilo normas regras convenções règles regeln konventionen richtlinien stil regole zasady",
-    "规范 規範 规则 規則 约定 约束 原则 原則 风格 禁止 命名 要求 規約 ルール 方針 スタイル 규칙 규약 스타일 지침 "
+    "规范 規範 规则 規則 约定 约束 原则 原則 风格 禁止 命名 要求 規約 ルール 方針 "
+    "指針 ガイドライン 慣習 注意事項 スタイル 규칙 규약 스타일 지침 "
     "правил соглашен стил",
 )
 TOUR_TITLE = Cues(
@@ -90,6 +91,11 @@ VERBS = frozenset(
     report require reserve respect restrict return reuse review rewrite run sanitize separate set show sign skip sort
     specify split squash start stay stick stop store strive structure submit test think throw treat trust try update
     use utilize validate verify wait wrap write""".split()  # noqa: SIM905
+)
+# These are as often nouns, as in the label "Test files:".
+ALSO_NOUNS = frozenset(
+    """call check document export format group import link log mock name record report review store structure test
+    update""".split()  # noqa: SIM905
 )
 DETERMINERS = frozenset("the a an all every each any your our them it its".split())  # noqa: SIM905
 NOT_VERBS = DETERMINERS | frozenset(

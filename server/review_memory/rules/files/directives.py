@@ -43,6 +43,13 @@ _RESTRICTION = re.compile(r"(?:^|[.;] )(?:no|keep|put|place) ")
 _CUSTOM = re.compile(
     r"(?:each|every|we (?:use|keep|want|follow|write|require))\b|.*\b(?:live|go|goes|belongs?) (?:in|under)\b"
 )
+_LABEL = re.compile(r"([a-z]+)(?: (?!(?:the|an?|all|every|each|your|with|for|in|before|after)\b)[a-z]+){1,2}: ")
+# Japanese gives an order as a plain statement: an object and a verb, but no subject and no state.
+_JAPANESE_ORDER = re.compile(r"(?:^|。)(?:[^。はがを]|[にでてと]は)*を[^。]*(?:ません|[うくぐすつぶむる]|こと)(?:。|$)")
+_JAPANESE_STATE = re.compile(r"(?:です|[てで]い(?:ます|る)|あ(?:ります|る)|でき(?:ます|る)|れ(?:ます|る))(?:。|$)")
+_DESCRIPTION = re.compile(r"(?:the|this) (?:[\w§-]+ ){1,3}(?:uses|supports|provides|manages|contains|implements)\b")
+_FIRM = re.compile(r"\b(?:must|shall|should|never|always|avoid|prefer|do not|don't)\b")
+_SENDS_ELSEWHERE = re.compile(r"(?:for [^.,]*, )?(?:please )?(?:see|refer to|visit)\b")
 _SHORTEST = 8  # Bytes, so that a few Chinese characters are enough.
 _LEAD_IN_LENGTH = 160
 
@@ -71,6 +78,8 @@ class _Page:
             return self._stands_alone(passage)
         topic = self._topic(passage)
         voice = self._voice[passage]
+        if topic != "rules" and _only_informs(self._said[passage]):
+            return False
         if topic == "example" or passage.text.endswith("?"):
             return voice == "duty" and self._is_emphatic(passage)
         if voice == "duty":
@@ -100,6 +109,8 @@ class _Page:
             return False
         if _ENTRY.match(passage.text):
             return bool(_RESTRICTION.search(self._said[passage].text))
+        if topic in _DESCRIBING and "を" in passage.text:  # "It provides X" reads just as "Provide X" does.
+            return passage.form == "item" and self._asking[passage.group] == self._size[passage.group] > 2
         if topic == "how-to":
             return not passage.before_code and bool(_RESTRICTION.search(self._said[passage].text))
         return not (passage.before_code and self._said[passage].words[0] in ("run", "to", "start", "create"))
@@ -174,6 +185,13 @@ class _Page:
         return self._voice[passage] == "plain" or not self._is_english
 
 
+def _only_informs(said: Said) -> bool:
+    """A description or a pointer may hold "instead of" or "please", and still ask for nothing."""
+    opens_so = _DESCRIPTION.match(said.text) or _SENDS_ELSEWHERE.match(said.text)
+    orders = (clause for clause in _CLAUSE.split(said.text)[1:] if not _CUSTOM.match(clause))
+    return bool(opens_so) and not _FIRM.search(said.text) and not any(map(_is_order, orders))
+
+
 def _reads_as_english(said: Said) -> bool:
     return cues.ENGLISH.within(said) or not _ENGLISH_OPENINGS.isdisjoint(said.words[:2])
 
@@ -222,7 +240,11 @@ def _title_topic(title: str) -> Topic:
 def _voice(said: Said) -> Voice:
     if cues.DUTY.within(said):
         return "duty"
-    return "order" if any(map(_is_order, _CLAUSE.split(said.text))) else "plain"
+    if "を" in said.text and _JAPANESE_ORDER.search(said.text) and not _JAPANESE_STATE.search(said.text):
+        return "order"
+    label = _LABEL.match(said.text)
+    text = said.text[label.end() :] if label and label[1] in cues.ALSO_NOUNS else said.text
+    return "order" if any(map(_is_order, _CLAUSE.split(text))) else "plain"
 
 
 def _is_order(clause: str) -> bool:
