@@ -1,8 +1,12 @@
 import pytest
 
+from review_memory.deliver.checkout import write_to_working_tree
 from review_memory.engines.agent import next_packet
 from review_memory.learn.distill import DistillStage
+from review_memory.learn.existing_rules import from_files
+from review_memory.rules.revision import retire
 from review_memory.rules.written import complaints, written_rules
+from tests.support import records
 from tests.support.distilling import distill, taught
 
 WRITTEN = "Use `Decimal` for money. Never round before the last step."
@@ -50,3 +54,16 @@ def test_of_a_long_file_the_closest_rules_are_shown(clone, store):
     clone.commit({"AGENTS.md": f"{others}- {WRITTEN}\n"})
     asked_twice(store, "Keep money in `Decimal`.")
     assert [rule["text"] for rule in next_packet(DistillStage(store)).written_rules] == [WRITTEN]
+
+
+def test_a_retired_rule_is_not_proposed_again_until_somebody_writes_it_back(clone, store, written):
+    asked_twice(store, NO_WORD_SHARED)
+    distill(store, same_as=written)
+    write_to_working_tree(store, records.decided(retire(store, written), "accept"))
+    assert WRITTEN not in clone.read("AGENTS.md")
+    taught(store, 3, NO_WORD_SHARED)
+    distill(store, rule_text="Keep prices out of floats.")
+    assert [each.kind for each in store.proposals.ranked("pending")] == ["edit"]
+    assert [(rule.rule_text, rule.standing) for rule in from_files(store)] == [(WRITTEN, "declined")]
+    clone.git("checkout", "AGENTS.md")
+    assert [rule.standing for rule in from_files(store)] == ["written"]

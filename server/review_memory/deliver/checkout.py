@@ -17,6 +17,7 @@ from review_memory.deliver.commits import commit_changes, merged_text
 from review_memory.guard.baseline import write_approved
 from review_memory.guard.recorded_edits import record_edit
 from review_memory.rules.files.choice import normal_path
+from review_memory.rules.written_edits import declining
 
 # A person's format.* and diff.* settings must not bend the patch.
 _PLAIN_PATCH = (
@@ -101,6 +102,7 @@ def _may_be_edited(store: Store, proposal: Proposal, name: str, real: str) -> bo
 
 def _apply_edit(store: Store, proposal: Proposal) -> str:
     real, _, after = edit_change(store, proposal)
+    _write(store, declining(store, proposal))
     _write(store, {real: after}, executable=proposal.edit.executable if proposal.edit else None)
     record_edit(store, real, after, by=proposal.approval.by if proposal.approval else store.repo.person)
     return real

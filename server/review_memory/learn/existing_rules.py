@@ -26,13 +26,16 @@ _STANDING: dict[str, Standing] = {
 
 def from_files(store: Store) -> list[RuleView]:
     """What the checked-out tree and teammates' pull requests say. An earlier entry outranks a later one."""
-    found = active_rules(store)
+    found, written = active_rules(store), written_rules(store)
+    still_written = {rule.id for rule in written}
     for declined in store.declined.all():
+        if declined.id in still_written:
+            continue
         found.append(RuleView(declined.id, declined.rule_text, standing="declined", evidence=declined.evidence_refs))
     for record in store.state("open-rules", Rule).all():
         evidence = tuple(link.item for link in record.evidence)
         found.append(RuleView(record.id, record.rule_text, record.scope, standing="approved", evidence=evidence))
-    return found + written_rules(store)
+    return found + written
 
 
 def from_proposals(proposals: Iterable[Proposal]) -> Iterator[RuleView]:

@@ -19,7 +19,7 @@ from review_memory.rules.files.wording import clean_rule_text
 from review_memory.rules.impact import landings
 from review_memory.rules.view import RuleView
 from review_memory.rules.written import find_written
-from review_memory.rules.written_edits import cautions, retiring, rewording
+from review_memory.rules.written_edits import cautions, retirement_title, retiring, rewording
 
 ASKED_FOR = 1000.0  # What a person just asked for ranks above everything learned.
 _KEEPS_BEING_BROKEN = 3  # Occasions since its words last changed.
@@ -81,7 +81,7 @@ def retire(store: Store, rule_id: str, reason: str = "") -> Proposal:
         flagged = flags(store, [rule])[rule.id]
         why = " ".join(flag.reason for flag in flagged) or "Asked for directly."
     if rule.standing == "written":
-        return _propose_edit(store, rule, retiring(store, rule), f"Retire {rule.id}: {rule.rule_text}", why)
+        return _propose_edit(store, rule, retiring(store, rule), retirement_title(rule.id) + rule.rule_text, why)
     return file_once(store, _about(store, rule, "retire", free_id(store, "retire", rule.id), rationale=why))
 
 

@@ -1,16 +1,19 @@
 """Proposals to reword or retire a written rule. It has no record, so each is an exact edit to its file."""
 
 from review_memory.core.errors import ReviewMemoryError
-from review_memory.core.records.proposal import FileEdit
-from review_memory.core.store.store import Store
-from review_memory.core.tree import WorkingTree
+from review_memory.core.records.proposal import FileEdit, Proposal
+from review_memory.core.records.rule import Declined
+from review_memory.core.redaction.redactor import Redactor
+from review_memory.core.store.folder import encode
+from review_memory.core.store.store import DECLINED_PATH, Store
+from review_memory.core.tree import Changes, WorkingTree
 from review_memory.rules.files.generated import generator_of
 from review_memory.rules.files.markdown import Document, decode_text
 from review_memory.rules.files.passages import passages
 from review_memory.rules.files.rewriting import with_new_words, without_passage
 from review_memory.rules.files.rule_lines import RuleLine, rule_lines
 from review_memory.rules.view import RuleView
-from review_memory.rules.written import rules_in
+from review_memory.rules.written import find_written, rules_in
 from review_memory.rules.written_files import Source
 from review_memory.rules.written_ids import bare_words, reserve
 
@@ -23,6 +26,30 @@ def retiring(store: Store, rule: RuleView) -> FileEdit:
         others = [*rule_lines(after), *(each.line for each in _rules(rule, after))]
         after = without_passage(after, passage, [each.line for each in others])
     return FileEdit(before=before, after=after)
+
+
+def retirement_title(rule_id: str) -> str:
+    return f"Retire {rule_id}: "
+
+
+def declining(store: Store, proposal: Proposal) -> Changes:
+    """The record that keeps a retired rule from being proposed again. Ask before its line is gone."""
+    name, approval = proposal.rule_id, proposal.approval
+    if not (name and approval and proposal.rule_text.startswith(retirement_title(name))):
+        return {}
+    rule = find_written(store, name)
+    if not rule:
+        return {}
+    asked = [match.id for match in store.matches.all() if match.rule_id == name and not match.contradicts]
+    gone = Declined(
+        id=name,
+        rule_text=Redactor(store.config.collect.redact).clean(rule.rule_text),
+        reason="retired",
+        by=approval.by,
+        at=approval.at,
+        evidence_refs=tuple(asked),
+    )
+    return {WorkingTree(store.repo).resolve(f"{DECLINED_PATH}/{name}.json"): encode(gone)}
 
 
 def _refuse_a_lead_in(rule: RuleView, text: str, passage: RuleLine) -> None:
