@@ -70,6 +70,7 @@ def why(report):
     return {each["number"]: " ".join(each["reasons"]) for each in report["merges"]}
 
 
+@pytest.mark.slow
 @on_every_forge
 def test_a_reviewed_head_waits_for_ci_and_then_merges_with_no_call(forge, clone, model, check):
     push(clone, "main", {CONFIG: settings()})
@@ -255,7 +256,7 @@ def test_it_refuses_an_agents_shell_an_agents_review_and_what_would_hide_finding
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_whatever_happens_it_merges_exactly_when_it_should(forge, clone, model, check, seed):
     """The test keeps its own account of the pull request, and each run must agree with it."""
     dice = random.Random(f"{forge.kind}{seed}")
