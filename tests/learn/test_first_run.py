@@ -94,6 +94,7 @@ def test_a_label_that_the_first_release_paid_for_is_still_found_in_the_cache(sto
         ({}, "unknown", False),
         ({".agent-memory/config.toml": '[collect]\nmaintainers = ["@ADA"]\n'}, "outsider", True),
         ({".github/CODEOWNERS": "\ufeff# Owners\r\n*.py @org/team @ada\r\n"}, "unknown", True),
+        ({"CODEOWNERS": "# Owners\r* @ada\r"}, "unknown", True),
         ({"docs/CODEOWNERS": "[Docs] @ada\n"}, "unknown", True),
         ({"CODEOWNERS": "* @ada\n"}, "outsider", False),
         ({"CODEOWNERS": "# * @ada\n* @ada/team me@ada @adam # @ada\n"}, "unknown", False),

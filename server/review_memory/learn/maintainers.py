@@ -8,7 +8,7 @@ from review_memory.core.store.store import Store
 from review_memory.core.tree import WorkingTree
 
 _FOLDERS = (".github/", "", "docs/", ".gitlab/", ".gitea/", ".forgejo/")
-_COMMENT = re.compile(r"(?m)(?<!\S)#.*")
+_COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
 _USER = re.compile(r"(?<=[ \t\]])@([\w.-]+)(?!\S)")  # Not a team or an address: only the forge knows who those are.
 
 
