@@ -120,3 +120,18 @@ def test_a_rule_that_reviewers_still_ask_for_comes_first(clone, store):
         store.matches.put(Match(id=item, rule_id=rule.id, contradicts=False, occasion=f"x#{number}", said_at=START))
     assert survey(store).concerns({})[0].reason == "Still asked for in 2 pull requests."
     assert "never with strings" in first_fix(store).rule_text
+
+
+@pytest.mark.parametrize("second", ["Indent code with tabs.", "Do not indent code with tabs."])
+@pytest.mark.parametrize(("heading", "flags"), [("Python style", 0), ("More on Go", 1)])
+def test_rules_for_two_languages_neither_repeat_nor_contradict(clone, store, second, heading, flags):
+    clone.commit({"AGENTS.md": f"# A\n\n## Go\n\n- Indent code with tabs.\n\n## {heading}\n\n- {second}\n"})
+    assert len(flagged(store)) == flags
+
+
+def test_dropping_a_gone_path_keeps_its_neighbours(clone, store):
+    clone.commit({"old/api/a.py": "", "old/api2/b.py": ""})
+    clone.git("rm", "-qr", "old/api")
+    item = "- [ ] Always lint `old/api`. Always test `old/api2`. <!-- Ask Kim. -->\n"
+    clone.commit({"AGENTS.md": item})
+    assert first_fix(store).edit.after == item.replace("Always lint `old/api`. ", "")

@@ -34,6 +34,10 @@ _STILL_ASKED = 2  # Occasions.
 _LEAST_WORDS = 2  # Telling ones. A shorter sentence takes its meaning from where it stands.
 _VERSIONS_SEARCHED = 3
 _NAMES_FILES = re.compile(r"`|\*\.|\w/[\w*]*[./)]|\w\.[a-z]{1,4}\b")
+_AREA = re.compile(
+    r"(?<!\w)(c\+\+|c#|css|go|html|java|javascript|kotlin|markdown|php|python|ruby|rust|shell|sql|swift|typescript|yaml"
+    r"|back-?end|front-?end|client|server|android|ios|linux|macos|windows|production|development|tests?)(?!\w)"
+)
 _LINK = re.compile(r"\[[^\]]*\]\([^)]*\)|https?://\S+")
 _GENERAL = ("agents", "claude", "gemini")
 _AGED: dict[str, Kind] = {"citation": "gone", "scope": "gone", "contradicted": "contradicted"}
@@ -239,7 +243,10 @@ def _are_opposite(first: RuleView, second: RuleView) -> bool:
 
 
 def _are_about_the_same(first: RuleView, second: RuleView) -> bool:
-    """A heading that names files narrows what stands under it."""
+    """A heading that names files, a language or a side of the project narrows what stands under it."""
+    one, other = (set(_AREA.findall(rule.heading.lower())) for rule in (first, second))
+    if one and other and one.isdisjoint(other):
+        return False
     return first.heading == second.heading or not _NAMES_FILES.search(f"{first.heading} {second.heading}")
 
 

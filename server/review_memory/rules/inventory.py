@@ -44,7 +44,9 @@ class RuleFile(Frozen):
 
 def inventory(store: Store, tree: Tree, rules: Sequence[RuleView]) -> list[RuleFile]:
     """Those that every session pays for come first. A link counts as its file."""
-    counts = Counter(_real(tree, rule.target) for rule in rules)
+    counts: Counter[str] = Counter()
+    for target, count in Counter(rule.target for rule in rules).items():
+        counts[_real(tree, target)] += count
     found = {source.path: source for source in sources(tree, store.config, store.warnings)}
     for path in counts.keys() - found.keys():
         found[path] = Source(path, tree.text(path), "repository", guarded=True)

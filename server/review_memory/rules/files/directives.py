@@ -187,9 +187,10 @@ class _Page:
 
 def _only_informs(said: Said) -> bool:
     """A description or a pointer may hold "instead of" or "please", and still ask for nothing."""
-    opens_so = _DESCRIPTION.match(said.text) or _SENDS_ELSEWHERE.match(said.text)
+    if not (_DESCRIPTION.match(said.text) or _SENDS_ELSEWHERE.match(said.text)):
+        return False
     orders = (clause for clause in _CLAUSE.split(said.text)[1:] if not _CUSTOM.match(clause))
-    return bool(opens_so) and not _FIRM.search(said.text) and not any(map(_is_order, orders))
+    return not _FIRM.search(said.text) and not any(map(_is_order, orders))
 
 
 def _reads_as_english(said: Said) -> bool:

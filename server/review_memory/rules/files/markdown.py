@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from review_memory.core.errors import ReviewMemoryError
@@ -28,6 +28,11 @@ def decode_text(content: bytes, name: str) -> str:
 
 def is_blank(line: str) -> bool:
     return not line.strip(" \t\r\n")
+
+
+@lru_cache(maxsize=32)  # One command reads a file for its rules, its paths and its generator's notice.
+def _blocks(text: str) -> "list[Token]":
+    return markdown(inline=False).parse(text)
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Document:
     @cached_property
     def blocks(self) -> "list[Token]":
         """Block tokens, whose `map` indexes `lines`."""
-        return markdown(inline=False).parse("\n" * self.body_start + self.body)
+        return _blocks("\n" * self.body_start + self.body)
 
     def spliced(self, start: int, end: int, new: list[str]) -> str:
         """Put `new`, given without line ends, in place of some lines. A missing final newline stays missing."""
