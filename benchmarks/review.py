@@ -46,10 +46,15 @@ def open_review(store, case):
     return Review(store, change, origin=Origin(case["title"], start, case["head"]))
 
 
+def as_read(finding):
+    """The scorer takes one text, so it gets all that a comment says."""
+    fields = finding.model_dump(include={"path", "line", "lens", "severity", "verified"})
+    return fields | {"reason": " ".join(filter(None, [finding.reason, finding.impact, finding.fix]))}
+
+
 def variants(review):
     def listed(suspects):
-        fields = {"path", "line", "reason", "lens", "severity", "verified"}
-        return [each.model_dump(include=fields) for each in merged(findings_of(suspects))]
+        return list(map(as_read, merged(findings_of(suspects))))
 
     kept = [each for each in review.suspects if each.stands is not False]
     unjudged = [replace(each, votes=[]) for each in review.suspects]
