@@ -103,7 +103,7 @@ def test_a_newer_or_damaged_record_in_any_folder_is_named_once_and_kept(used):
         spoilt = {file: spoil(file.read_bytes()) for file in (used.clone.root / folder).glob("*.json")}
         for file, content in spoilt.items():
             file.write_bytes(content)
-        ran = used.attempt(*command.split(), typed="q\n" if command == "review" else None)
+        ran = used.attempt(*command.split(), typed="1\nq\nq\n" if command == "review" else None)
         lines = [line.partition(": ")[2] for line in ran.err.splitlines() if folder in line and advice in line]
         homes = (".json", ".damaged") if spoil is torn else (".json",)
         lost = [
