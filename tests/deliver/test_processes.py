@@ -16,9 +16,9 @@ from tests.support.records import proposal
 @pytest.mark.parametrize(
     ("delivery", "earlier", "base_moves", "most"),
     [
-        ("branch", 0, False, 20),
-        ("branch", 5, False, 20),
-        ("branch", 5, True, 24),
+        ("branch", 0, False, 18),
+        ("branch", 5, False, 18),
+        ("branch", 5, True, 23),
         ("pull-request", 2, False, 27),
     ],
 )
@@ -29,7 +29,8 @@ def test_a_card_and_its_accept_start_few_git_processes(
     started, start = [], subprocess.Popen.__init__
 
     def counting(self, command, *args, **options):
-        if str(github.bare) not in map(str, command):  # The fake forge runs git too.
+        # The fake forge runs git too. GitPython asks for the version twice, but only in the first test that loads it.
+        if str(github.bare) not in map(str, command) and command[-1] != "version":
             started.append(" ".join(map(str, command)))
         start(self, command, *args, **options)
 

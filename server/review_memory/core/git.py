@@ -199,9 +199,9 @@ class Repository:
     def _written_remotes(self) -> dict[str, list[str]]:
         """A remote may have several URLs. Git fetches from the first."""
         urls: dict[str, list[str]] = {}
-        for line in (self.ask("config", "--get-regexp", r"^remote\..*\.url$") or "").splitlines():
-            key, _, url = line.partition(" ")
-            urls.setdefault(key.removeprefix("remote.").removesuffix(".url"), []).append(url)
+        for key, url in self._settings:
+            if key.startswith("remote."):
+                urls.setdefault(key.removeprefix("remote.").removesuffix(".url"), []).append(url)
         return {name: urls[name] for name in ("upstream", "origin", *urls) if name in urls}
 
     def _spelled_out(self, remote: str, url: str) -> str:
@@ -213,18 +213,20 @@ class Repository:
 
     @cached_property
     def person(self) -> str:
-        return self._authoring.get("user.name") or os.environ.get("USER") or os.environ.get("USERNAME") or "unknown"
+        name = dict(self._settings).get("user.name")
+        return name or os.environ.get("USER") or os.environ.get("USERNAME") or "unknown"
 
     @property
     def signs_commits(self) -> bool:
-        value = self._authoring.get("commit.gpgsign", "")
+        value = dict(self._settings).get("commit.gpgsign", "")
         return value.lower() not in ("", "false", "no", "off", "0")
 
     @cached_property
-    def _authoring(self) -> dict[str, str]:
-        listed = self.ask("config", "-z", "--get-regexp", r"^(user\.name|commit\.gpgsign)$") or ""
-        settings = {}
-        for entry in listed.split("\0"):
+    def _settings(self) -> list[tuple[str, str]]:
+        """All of git's that we use, in one process. A key may come more than once."""
+        listed = self.ask("config", "-z", "--get-regexp", r"^(remote\..*\.url|user\.name|commit\.gpgsign)$") or ""
+        settings = []
+        for entry in filter(None, listed.split("\0")):
             key, has_value, value = entry.partition("\n")
-            settings[key] = value if has_value else "true"
+            settings.append((key, value if has_value else "true"))
         return settings

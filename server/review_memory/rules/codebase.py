@@ -67,8 +67,8 @@ class Codebase:
     def paths(self) -> list[str]:
         if self.commit is None:
             return present_files(self.repo)
-        listed = self._git("ls-tree", "-rz", "--name-only", self.commit, seconds=None) or ""
-        return [path for path in listed.split("\0") if path]
+        listed = self.repo.ask_once("ls-tree", "-rz", self.commit) or ""  # Written rules ask the same.
+        return [row.partition("\t")[2] for row in listed.split("\0") if row]
 
     @cached_property
     def files(self) -> Files:
