@@ -6,7 +6,7 @@ inputs:
     description: "`verify`, which needs no model and no token, or `check`."
     default: verify
   base:
-    description: For verify. Warn of harness files changed since this commit with no record. It must have been fetched.
+    description: For verify. Warn of agent files changed since this commit with no record. It must have been fetched.
     default: ${{ github.event.pull_request.base.sha }}
   strict:
     description: For verify. Fail on warnings too.

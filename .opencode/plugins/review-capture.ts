@@ -238,7 +238,7 @@ class Guard {
     const closing = this.bridge.call<Report>(ran && !failure ? "shell_after" : "shell_abandon", { call: keyOf(call) })
     if (failure) closing.catch(ignore)
     const report = await (failure ? Promise.reject(failure) : closing).catch((error: Error) => {
-      return { message: null, notice: `Harness files were not compared after this command: ${error.message}` }
+      return { message: null, notice: `Agent files were not compared after this command: ${error.message}` }
     })
     if (!report.notice) return undefined
     this.warned.add(call.session)

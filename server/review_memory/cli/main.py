@@ -26,7 +26,7 @@ SECTIONS = {
         "integrate": "Deliver approved proposals that are still waiting.",
     },
     "Use": {
-        "rules": "List the active rules, and flag those that have aged.",
+        "rules": "Show the rules, who loads them and what to mend first.",
         "recall": "Show the rules that apply to some paths or words.",
         "check": "Review a change against the rules that apply to it.",
         "impact": "Compare each rule's complaints before and after it merged.",
@@ -111,7 +111,7 @@ class LazyGroup(click.Group):
 def cli() -> None:
     """Turn what reviewers keep repeating into rules for coding agents. Only a person can admit one.
 
-    Start with `review-memory learn github`, then `review-memory review`.
+    Start with `review-memory rules`. Then `review-memory learn github` and `review-memory review`.
     """
 
 

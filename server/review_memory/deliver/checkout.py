@@ -51,7 +51,7 @@ def edit_change(store: Store, proposal: Proposal) -> tuple[str, bytes | None, by
     tree, name = WorkingTree(store.repo), normal_path(proposal.suggested_target)
     real = tree.resolve(name)
     if proposal.edit is None or not _may_be_edited(store, proposal, name, real):
-        raise NeedsNewCard(f"This is not an edit to a harness file ({name}). Reject it.")
+        raise NeedsNewCard(f"This is not an edit to an agent file ({name}). Reject it.")
     if _is_for_another_worktree(store, proposal.edit):
         raise NeedsNewCard(
             f"This edit is for the worktree {proposal.edit.worktree}. "

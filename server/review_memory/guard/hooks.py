@@ -60,7 +60,7 @@ def respond(event: HookEvent, project: Path | None) -> Response:
             return _after_command(worktrees, event)
         return _between_turns(worktrees[0], event)
     except (OSError, ReviewMemoryError) as error:  # The command still runs, but never as if it had been watched.
-        return Response(notice=f"Harness files were not compared around this command: {error}")
+        return Response(notice=f"Agent files were not compared around this command: {error}")
 
 
 def _session_worktrees(project: Path, cwd: Path) -> list[Repository]:

@@ -139,7 +139,7 @@ class Report(Frozen):
 
 
 def not_compared(cause: str) -> Report:
-    return Report(notice=f"Harness files were not compared after this command: {cause}")
+    return Report(notice=f"Agent files were not compared after this command: {cause}")
 
 
 def unwatched_notice(paths: list[str], where: str = "outside a watched command") -> str:
@@ -188,7 +188,7 @@ def _log(store: Store, findings: list[Finding]) -> None:
 
 def _named(paths: list[str]) -> str:
     names = sorted(set(map(shown, paths)))
-    return ", ".join(names) if len(names) <= 3 else counted(len(names), "harness file")
+    return ", ".join(names) if len(names) <= 3 else counted(len(names), "agent file")
 
 
 def _notice(findings: list[Finding]) -> str:

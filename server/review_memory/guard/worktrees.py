@@ -38,7 +38,7 @@ def notice_about(worktrees: Iterable[Repository]) -> str:
         try:
             changed = _changes(repo)
         except (OSError, ReviewMemoryError) as error:
-            sentences.append(f"Harness files in the worktree {repo.root} were not compared: {error}")
+            sentences.append(f"Agent files in the worktree {repo.root} were not compared: {error}")
             continue
         if changed:
             from review_memory.guard.restore import unwatched_notice  # It imports the store.

@@ -17,8 +17,8 @@ from review_memory.learn.relabel import relabel
 def label_command(judging: Judging) -> int:
     """Judge which threads teach something lasting, the most promising first.
 
-    Without --engine, REVIEW_MEMORY_ENGINE or your user config decides. With neither, OpenCode is offered when it is
-    installed; otherwise no model is used.
+    Without --engine, REVIEW_MEMORY_ENGINE or your user config decides. With neither, a terminal offers the coding
+    agents that are installed; otherwise no model is used.
     """
     return run_stage(LabelStage, judging, then="distill")
 

@@ -26,7 +26,7 @@ def _show(standing: Standing) -> None:
         "Evidence": f"{counted(standing.items, 'thread')}, {standing.unlabelled:,} waiting for a label",
         "Lessons": f"{standing.lessons:,}{offline}",
         "Proposals": ", ".join(f"{number:,} {name}" for name, number in standing.proposals.items()) or "none",
-        "Rules": f"{standing.rules:,} in this checkout",
+        "Rules": f"{standing.rules:,} approved in this checkout; `review-memory rules` also shows written ones",
     }
     if standing.conversations_waiting:
         rows["Waiting"] = f"{counted(standing.conversations_waiting, 'conversation')} not collected yet"

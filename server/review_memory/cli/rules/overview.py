@@ -8,11 +8,11 @@ from review_memory.rules.verify import verify
 
 
 @click.command()
-@click.option("--base", metavar="REF", help="Also warn of harness files changed since REF with no record.")
+@click.option("--base", metavar="REF", help="Also warn of agent files changed since REF with no record.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @json_option
 def verify_command(base: str | None, strict: bool, as_json: bool) -> int:
-    """Check harness files and rule records, for CI and pre-commit. It needs no model and no local store."""
+    """Check the files that steer agents, and rule records, for CI and pre-commit. It needs no model or local store."""
     with open_store() as store:
         result = verify(store, base)
     errors = sum(problem.severity == "error" for problem in result.problems)
@@ -25,5 +25,5 @@ def verify_command(base: str | None, strict: bool, as_json: bool) -> int:
         path = problem.path if problem.path.isprintable() else ascii(problem.path)
         say(f"{path}:{problem.line}: {problem.severity}: {problem.message}", colour)
     found = f"{counted(errors, 'error')}, {counted(len(result.problems) - errors, 'warning')}"
-    say(f"Checked {counted(result.files, 'harness file')} and {counted(result.rules, 'rule')}: {found}.")
+    say(f"Checked {counted(result.files, 'agent file')} and {counted(result.rules, 'rule')}: {found}.")
     return int(failed)

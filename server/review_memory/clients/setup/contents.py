@@ -21,7 +21,7 @@ SERVER = "review-memory"
 CALL_SECONDS = 900  # Longer than a person has to answer a card.
 STDIO = {"command": "review-memory", "args": ["serve"]}
 UNGUARDED = (
-    "{0} gets no guard: its agent can edit harness files unasked, and nothing puts them back. "
+    "{0} gets no guard: its agent can edit AGENTS.md and its kin unasked, and nothing puts them back. "
     "Protect the branch, and run `review-memory verify --base` in CI."
 )
 

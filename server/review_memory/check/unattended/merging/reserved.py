@@ -49,7 +49,7 @@ class Reserved:
             return "holds review-memory's settings or records"
         # The guard leaves out a plugin's node_modules for speed, but an agent runs what is there.
         if any(map(self._harness.covers, _with_folders(path))) or self._harness.leads_to_named(path):
-            return "is a harness file"
+            return "steers agents"
         if not self._skill_folders.isdisjoint(_with_folders(folded)):
             return "is part of a skill"
         if could_be_source(path, self._config) or could_be_source(folded, self._config):
