@@ -4,6 +4,7 @@ from review_memory.deliver.checkout import write_to_working_tree
 from review_memory.engines.agent import next_packet
 from review_memory.learn.distill import DistillStage
 from review_memory.learn.existing_rules import from_files
+from review_memory.memory.show import story
 from review_memory.rules.revision import retire
 from review_memory.rules.written import complaints, written_rules
 from tests.support import records
@@ -67,3 +68,4 @@ def test_a_retired_rule_is_not_proposed_again_until_somebody_writes_it_back(clon
     assert [(rule.rule_text, rule.standing) for rule in from_files(store)] == [(WRITTEN, "declined")]
     clone.git("checkout", "AGENTS.md")
     assert [rule.standing for rule in from_files(store)] == ["written"]
+    assert story(store, written).written.path == "AGENTS.md"

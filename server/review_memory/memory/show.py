@@ -59,9 +59,11 @@ def story(store: Store, name: str) -> Story:
         item=store.items.get(name),
         labeling=store.labels.get(name),
     )
+    may_be_written = found == Story(declined=found.declined)  # A retired one may still stand, or stand again.
+    written = find_written(store, name) if may_be_written else None
+    if written:
+        return Story(written=_written_story(store, written))
     if found == Story():
-        if written := find_written(store, name):
-            return Story(written=_written_story(store, written))
         raise ReviewMemoryError(
             f"No proposal, rule or item has the id {name!r}. `review-memory proposals --all` and `rules` list ids."
         )
