@@ -4,6 +4,7 @@ from review_memory.check.judging import Judge
 from review_memory.check.open_check import open_check
 from review_memory.check.request import Request
 from review_memory.check.results import Checked
+from review_memory.check.unattended.outcomes import judged, replay
 from review_memory.engines.choice import Engine
 from review_memory.engines.results import Budget
 from tests.support.checking import MODEL
@@ -51,7 +52,8 @@ def test_with_only_written_rules_and_no_engine_it_exits_0_and_says_so(clone, sto
     said = clone.run("check").stdout
     assert "Nothing was judged" in said
     assert "Written rules were not checked in 1 hunk" in said
-    assert without_a_model(store, fail_on="medium").outcome == "incomplete"
+    for severity in ("medium", "nit"):
+        assert without_a_model(store, fail_on=severity).outcome == "incomplete"
 
 
 def test_an_approved_rule_still_needs_its_verdict_and_comes_first(clone, store):
@@ -92,6 +94,13 @@ def test_a_cap_goes_to_the_approved_rules_first(clone, store, model, check, call
     clone.write({"site.css": ".red {}\n", **{f"m{number}.py": f"{filler}x = {number}\n" for number in range(12)}})
     result = check(*MODEL, "--max-calls", calls, code=code)
     assert {hunk["status"] for hunk in result["hunks"] if hunk["path"] != "site.css"} == {"skipped"}
+
+
+def test_a_change_that_was_judged_only_in_part_is_not_approved(clone, store):
+    clone.write({"other.py": "x = 1\n"})
+    packet = exchange(store, limit=1).model_dump()
+    checked = exchange(store, {"packet": packet["packet"], "clean": [packet["hunks"][0]["id"]]}, limit=1)
+    assert (checked.outcome, checked.coverage["covered"], replay([judged(checked)])) == ("clean", 1, "skipped")
 
 
 def test_a_cap_that_leaves_only_a_written_rule_unverified_fails_nothing(clone, store, model, check):

@@ -114,7 +114,7 @@ class Standard:
 
     def binds(self, rule: RuleView) -> bool:
         """Whether the rule has a say in the exit code. A written one has none unless `fail_on` is lowered."""
-        return rule.standing != "written" or self.config.check.fail_on in ("medium", "low")
+        return rule.standing != "written" or self.config.check.fail_on in ("medium", "nit")
 
 
 def _rejections(rule: RuleView) -> int:

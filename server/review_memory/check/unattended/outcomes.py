@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Literal
 
-from review_memory.check.results import Checked
+from review_memory.check.results import NOT_JUDGED, PARTLY_JUDGED, Checked
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.record import Frozen
 
@@ -20,7 +20,8 @@ class Event(Frozen):
     kind: Literal["skip", "judge", "block", "cancel", "refuse_merge", "merge", "find_merged"]
     reason: str = ""
     needs_person: bool = False  # Running again will not settle it, and nobody has been told.
-    covered: int = 0  # These three belong to "judge".
+    covered: int = 0  # These four belong to "judge".
+    excused: int = 0  # Not judged, where that fails nothing.
     unavailable: int = 0
     failing: int = 0
 
@@ -64,7 +65,7 @@ def _verdict(event: Event) -> Final:
         return "blocked"
     if event.failing:
         return "changes_requested"
-    return "approved" if event.covered else "skipped"
+    return "approved" if event.covered and not event.excused else "skipped"
 
 
 def replay(events: Iterable[Event]) -> State:
@@ -84,6 +85,7 @@ def judged(checked: Checked, *, needs_person: bool = False) -> Event:
         reason=" ".join(checked.gaps[:3]) or f"{checked.verdict}.",
         needs_person=needs_person,
         covered=checked.coverage["covered"],
+        excused=sum(hunk.reason in (NOT_JUDGED, PARTLY_JUDGED) for hunk in checked.hunks),
         unavailable=checked.coverage["unavailable"],
         failing=len(checked.failing),
     )
