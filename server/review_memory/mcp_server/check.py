@@ -9,6 +9,7 @@ from review_memory.check.open_check import open_check
 from review_memory.check.passes import unpark_all
 from review_memory.check.request import Request, asked_lenses, resume
 from review_memory.check.results import Checked
+from review_memory.check.unattended.quality import outcome_fields
 from review_memory.core.config import LENSES
 from review_memory.core.store.store import Store
 from review_memory.engines.stage import PACKET_BYTES, printed_size
@@ -51,14 +52,14 @@ class Checking:
             if result.outcome == "incomplete":  # The tool has no --retry-parked, so its next check starts afresh.
                 unpark_all(store)
                 result = result.noting(_AGAIN)
-            return _fitted(result.noting(*store.warnings[:5]))
+            return _fitted(result.noting(*store.warnings[:5]), outcome_fields(check.meter.matrix))
 
         return await self.session.run(call, work, load_config=False)  # The checkout's may be part of the change.
 
 
-def _fitted(checked: Checked) -> dict[str, Any]:
+def _fitted(checked: Checked, outcome: dict[str, Any]) -> dict[str, Any]:
     """Clients cut a long result anywhere, so a large one is cut here, and says so."""
-    result = checked.model_dump(mode="json", exclude={"usage", "raised"})
+    result = checked.model_dump(mode="json", exclude={"usage", "raised"}) | outcome
     findings, result["findings"] = result["findings"], []
     if len(checked.hunks) > _MOST_HUNKS:
         result["hunks"] = sorted(result["hunks"], key=lambda hunk: _ORDER.index(hunk["status"]))[:_MOST_HUNKS]

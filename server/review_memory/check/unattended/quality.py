@@ -27,6 +27,7 @@ from review_memory.core.store.folder import Folder
 from review_memory.core.store.store import Store
 from review_memory.core.text import digest
 from review_memory.engines.results import Usage
+from review_memory.engines.stage import Json
 
 Kind = Literal["run", "campaign"]
 
@@ -193,6 +194,19 @@ def keep_matrix(
 def concerns(matrix: Matrix) -> list[str]:
     """What needs a person."""
     return calls_for_a_person(matrix.pulls) + quality_concerns(matrix)
+
+
+def outcome_fields(matrix: Matrix | None) -> Json:
+    """What the JSON for one pull request shares with a campaign's."""
+    if not (matrix and matrix.pulls):
+        return {}
+    attention = concerns(matrix)
+    return {
+        "final": matrix.pulls[0].final,
+        "needs_person": bool(attention),
+        "attention": attention,
+        "quality": matrix.model_dump(mode="json"),
+    }
 
 
 def quality_concerns(matrix: Matrix) -> list[str]:

@@ -10,12 +10,11 @@ from typing import IO
 from pydantic import ValidationError
 
 from review_memory.check.unattended.matrix import NOT_MEASURED, Matrix
-from review_memory.check.unattended.quality import concerns, differences, quality_concerns
+from review_memory.check.unattended.quality import differences, quality_concerns
 from review_memory.cli.output import note, print_json, say
 from review_memory.core.errors import UsageError
 from review_memory.core.records.record import Frozen
 from review_memory.core.text import counted, one_line
-from review_memory.engines.stage import Json
 
 
 class _Report(Frozen):
@@ -41,14 +40,6 @@ def note_quality(matrix: Matrix | None) -> None:
     if matrix and matrix.pulls:
         for reason in quality_concerns(matrix):
             note(reason, "yellow")
-
-
-def outcome_fields(matrix: Matrix | None) -> Json:
-    """What the JSON for one pull request shares with a campaign's."""
-    if not (matrix and matrix.pulls):
-        return {}
-    attention = concerns(matrix)
-    return {"final": matrix.pulls[0].final, "needs_person": bool(attention), "attention": attention, "quality": matrix}
 
 
 def replay_command(file: IO[bytes], *, as_json: bool) -> int:

@@ -18,9 +18,10 @@ from review_memory.check.patch_paths import place_patch
 from review_memory.check.request import Commits, Request, asked_lenses, resume
 from review_memory.check.results import Checked
 from review_memory.check.split_diff import LineRedactor
+from review_memory.check.unattended.quality import outcome_fields
 from review_memory.cli.check.output import show_checked
 from review_memory.cli.check.piped import Piped, read_piped
-from review_memory.cli.check.quality import note_quality, outcome_fields, replay_command, termination_as_interrupt
+from review_memory.cli.check.quality import note_quality, replay_command, termination_as_interrupt
 from review_memory.cli.judging import (
     Judging,
     answers_text,
