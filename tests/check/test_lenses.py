@@ -74,12 +74,13 @@ def asking(**need):
     return lambda hunk: Reviewer.finds(hunk) if "context" in hunk else {"need": [{"hunk": hunk["id"], **need}]}
 
 
-def test_ten_lines_with_all_lenses_and_five_rules_take_four_calls_and_a_rerun_none(clone, store, check, reviewer):
+@pytest.mark.parametrize("path", ["cart.py", "auth.py"])
+def test_ten_lines_with_all_lenses_and_five_rules_take_four_calls_and_a_rerun_none(clone, store, check, reviewer, path):
     for name in ("print", "eval", "exec", "input", "breakpoint"):
         admit(store, f"In the shop's code, use the helpers of the support package and never `{name}(`.")
-    clone.commit({"cart.py": FUNCTION})
+    clone.commit({path: FUNCTION})
     rows = ["print(cart)", "count = len(cart) - BUG", *(f"amount_{n} = cart[{n}].price * count" for n in range(8))]
-    clone.write({"cart.py": FUNCTION + "".join(f"    {row}\n" for row in rows)})
+    clone.write({path: FUNCTION + "".join(f"    {row}\n" for row in rows)})
 
     assert check(*ALL, "--dry-run")["calls"] == 2
     result = check(*ALL, code=1)
@@ -92,6 +93,7 @@ def test_ten_lines_with_all_lenses_and_five_rules_take_four_calls_and_a_rerun_no
     sent = sum(estimate_tokens(request.system + request.prompt) for request in reviewer.requests)
     assert sent + result["usage"]["output_tokens"] < 10_000
     assert result["summary"] == "It sums a cart."
+    assert [hunk["path"] for hunk in reviewer.hunks if "focus" in hunk] == ["auth.py"] * (path == "auth.py")
     assert check(*ALL, code=1)["findings"] == result["findings"]
     assert len(reviewer.requests) == 4
     assert [run.usage.calls for run in runs(store).all()] == [4]
@@ -120,6 +122,15 @@ def test_fail_on_decides_the_exit_code_and_hides_nothing(buggy, check, reviewer)
     [
         (lambda name: {"clean": [name], "refuted": [{"hunk": name, "quote": "if not cart:"}]}, 0, []),
         (lambda name: {"refuted": [{"hunk": name, "quote": "if invented:"}]}, 3, [False]),
+        (lambda name: {"refuted": [{"hunk": name, "quote": "[the hunk]"}]}, 3, [False]),
+        (
+            lambda name: {
+                "findings": [bug({"id": name}, "return price(cart) / BUG")],
+                "refuted": [{"hunk": name, "suspect": 1, "quote": "if not cart:"}],
+            },
+            3,
+            [False],
+        ),
         (lambda name: {"clean": [name]}, 3, [False]),
         (lambda name: {"need": [{"hunk": name, "symbol": "price"}]}, 3, [False]),
     ],
@@ -128,6 +139,56 @@ def test_only_code_that_was_shown_refutes(buggy, check, reviewer, second, code, 
     reviewer.second = lambda hunk: second(hunk["id"])
     assert [each["verified"] for each in check(*ALL, code=code)["findings"]] == verified
     assert reviewer.hunks[1]["context"].startswith("def total(cart):")
+
+
+def test_saying_that_code_could_not_be_served_refutes_nothing(buggy, check, reviewer):
+    reviewer.first = asking(symbol="price")
+    reviewer.second = lambda hunk: {"refuted": [{"hunk": hunk["id"], "quote": "price could not be served."}]}
+    assert [each["verified"] for each in check(*ALL, code=3)["findings"]] == [False]
+
+
+@pytest.mark.parametrize("lenses", ["all", "none"])
+def test_one_quote_does_not_refute_another_suspect_that_waits_for_code(clone, rule, check, lenses):
+    clone.write({"cart.py": "ready = True\nprint(BUG)\nprint(BUG + 1)\n"})
+    script = Reviewer()
+    result = check("--lenses", lenses, "--engine", "agent")
+    while result["packet"]:
+        hunk = result["hunks"][0]
+        answers = script.answer(result)
+        if "suspects" in hunk:
+            lists = {"refuted": {"quote": "ready = True"}, "need": {"symbol": "BUG"}}
+            answers = {"packet": result["packet"]} | {key: [each | {"hunk": hunk["id"]}] for key, each in lists.items()}
+        is_last = "suspects" in hunk and (lenses == "none" or ("lenses" in result and "context" in hunk))
+        result = check("--answers", "-", stdin=json.dumps(answers), code=3 * is_last)
+    assert [each["verified"] for each in result["raised"]] == [False] * (4 if lenses == "all" else 2)
+
+
+def test_the_middle_of_a_long_key_is_served_redacted(clone, check, reviewer):
+    row = "the quick brown fox jumps over a lazy dog".replace(" ", "")
+    kind = "PGP PRIVATE KEY BLOCK"
+    clone.commit({"key.asc": "\n".join([f"-----BEGIN {kind}-----", *[row] * 150, f"-----END {kind}-----"])})
+    clone.write({"a.py": "x = 1\n"})
+    reviewer.first = asking(path="key.asc", line=140)
+    check(*ALL)
+    assert set(reviewer.hunks[1]["context"].split("\n")) == {"key.asc:", "[redacted:credential]"}
+
+
+def test_a_conflict_marker_in_a_lock_file_is_reported_though_no_model_reads_it(clone, check, reviewer):
+    clone.write({"uv.lock": "a\n<<<<<<< ours\nb\n=======\nc\n>>>>>>> theirs\n"})
+    result = check(*ALL, code=1)
+    assert (places(result), reviewer.packets) == ([("uv.lock", 2)], [])
+    assert result["signals"][0] == {"name": "secrets", "status": "pass", "detail": "generated files aside"}
+
+
+@pytest.mark.anyio
+async def test_the_tool_says_how_a_pull_request_ended(clone, github):
+    github.add_pull(files={"cart.py": added("x = BUG")})
+    script = Reviewer()
+    async with Client(build_server(clone.root)) as client:
+        result = (await client.call_tool("check", {"pr": 1, "lenses": "correctness"})).structured_content
+        while result["packet"]:
+            result = (await client.call_tool("check", {"answers": script.answer(result)})).structured_content
+    assert (result["final"], result["quality"]["ending"]) == ("changes_requested", "complete")
 
 
 def test_a_definition_is_served_redacted_and_only_a_change_to_it_asks_again(clone, check, reviewer):

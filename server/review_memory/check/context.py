@@ -21,7 +21,7 @@ _MOST_HITS = 500
 _MOST_FILE_BYTES = 2_000_000
 _MOST_REMOTE_FILES = 30
 _NEARBY = 12
-_MARGIN = 100  # Redaction must see a key's first line to know the rest of it.
+_OWN_WORDS = re.compile(r"(?m)^(?:\[the hunk\]|…|.* could not be served\.)$")
 _CONTROL = re.compile(r"[\s})]*(?:if|else|elif|for|foreach|while|do|switch|match|case|try|catch|except|with|using)\b")
 _DECLARES = r"def|fn|func|function|fun|class|struct|enum|interface|trait|type|typedef|define|const|let|var|val|static"
 _CONTINUES = re.compile(r"\s*(?:$|\{\s*$|\).*[{:]\s*$|\)\s*$|#\s*(?:if|else|endif)|\w+:$(?<!try:)(?<!else:)|where\b)")
@@ -135,6 +135,7 @@ class Context:
         self._change, self._origin = change, origin
         self._room = change.standard.config.check.context_tokens * _CHARACTERS_A_TOKEN
         self._trees: dict[str | None, ReviewedTree] = {}
+        self._redacted: dict[tuple[str | None, str], list[str]] = {}  # By commit and path.
 
     def tree(self, hunk: Hunk) -> ReviewedTree:
         if hunk.commit not in self._trees:
@@ -205,12 +206,18 @@ class Context:
         return "\n".join([f"{path}:", *rows]) if rows and rows != ["…"] else ""
 
     def _clean(self, hunk: Hunk, path: str, span: range) -> list[str]:
-        if not span:
+        """The whole file is redacted, since only a key's first line gives the rest of it away."""
+        rows = self.tree(hunk).rows(path)
+        if not span or not rows:
             return []
-        start = max(span.start - _MARGIN, 0)
-        rows = self.tree(hunk).rows(path)[start : span.stop + _MARGIN]
-        cleaned = self._change.redactor.clean("\n".join(rows)).split("\n") if rows else []
-        return cleaned[span.start - start : span.stop - start]
+        if (hunk.commit, path) not in self._redacted:
+            self._redacted[hunk.commit, path] = self._change.redactor.clean("\n".join(rows)).split("\n")
+        return self._redacted[hunk.commit, path][span.start : span.stop]
+
+
+def code_in(context: str) -> str:
+    """Without what we say about it, which disproves nothing."""
+    return _OWN_WORDS.sub("", context)
 
 
 def function_around(rows: Sequence[str], row: int) -> range:

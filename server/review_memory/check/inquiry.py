@@ -81,5 +81,11 @@ class Inquiry:
         return {"linted": told} if told else {}
 
 
+def is_all_refuted(suspects: int, quotes: int, entries: Sequence[Json], served: Served) -> bool:
+    """For quotes that name no suspect. Where code is lacking, one cannot speak for a suspect that waits for it."""
+    lacks_code = bool(served.missing or asides(entries, "need"))
+    return quotes >= (suspects if lacks_code else 1)
+
+
 def why_unserved(names: Sequence[str]) -> str:
     return f"It hangs on code that could not be served: {', '.join(names)}."

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from review_memory.check.change import Hunk
 from review_memory.check.context import Served
-from review_memory.check.inquiry import Inquiry, Question, why_unserved
+from review_memory.check.inquiry import Inquiry, Question, is_all_refuted, why_unserved
 from review_memory.check.passes import Pass, anchors, asides, lens_forms, reported, squeezed
 from review_memory.check.suspects import TASTE, Suspect
 from review_memory.core.config import SEVERITIES
@@ -18,6 +18,7 @@ from review_memory.rules.view import RuleView
 _SHARE = 0.7  # Of what is left. The rest is kept for verifying.
 _FOR_PROSE = ("correctness", "security")
 _MOST_RULE_CHARACTERS = 3000
+_FEW_LINES = 20  # Changed, so that ten edited lines are few.
 _FOCUS = (
     "This touches credentials, permissions, stored data or a public contract. Read it as an attacker, and as whoever "
     "must roll it back: what gets past a check, leaks, is lost, or breaks an existing user?"
@@ -34,6 +35,9 @@ class LensReview:
             replace(first, language=standard.config.check.language),
             replace(second, has_waivers=bool(standard.waivers)),
         )
+        # Beside the rules' two calls, a fifth for the risky lines would cost a small change more than its code does.
+        is_small = sum(len(hunk.changed) for hunk in inquiry.hunks) <= _FEW_LINES
+        self._focuses_at_once = is_small and any(hunk.rules for hunk in inquiry.hunks)
         self._suspects: dict[str, list[Suspect]] = {}  # By hunk.
         self._served: dict[str, Served] = {}  # By hunk.
         self._summaries: list[str] = []
@@ -58,10 +62,12 @@ class LensReview:
         for question, entries in self._inquiry.answered(stage, questions):
             self._summaries += [entry["text"] for entry in asides(entries, "summary")]
             self._suspect(question, entries)
+            if "focus" in question.task.shown:
+                continue
             served = self._inquiry.serve(question.hunk, entries)
             if served:
                 self._served[question.hunk.id] = served
-            if served or question.hunk.risk == "high":
+            if served or (question.hunk.risk == "high" and not self._focuses_at_once):
                 again.append(self._second_look(question))
         stage = self._inquiry.stage(self.forms[0], again, _SHARE)
         yield stage
@@ -88,7 +94,14 @@ class LensReview:
             if hunk.risk == "low":
                 shown["lenses"] = [lens for lens in self._lenses if lens in _FOR_PROSE] or list(self._lenses)
             questions.append(self._task(hunk, shown))
+            if hunk.risk == "high" and self._focuses_at_once:
+                task = questions[-1].adding({"known": []} | self._focus(hunk)).task
+                questions.append(Question(task.model_copy(update={"id": f"{hunk.id}-focus"}), hunk))
         return questions
+
+    def _focus(self, hunk: Hunk, served: Served | None = None) -> Json:
+        numbers = [hunk.changed[0].number, hunk.changed[-1].number]
+        return {"focus": _FOCUS} | self._inquiry.surroundings(hunk, numbers, served)
 
     def _second_look(self, question: Question) -> Question:
         """One call serves both those that asked for code and the risky ones."""
@@ -96,8 +109,7 @@ class LensReview:
         served = self._served.get(hunk.id)
         fields: Json = {"known": [each.entry["reason"] for each in self._suspects[hunk.id]]}
         if hunk.risk == "high":
-            numbers = [hunk.changed[0].number, hunk.changed[-1].number]
-            fields |= {"focus": _FOCUS} | self._inquiry.surroundings(hunk, numbers, served)
+            fields |= self._focus(hunk, served)
         elif served:
             fields["context"] = served.text
         return question.adding(fields)
@@ -116,7 +128,7 @@ class LensReview:
             taken = {each.row for each in suspects if each.lens == entry["lens"]}
             suspect = Suspect(hunk, None, next((row for row in rows if row not in taken), rows[0]), entry)
             if "known" in task.shown:
-                suspect.raised_by = "context" if hunk.id in self._served else "specialist"
+                suspect.raised_by = "context" if task.id in self._served else "specialist"
             if quote_occurs(entry.get("evidence", ""), hunk.text + task.shown.get("context", "")):
                 suspect.evidence = entry["evidence"]
             suspects.append(suspect)
@@ -183,16 +195,26 @@ def _team_rules(in_scope: Sequence[RuleView]) -> tuple[Json, ...]:
 
 def _settle(suspects: Sequence[Suspect], entries: Sequence[Json], served: Served) -> None:
     """Only quoted code refutes. A quote that names no suspect counts against those that were not upheld."""
-    refuted = {entry.get("suspect") for entry in asides(entries, "refuted")}
+    quotes = [entry.get("suspect") for entry in asides(entries, "refuted")]
+    refuted = set(quotes)
     upheld: set[int] = set()
+    torn: set[int] = set()
     for entry in reported(entries):
         rows = anchors(entry["quote"], suspects[0].hunk.text)
         here = [(number, each) for number, each in enumerate(suspects, 1) if each.row in rows]
-        upheld.update([number for number, each in here if each.lens == entry["lens"]] or dict(here))
+        meant = {number for number, each in here if each.lens == entry["lens"]} or set(dict(here))
+        upheld |= meant
+        if meant <= refuted:
+            torn |= meant
+    unnamed = set(range(1, len(suspects) + 1)) - upheld - refuted
+    if is_all_refuted(len(unnamed), quotes.count(None), entries, served):
+        refuted |= unnamed
     for number, suspect in enumerate(suspects, 1):
         claim = squeezed(f"{suspect.entry['reason']} {suspect.entry.get('evidence', '')}")
         unseen = [name for name in served.missing if squeezed(name) in claim]
-        if number in refuted or (None in refuted and number not in upheld):
+        if number in torn:
+            suspect.doubt = "The second pass both upheld and refuted it."
+        elif number in refuted:
             suspect.votes.append(False)
         elif number in upheld and not unseen:
             suspect.votes.append(True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.resources import files
 
+from review_memory.check.context import code_in
 from review_memory.core.config import SEVERITIES
 from review_memory.core.store.store import Store
 from review_memory.core.text import shorten
@@ -216,7 +217,7 @@ class Pass:
 
 
 def _is_shown(quote: str, task: Task) -> bool:
-    shown = [task.shown["text"], task.shown.get("context", ""), *(rule["text"] for rule in task.shared)]
+    shown = [task.shown["text"], code_in(task.shown.get("context", "")), *(rule["text"] for rule in task.shared)]
     shown += [task.shown.get("tests", ""), *task.header.get("change", {}).get("files", ())]
     parts = [part for part in quote.split("\n") if part.strip()]
     return bool(parts) and all(quote_occurs(part, "\n".join(shown)) for part in parts)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain
 
 from review_memory.check.context import Served
-from review_memory.check.inquiry import Inquiry, Question, why_unserved
+from review_memory.check.inquiry import Inquiry, Question, is_all_refuted, why_unserved
 from review_memory.check.passes import FINDING, VERIFYING, Pass, anchors, asides, reported
 from review_memory.check.suspects import Suspect
 from review_memory.engines.stage import Json, Task, printed_size
@@ -103,8 +103,7 @@ class RuleReview:
         yield stage
         for question, entries in self._inquiry.answered(stage, questions):
             name, suspects = voted_on[question.task.id]
-            for suspect in suspects:
-                _count_vote(suspect, entries, self._served.get(name, Served()))
+            _count_votes(suspects, entries, self._served.get(name, Served()))
 
     def _ballots(self, name: str, suspects: Sequence[Suspect]) -> list[Question]:
         """The first reading's argument is left out, so that it cannot lead. High risk starts with two votes."""
@@ -122,19 +121,26 @@ class RuleReview:
         return [Question(task, hunk) for task in tasks]
 
 
-def _count_vote(suspect: Suspect, entries: Sequence[Json], served: Served) -> None:
+def _count_votes(suspects: Sequence[Suspect], entries: Sequence[Json], served: Served) -> None:
     """A bare `clean` refutes, unless it may only mean that the model could not see."""
+    others = sum(not _is_upheld(suspect, entries) for suspect in suspects)
+    are_refuted = is_all_refuted(others, len(asides(entries, "refuted")), entries, served)
+    for suspect in suspects:
+        if _is_upheld(suspect, entries):
+            suspect.votes.append(True)
+        elif are_refuted:
+            suspect.votes.append(False)
+        elif served.missing:
+            suspect.doubt = why_unserved(served.missing)
+        elif asides(entries, "need"):
+            suspect.doubt = "The second pass could not settle it with the code that it had."
+        else:
+            suspect.votes.append(False)
+
+
+def _is_upheld(suspect: Suspect, entries: Sequence[Json]) -> bool:
     quotes = [entry["quote"] for entry in reported(entries) if entry["rule"] == suspect.topic]
-    if any(suspect.row in anchors(quote, suspect.hunk.text) for quote in quotes):
-        suspect.votes.append(True)
-    elif asides(entries, "refuted"):
-        suspect.votes.append(False)
-    elif served.missing:
-        suspect.doubt = why_unserved(served.missing)
-    elif asides(entries, "need"):
-        suspect.doubt = "The second pass could not settle it with the code that it had."
-    else:
-        suspect.votes.append(False)
+    return any(suspect.row in anchors(quote, suspect.hunk.text) for quote in quotes)
 
 
 def _rule(suspect: Suspect) -> RuleView:

@@ -29,22 +29,37 @@ _MARKER = re.compile(r"(?:<{7}|>{7})(?: |$)")  # A row of = is also a heading's 
 def inspect(change: Change, lints: Sequence[Lint] | None) -> tuple[list[Signal], list[Suspect]]:
     """`lints` is None if no linter's log was given."""
     secrets = [suspect for hunk in change.hunks for suspect in _secrets(hunk)]
-    conflicts = [suspect for hunk in change.hunks for suspect in _conflicts(hunk)]
+    conflicts = [suspect for hunk in (*change.hunks, *_skipped_markers(change)) for suspect in _conflicts(hunk)]
     is_whole = all(each.status != "unavailable" for each in change.left_out)
     signals = [
-        _signal("secrets", len(secrets), is_whole),
+        _signal("secrets", len(secrets), is_whole, "generated files aside" if _generated(change) else ""),
         _signal("conflict markers", len(conflicts), is_whole),
         _linters(change, lints),
     ]
     return signals, secrets + conflicts
 
 
-def _signal(name: str, found: int, is_whole: bool) -> Signal:
+def _signal(name: str, found: int, is_whole: bool, proviso: str = "") -> Signal:
     if found:
         return Signal(name=name, status="fail", detail=f"on {counted(found, 'added line')}")
     if not is_whole:
         return Signal(name=name, status="unavailable", detail="part of the change could not be read")
-    return Signal(name=name, status="pass")
+    return Signal(name=name, status="pass", detail=proviso)
+
+
+def _generated(change: Change) -> dict[str, str]:
+    """The id of a skipped hunk, by path."""
+    return {each.path: each.id for each in change.left_out if each.reason == "generated"}
+
+
+def _skipped_markers(change: Change) -> Iterator[Hunk]:
+    """No model reads a lock file, and few files conflict more often."""
+    names = _generated(change)
+    for file in change.files:
+        for line in file.lines if file.path in names else ():
+            if line.sign == "+" and _MARKER.match(line.text):
+                text = change.redactor.clean(line.text)
+                yield Hunk(names[file.path], file.path, (line._replace(text=text),), f"+{text}", (), file.whole)
 
 
 def _linters(change: Change, lints: Sequence[Lint] | None) -> Signal:
