@@ -44,7 +44,7 @@ def impact_command(rule_id: str | None, as_json: bool) -> None:
     quiet = set() if rule_id else written - asked_for.keys()
     _show([rule for rule in measured if rule.id not in quiet], rewordings, named=bool(rule_id))
     if not rule_id and not any(rule.months for rule in measured):
-        say("No reviewed pull request is labelled yet. Next: review-memory collect, then learn")
+        say("No reviewed pull request is labelled yet. Next: review-memory learn github (or gitlab, gitea or a file)")
     elif quiet:
         say(f"No labelled review asks for {len(quiet):,} of the {counted(len(written), 'written rule')}.")
     if unlabelled:

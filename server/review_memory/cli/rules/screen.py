@@ -8,6 +8,7 @@ from review_memory.cli.output import json_option, note, open_store, print_json, 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.proposal import scope_words
 from review_memory.core.text import counted, shorten
+from review_memory.forges.site import likely_kind
 from review_memory.rules.active import active_rules
 from review_memory.rules.ageing import Flag, flags
 from review_memory.rules.attention import Concern, Survey
@@ -105,7 +106,7 @@ def _show(survey: Survey, concerns: Sequence[Concern], everything: bool) -> None
     for branch in waiting:
         say(str(branch), "yellow")
     if not survey.active and not waiting and not complaints(survey.store):
-        say("To see what reviewers keep asking for: review-memory learn", "dim")
+        say(f"To see what reviewers keep asking for: review-memory learn {likely_kind(survey.store.repo)}", "dim")
 
 
 def _show_files(survey: Survey, everything: bool) -> None:
