@@ -4,7 +4,7 @@ import shutil
 import pytest
 from filelock import FileLock
 
-from review_memory.check.unattended.campaign import report_path
+from review_memory.check.unattended.campaign_report import report_path
 from tests.support.checking import MODEL, added
 from tests.support.fake_forge import Reply
 from tests.support.model import Reply as ModelReply

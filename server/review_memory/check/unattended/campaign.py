@@ -1,15 +1,10 @@
 """Checking every open pull request, for a scheduler. It reads and comments, and merges only if asked to."""
 
-import time
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
-from pathlib import Path
-from typing import Literal
 
 from filelock import FileLock, Timeout
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime
 
 from review_memory.check.change import Standard, standard_at
 from review_memory.check.judging import Judge
@@ -19,67 +14,30 @@ from review_memory.check.pulls.diff import base_commit, pull_change
 from review_memory.check.pulls.feedback import record_feedback
 from review_memory.check.pulls.publish import is_published
 from review_memory.check.request import Request
-from review_memory.check.results import Checked, Finding
+from review_memory.check.results import Checked
 from review_memory.check.run import runs
-from review_memory.check.unattended.matrix import Counts, Matrix
-from review_memory.check.unattended.merging.merger import Merger, Merging, forget_attempt
+from review_memory.check.unattended.campaign_report import CampaignReport, Ending, Tally, report_path
+from review_memory.check.unattended.merging.merger import Merger, forget_attempt
 from review_memory.check.unattended.outcomes import (
     Event,
-    Final,
-    History,
-    RunEnding,
-    ending_of,
     events_of,
-    history,
     judged,
     replay,
 )
-from review_memory.check.unattended.quality import concerns, counts_of, keep_matrix
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError, explain
 from review_memory.core.records.labeling import OFFLINE_ENGINE
-from review_memory.core.records.record import Frozen, Identified, Record, now
+from review_memory.core.records.record import Identified, now
 from review_memory.core.store.files import write_atomically
 from review_memory.core.store.folder import encode
 from review_memory.core.store.store import Store
-from review_memory.core.text import counted
 from review_memory.engines.choice import Engine
-from review_memory.engines.results import Budget, Usage
+from review_memory.engines.results import Budget
 from review_memory.engines.stage import AGENT_ENGINE
 from review_memory.forges.connect import connect
 from review_memory.forges.failures import RateLimited
 from review_memory.forges.forge import Forge, PullRequest
 
-Ending = Literal["clean", "findings", "incomplete", "skipped", "failed", "blocked"]
-
 _LEAST_SHARE = Budget(calls=2, tokens=40_000)  # One full packet and its verification.
-
-
-class PullOutcome(Frozen):
-    number: int
-    url: str
-    head: str
-    outcome: Ending
-    reason: str = ""
-    findings: tuple[Finding, ...] = ()
-    coverage: dict[str, int] = Field(default_factory=dict)
-    final: Final | None = None  # None only in a report of an earlier release.
-
-
-class CampaignReport(Record):
-    started_at: AwareDatetime
-    seconds: float
-    blocked: str | None
-    exit_code: int
-    outcomes: dict[str, int]
-    coverage: dict[str, int]
-    usage: Usage
-    cached: int
-    pulls: tuple[PullOutcome, ...]
-    ending: RunEnding | None = None
-    needs_person: bool = False
-    attention: tuple[str, ...] = ()  # Why it does.
-    quality: Matrix | None = None
-    merges: tuple[Merging, ...] = ()
 
 
 class Checkpoint(Identified):
@@ -87,10 +45,6 @@ class Checkpoint(Identified):
 
     number: int
     at: AwareDatetime
-
-
-def report_path(store: Store) -> Path:
-    return store.state_dir / "campaign.json"
 
 
 def run_campaign(
@@ -103,7 +57,8 @@ def run_campaign(
     merge: bool = False,
 ) -> CampaignReport:
     """The report is written however the run ends. `choose` is called inside it, since the choice can fail too."""
-    campaign = _Campaign(store, budget, publish, request or Request(), merge)
+    tally = Tally(store)
+    campaign = _Campaign(store, tally, budget, publish, request or Request(), merge)
     stop: ReviewMemoryError | None = StoppedPartWay("The run was cut short.")
     try:
         _ = store.config
@@ -114,13 +69,13 @@ def run_campaign(
     except (ReviewMemoryError, OSError) as error:
         stop = explain(error)
     except KeyboardInterrupt:
-        campaign.is_cancelled = True
+        tally.is_cancelled = True
         raise
     except Exception as error:
         stop = ReviewMemoryError(f"review-memory hit a bug ({type(error).__name__}).")
         raise
     finally:
-        report = campaign.report(stop)
+        report = tally.report(stop)
         write_atomically(report_path(store), encode(report))
     for merging in report.merges:
         forget_attempt(store, merging)
@@ -131,14 +86,6 @@ def _model(engine: Engine | None) -> Engine:
     if engine is None or engine.name in (AGENT_ENGINE, OFFLINE_ENGINE):
         raise UsageError("--all-open runs unattended, so it needs --engine claude, codex, opencode or PROVIDER:MODEL.")
     return engine
-
-
-def _exit_code(stop: ReviewMemoryError | None, outcomes: Counter[str], *, failing: bool) -> int:
-    if isinstance(stop, UsageError):
-        return 2
-    if stop or outcomes["incomplete"] or outcomes["failed"]:
-        return 3
-    return 1 if failing else 0
 
 
 @contextmanager
@@ -153,27 +100,19 @@ def _lease(store: Store) -> Iterator[None]:
 
 
 class _Campaign:
-    def __init__(self, store: Store, budget: Budget, publish: bool, request: Request, merge: bool) -> None:
+    def __init__(
+        self, store: Store, tally: Tally, budget: Budget, publish: bool, request: Request, merge: bool
+    ) -> None:
+        self._tally = tally
         self._merge = merge
-        self._merges: list[Merging] = []
         self._request = request
         self._store, self._budget, self._publish = store, budget, publish
         self._checkpoints = store.cache("campaign", Checkpoint)
-        self._started, self._clock = now(), time.monotonic()
-        self._pulls: list[PullRequest] = []
-        self._outcomes: dict[int, PullOutcome] = {}
-        self._failing: dict[int, bool] = {}
         self._standards: dict[str, Standard] = {}
-        self._checks: dict[int, OpenCheck] = {}
-        self._judges: dict[int, list[Judge]] = {}  # By pull request, one a turn.
-        self._events: defaultdict[int, list[Event]] = defaultdict(list)
-        self._counts: dict[int, Counts] = {}
-        self._engine = ""
-        self.is_cancelled = False
 
     def run(self, forge: Forge, engine: Engine) -> None:
-        self._engine = engine.name
-        self._pulls = forge.pulls.open()
+        self._tally.engine = engine.name
+        self._tally.pulls = forge.pulls.open()
         if self._publish:
             forge.reviews.account()
         due = self._triage(forge, engine)
@@ -190,84 +129,18 @@ class _Campaign:
             self._merge_all(Merger(self._store, forge, engine, self._request))
         self._close_books(forge)
 
-    def report(self, stop: ReviewMemoryError | None) -> CampaignReport:
-        for pull in self._pulls:
-            if pull.number not in self._outcomes:
-                event = Event(kind="cancel" if self.is_cancelled else "block", reason="The run ended before its turn.")
-                self._settle(pull, "blocked", event.reason, [event])
-        histories = [history(number, self._events[number]) for number in sorted(self._outcomes)]
-        pulls = [self._outcomes[each.number].model_copy(update={"final": each.final}) for each in histories]
-        ending = ending_of([each.final for each in histories], stopped=bool(stop), cancelled=self.is_cancelled)
-        attention = [str(stop)] if stop and not isinstance(stop, StoppedPartWay | RateLimited) else []
-        try:
-            matrix = self._keep_matrix(histories, ending)
-            attention += concerns(matrix)
-        except (ReviewMemoryError, OSError) as error:
-            matrix = None
-            attention.append(f"The quality matrix was not stored. {explain(error)}")
-        outcomes = Counter[str](each.outcome for each in pulls)
-        coverage = Counter[str]()
-        for each in pulls:
-            coverage += Counter(each.coverage)
-        first_turns = [judges[0] for judges in self._judges.values()]  # A later turn finds the first's answers cached.
-        exit_code = _exit_code(stop, outcomes, failing=any(self._failing.values()))
-        return CampaignReport(
-            started_at=self._started,
-            seconds=round(time.monotonic() - self._clock, 2),
-            blocked=str(stop) if stop else None,
-            exit_code=3 if any(each.is_unsettled for each in self._merges) else exit_code,
-            outcomes=outcomes,
-            coverage=coverage,
-            usage=self._usage,
-            cached=sum(judge.cached for judge in first_turns),
-            pulls=tuple(pulls),
-            ending=ending,
-            needs_person=bool(attention),
-            attention=tuple(attention),
-            quality=matrix,
-            merges=tuple(self._merges),
-        )
-
-    def _keep_matrix(self, histories: list[History], ending: RunEnding) -> Matrix:
-        counts = sum(self._counts.values(), Counts())
-        for pull in histories:
-            if pull.number not in self._counts and pull.final == "blocked":
-                check = self._checks.get(pull.number)
-                counts += Counts(attempted=1, unavailable=len(check.change.hunks) if check else 0)
-        if ending == "blocked" and not counts.attempted:
-            counts += Counts(attempted=1)
-        lenses = {lens for check in self._checks.values() for lens in check.change.standard.lenses}
-        return keep_matrix(
-            self._store,
-            "campaign",
-            replace(counts, usage=self._usage),
-            subject=counted(len(histories), "open pull request"),
-            ending=ending,
-            engine=self._engine,
-            lenses=sorted(lenses),
-            pulls=histories,
-        )
-
-    @property
-    def _usage(self) -> Usage:
-        usage = Usage()
-        for judges in self._judges.values():
-            for judge in judges:
-                usage += judge.usage
-        return usage
-
     @property
     def _left(self) -> Budget:
-        return self._budget.after(self._usage)
+        return self._budget.after(self._tally.usage)
 
     def _triage(self, forge: Forge, engine: Engine) -> list[PullRequest]:
         """Every base's config is read before the first call. Whoever has waited longest for a turn goes first."""
         due = []
         last_turn: dict[int, float] = {}
-        for pull in self._pulls:
+        for pull in self._tally.pulls:
             if pull.draft or pull.bot:
                 reason = "draft" if pull.draft else "bot"
-                self._settle(pull, "skipped", reason, [Event(kind="skip", reason=reason)])
+                self._tally.settle(pull, "skipped", reason, [Event(kind="skip", reason=reason)])
                 continue
             with self._isolated(pull):
                 check = self._open(forge, pull)
@@ -280,9 +153,9 @@ class _Campaign:
                     record_feedback(self._store, forge, pull)
                     reason = "head already checked"
                     event = judged(settled) if settled else Event(kind="skip", reason=reason)
-                    self._settle(pull, "skipped", reason, [event], settled.findings if settled else ())
+                    self._tally.settle(pull, "skipped", reason, [event], settled.findings if settled else ())
                 else:
-                    self._checks[pull.number] = check
+                    self._tally.checks[pull.number] = check
                     last_turn[pull.number] = earlier.at.timestamp() if earlier else 0
                     due.append(pull)
         return sorted(due, key=lambda pull: (last_turn[pull.number], pull.number))
@@ -297,23 +170,23 @@ class _Campaign:
     def _take_turn(self, forge: Forge, engine: Engine, pull: PullRequest, waiting: int) -> bool:
         """Give it an equal share of what is left. True if it could use more."""
         left = self._left
-        only_advises = self._checks[pull.number].change.only_advises
+        only_advises = self._tally.checks[pull.number].change.only_advises
         if left.calls <= 0:
             ending: Ending = "skipped" if only_advises else "incomplete"
             reason = "The run's calls were spent before its turn (--max-calls)."
-            self._settle(pull, ending, reason, [Event(kind="skip" if only_advises else "block", reason=reason)])
+            self._tally.settle(pull, ending, reason, [Event(kind="skip" if only_advises else "block", reason=reason)])
             return False
         calls = min(left.calls, max(_LEAST_SHARE.calls, left.calls // waiting))
         tokens = min(left.tokens, max(_LEAST_SHARE.tokens, left.tokens // waiting))
         judge = Judge(engine, Budget(calls=calls, tokens=tokens))
-        self._judges.setdefault(pull.number, []).append(judge)
+        self._tally.judges.setdefault(pull.number, []).append(judge)
         checked = None
         with self._isolated(pull):
-            check = self._checks[pull.number].afresh()
+            check = self._tally.checks[pull.number].afresh()
             checked = check.judged_by(judge)
-            self._count(pull, check, checked)
+            self._tally.count(pull, check, checked)
             self._settle_checked(pull, checked)
-        outcome = self._outcomes[pull.number].outcome
+        outcome = self._tally.outcomes[pull.number].outcome
         if judge.usage.calls or outcome != "incomplete":  # One that the budget left no call keeps its place in line.
             self._checkpoints.put(Checkpoint(id=pull_run_id(forge, pull.number), number=pull.number, at=now()))
         if checked and checked.rate_limited:  # It holds for the others as well.
@@ -323,21 +196,21 @@ class _Campaign:
         return outcome == "incomplete" and judge.answered > 0
 
     def _merge_all(self, merger: Merger) -> None:
-        for merging in merger.merged_since({pull.number for pull in self._pulls}):
-            self._merges.append(merging)
+        for merging in merger.merged_since({pull.number for pull in self._tally.pulls}):
+            self._tally.merges.append(merging)
             pull = PullRequest(number=merging.number, url=merging.url, head=merging.head, state="merged")
-            self._settle(pull, "skipped", "merged since the last run", merging.events_after("waiting"))
-        for pull in sorted(self._pulls, key=lambda pull: pull.number):
-            events = self._events[pull.number]
+            self._tally.settle(pull, "skipped", "merged since the last run", merging.events_after("waiting"))
+        for pull in sorted(self._tally.pulls, key=lambda pull: pull.number):
+            events = self._tally.events[pull.number]
             state = replay(events)
             if state in ("approved", "skipped") and not (pull.draft or pull.bot):
                 with self._isolated(pull):
-                    self._merges.append(merger.consider(pull))
-                    events += self._merges[-1].events_after(state)
+                    self._tally.merges.append(merger.consider(pull))
+                    events += self._tally.merges[-1].events_after(state)
 
     def _close_books(self, forge: Forge) -> None:
         """A last look at pull requests that have closed since, for what people said just before."""
-        still_open = {pull.number for pull in self._pulls}
+        still_open = {pull.number for pull in self._tally.pulls}
         for earlier in self._checkpoints.all():
             if earlier.id == pull_run_id(forge, earlier.number) and earlier.number not in still_open:
                 try:
@@ -355,48 +228,18 @@ class _Campaign:
             raise
         except Exception as error:  # noqa: BLE001 - even a bug that one diff brings out must not stop the rest
             reason = str(explain(error) or f"review-memory hit a bug ({type(error).__name__}).")
-            self._settle(pull, "failed", reason, [Event(kind="block", reason=reason, needs_person=True)])
-
-    def _answered(self, pull: PullRequest) -> int:
-        return sum(judge.answered for judge in self._judges[pull.number])
-
-    def _count(self, pull: PullRequest, check: OpenCheck, checked: Checked) -> None:
-        """The costs are those of all its turns, and the rest is how the last one left it."""
-        usage = sum((judge.usage for judge in self._judges[pull.number]), Usage())
-        seconds = self._counts.get(pull.number, Counts()).seconds + time.monotonic() - check.meter.started
-        counts = counts_of(check.change, checked, usage, seconds, self._answered(pull))
-        self._counts[pull.number] = counts + check.meter.placed
+            self._tally.settle(pull, "failed", reason, [Event(kind="block", reason=reason, needs_person=True)])
 
     def _settle_checked(self, pull: PullRequest, checked: Checked) -> None:
         outcome: Ending = checked.outcome
         reason = " ".join(checked.gaps[:3])
-        self._failing[pull.number] = bool(checked.failing)
+        self._tally.failing[pull.number] = bool(checked.failing)
         if checked.unpublished:
             outcome, reason = "failed", f"Not fully published: {checked.unpublished} {reason}".strip()
         elif outcome == "clean" and (checked.has_gaps or not checked.coverage["covered"]):
             reason = checked.notes[0]  # Why nothing was judged.
-        answered = self._answered(pull)
+        answered = self._tally.answered(pull)
         if self._left.tokens < _LEAST_SHARE.tokens:  # While others get further, its own turn will come.
-            answered = sum(self._answered(each) for each in self._pulls if each.number in self._judges)
+            answered = sum(map(self._tally.answered, self._tally.pulls))
         events = events_of(checked, published=self._publish, answered=answered)
-        self._settle(pull, outcome, reason, events, checked.findings, checked.coverage)
-
-    def _settle(
-        self,
-        pull: PullRequest,
-        outcome: Ending,
-        reason: str,
-        events: list[Event],
-        findings: tuple[Finding, ...] = (),
-        coverage: dict[str, int] | None = None,
-    ) -> None:
-        self._events[pull.number] += events
-        self._outcomes[pull.number] = PullOutcome(
-            number=pull.number,
-            url=pull.url,
-            head=pull.head,
-            outcome=outcome,
-            reason=reason,
-            findings=findings,
-            coverage=coverage or {},
-        )
+        self._tally.settle(pull, outcome, reason, events, checked.findings, checked.coverage)

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from review_memory.check.request import Request
-from review_memory.check.unattended.campaign import CampaignReport, report_path, run_campaign
+from review_memory.check.unattended.campaign import run_campaign
+from review_memory.check.unattended.campaign_report import CampaignReport, report_path
 from review_memory.cli.check.merge import show_merges
 from review_memory.cli.check.output import STYLES, show_finding
 from review_memory.cli.check.quality import show_matrix, spoken
