@@ -9,7 +9,7 @@ import pytest
 
 from review_memory.check.run import runs
 from review_memory.check.unattended import quality
-from review_memory.check.unattended.campaign import report_path
+from review_memory.check.unattended.campaign_report import report_path
 from review_memory.check.unattended.matrix import Counts, Votes, scored
 from review_memory.check.unattended.outcomes import Event, Final, ImpossibleMove, move, replay
 from review_memory.check.unattended.quality import concerns, keep_matrix, stored_matrices, why_quality_fails
@@ -223,3 +223,12 @@ def test_a_stored_run_replays_offline_and_an_altered_one_does_not(rule, github, 
         with pytest.raises(UsageError, match="no run to replay"):
             check("--replay", "-", stdin=junk)
     assert (len(github.sent("")), len(model.requests)) == asked
+
+
+def test_a_rerun_from_the_cache_does_not_hide_a_slow_review(github, store, rule, model, check, monkeypatch):
+    github.add_pull(files={"cart.py": added("x = 1")})
+    real = quality.counts_of
+    monkeypatch.setattr(quality, "counts_of", lambda *args: real(*args[:3], 900, args[4]))
+    first, again = (check("--pr", 1, *MODEL) for _ in range(2))
+    assert (first["usage"]["calls"], again["usage"]["calls"], scores(again)["speed"]) == (1, 0, 1)
+    assert "speed" in why_quality_fails(store, next(iter(runs(store).all())))

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from statistics import median
 from typing import Literal
@@ -119,6 +119,8 @@ class Meter:
     ) -> None:
         """`checked` is the run's result after publishing, and `number` its pull request's."""
         counts = counts_of(change, checked, run.usage, time.monotonic() - self.started, self.answered)
+        if not checked.usage.calls:  # A rerun from the cache must not hide how slow the review was.
+            counts = replace(counts, seconds=_pace(matrix_of(store, run)) * counts.size)
         pull = history(number or 0, events_of(checked, published=published, answered=self.answered))
         ending: RunEnding = "complete"
         if pull.final == "blocked":
@@ -133,7 +135,13 @@ class Meter:
             ending=ending,
             pulls=[pull] if number else [],
             mark=_mark(run),
+            is_fresh=bool(checked.usage.calls),
         )
+
+
+def _pace(matrix: Matrix | None) -> float:
+    speeds = [each.value for each in matrix.measures if each.unit == "seconds"] if matrix else []
+    return max(filter(None, speeds), default=0)
 
 
 @contextmanager
@@ -167,6 +175,7 @@ def keep_matrix(
     lenses: Sequence[str] = (),
     pulls: Sequence[History] = (),
     mark: str = "",
+    is_fresh: bool = True,
 ) -> Matrix:
     folder, baselines = _matrices(store), store.cache("baselines", Baseline)
     name = digest(kind, engine, *lenses)[:16]
@@ -186,7 +195,7 @@ def keep_matrix(
         folder.put(matrix)
         folder.delete(*_keys(folder, kind)[:-_MOST_KEPT])
         learned = baseline.learning_from(matrix)
-        if counts.seconds and learned != baseline:  # A run from the cache shows nothing new.
+        if is_fresh and counts.seconds and learned != baseline:  # A run from the cache shows nothing new.
             baselines.put(learned)
     return matrix
 
