@@ -43,7 +43,7 @@ def merge_one(store: Store, request: Request, options: Judging) -> int:
         if pull.state == "open":
             checked, events = _review(store, request, engine, options)
             if not options.as_json:  # The findings are not lost if the merge stops on a rate limit.
-                show_checked(checked)
+                show_checked(checked, store.config.check.parts)
         merging = merger.consider(pull)
         run = merger.stored_run(pull)
     ended = history(pull.number, [*events, *merging.events_after(replay(events))])
