@@ -4,7 +4,7 @@ import json
 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.text import digest, estimate_tokens
-from review_memory.engines.answers import LEFT_OUT, Unreadable, Validator, read_answers
+from review_memory.engines.answers import LEFT_OUT, MisshapenAnswers, Validator, read_answers
 from review_memory.engines.queue import TRIES
 from review_memory.engines.results import Usage
 from review_memory.engines.stage import Packer, compact, packet_lists, system_prompt
@@ -44,7 +44,7 @@ class FileModel:
             reply = file.with_suffix(".json").read_text("utf-8-sig")
             try:
                 answers = read_answers(stage.form, reply)
-            except Unreadable as error:
+            except MisshapenAnswers as error:
                 raise ReviewMemoryError(f"{file.with_suffix('.json')}: {error}") from None
             result = Validator(stage).sort(tasks, answers)
             stage.answers |= result.accepted

@@ -15,7 +15,7 @@ from review_memory.core.config import Merge, parse_config
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.record import now
 from review_memory.forges.forge import PullRequest
-from review_memory.forges.merge_state import ChangedFile, Check, MergeState, Protection, Verdict
+from review_memory.forges.merge_state import ChangedFile, Check, MergeState, Protection, StandingReview
 
 HEAD, TIP = "a" * 40, "b" * 40
 KEY = RunKey(head=HEAD, base="main", diff="d", rules="r", settings="s", prompt="p", model="m")
@@ -76,7 +76,7 @@ def finding(severity):
 
 
 def approved(facts, **fields):
-    verdict = Verdict(**{"author": "alice", "approves": True, "head": HEAD, "can_push": True} | fields)
+    verdict = StandingReview(**{"author": "alice", "approves": True, "head": HEAD, "can_push": True} | fields)
     return state(facts, verdicts=(*facts.state.verdicts, verdict))
 
 
@@ -113,7 +113,10 @@ NEVER = [
     ("test has not passed (pending)", wanting(["test"], ())),
     ("test has not passed (unknown)", wanting(["test"], None)),
     ("test has not passed (fail)", wanting(["test"], (PASSED, edited(PASSED, state="fail")))),
-    ("Changes are requested", state(verdicts=(Verdict(author="bob", approves=False, head="old", can_push=False),))),
+    (
+        "Changes are requested",
+        state(verdicts=(StandingReview(author="bob", approves=False, head="old", can_push=False),)),
+    ),
     ("not call it mergeable", state(mergeable=False)),
     ("whether it is mergeable", state(mergeable=None)),
     ("draft", pull(draft=True)),

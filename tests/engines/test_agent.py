@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.engines.agent import next_packet, submit_answers
-from review_memory.engines.answers import Unreadable, Validator, read_answers
+from review_memory.engines.answers import MisshapenAnswers, Validator, read_answers
 from review_memory.engines.cache import forget_answers, unpark
 from review_memory.learn.label import FORM, LabelStage
 from tests.support.labelling import entry, fill_inbox, label_all
@@ -152,7 +152,7 @@ def test_answers_are_read_however_a_model_wraps_them(store, wrap):
 
 @pytest.mark.parametrize("answers", ["", "no", "[1]", '{"packet": "p", "noise": [', {"noise": 3}, "[" * 100_000])
 def test_unreadable_answers_are_told_the_right_shape(store, answers):
-    with pytest.raises(Unreadable, match=r'Send them again as \{"packet"'):
+    with pytest.raises(MisshapenAnswers, match=r'Send them again as \{"packet"'):
         answer(store, answers)
 
 

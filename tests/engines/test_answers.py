@@ -5,7 +5,7 @@ import json
 import pytest
 
 from review_memory.check.passes import FINDING
-from review_memory.engines.answers import Unreadable, read_answers
+from review_memory.engines.answers import MisshapenAnswers, read_answers
 
 ANSWERS = {
     "CLEAN": {"packet": "p", "clean": ["h"], "findings": []},
@@ -57,11 +57,11 @@ def test_an_unmarked_draft_gives_way_to_a_later_finding():
     ],
 )
 def test_a_draft_is_never_taken_for_want_of_an_answer(shape):
-    with pytest.raises(Unreadable):
+    with pytest.raises(MisshapenAnswers):
         read_answers(FINDING, reply(shape))
 
 
 def test_a_reply_that_was_cut_short_counts_only_if_it_is_all_json():
     assert read_answers(FINDING, reply("CLEAN"), cut_short=True) == ANSWERS["CLEAN"]
-    with pytest.raises(Unreadable):
+    with pytest.raises(MisshapenAnswers):
         read_answers(FINDING, reply("Perhaps CLEAN, but the"), cut_short=True)

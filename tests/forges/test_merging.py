@@ -4,7 +4,7 @@ import pytest
 
 from review_memory.forges.connect import connect
 from review_memory.forges.failures import Unanswered
-from review_memory.forges.merge_state import ChangedFile, MergeResult, Verdict
+from review_memory.forges.merge_state import ChangedFile, MergeResult, StandingReview
 from review_memory.forges.merging import head_checks, merge, merge_state
 from tests.support.fake_forge import CUT, Reply
 from tests.support.forges import on_every_forge, on_gitea
@@ -70,7 +70,7 @@ def test_a_verdict_is_each_persons_latest_and_an_approval_counts_only_at_its_hea
     forge.give_verdict(pull, "alice", False)
     forge.say(pull, "alice", "One more thought.", kind="summary")
     state = settled(client)
-    assert Verdict(author="guest", approves=True, head=pull.head, can_push=False) in state.verdicts
+    assert StandingReview(author="guest", approves=True, head=pull.head, can_push=False) in state.verdicts
     assert (state.obstacles("squash"), state.maintainer_approved) == (["changes are requested"], False)
 
     forge.give_verdict(pull, "alice", True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from review_memory.collect.ingest import Collected, Progress, ingest
 from review_memory.collect.transcripts import files
 from review_memory.collect.transcripts import opencode as opencode_database
-from review_memory.collect.transcripts.conversation import Conversation, Listed
+from review_memory.collect.transcripts.conversation import Conversation, FoundConversation
 from review_memory.collect.transcripts.evidence import Evidence, View, handoff, reports_received
 from review_memory.collect.transcripts.files import Worktrees
 from review_memory.collect.transcripts.typed import Typed
@@ -35,7 +35,7 @@ _BATCH = 50  # Conversations stored, and then marked as read, at a time.
 Wanted = Callable[[str, str | None, str], bool]
 
 
-class Cursor(Identified):
+class ConversationCursor(Identified):
     """How far one client's conversations have been read."""
 
     read: dict[str, tuple[str, int]] = {}  # noqa: RUF012 - each one's signature and number of items
@@ -91,14 +91,14 @@ def collect_transcripts(
 class _Run:
     def __init__(self, store: Store, name: str, scrubbed: Collection[str]) -> None:
         self._scrubbed = scrubbed
-        self._store, self._cursors = store, store.state("conversations", Cursor)
-        self.cursor = self._cursors.readable(name) or Cursor(id=name)
+        self._store, self._cursors = store, store.state("conversations", ConversationCursor)
+        self.cursor = self._cursors.readable(name) or ConversationCursor(id=name)
         self._origins = dict(self.cursor.origins)
         self._redactor = Redactor(store.config.collect.redact)
         self._seen: set[str] = set()
         self.collected, self.conversations, self.complete = Collected(), 0, True
 
-    def database(self, opened: ExitStack, path: Path, wanted: Wanted) -> list[Listed]:
+    def database(self, opened: ExitStack, path: Path, wanted: Wanted) -> list[FoundConversation]:
         try:
             return opened.enter_context(opencode_database.list_database(path, wanted))
         except sqlite3.DatabaseError as error:
@@ -108,7 +108,7 @@ class _Run:
                 self._lose(UNREADABLE, f"{path} cannot be read ({error}). Export a session and collect that file.")
             return []
 
-    def changed(self, listed: Sequence[Listed]) -> list[Listed]:
+    def changed(self, listed: Sequence[FoundConversation]) -> list[FoundConversation]:
         changed = []
         for each in listed:
             signature, items = self.cursor.read.get(each.key, ("", 0))
@@ -118,7 +118,7 @@ class _Run:
                 changed.append(each)
         return changed
 
-    def read(self, listed: Sequence[Listed], worktrees: Worktrees, progress: Progress | None) -> None:
+    def read(self, listed: Sequence[FoundConversation], worktrees: Worktrees, progress: Progress | None) -> None:
         if not listed:
             return
         typed = Typed([*worktrees.roots, Path.home()])
@@ -131,7 +131,9 @@ class _Run:
         if self.complete:
             self.collected += Collected(notes=(f"Read {counted(self.conversations, 'conversation')}.",))
 
-    def _evidence(self, listed: Sequence[Listed], typed: Typed, view: View) -> Iterator[tuple[Listed, Evidence]]:
+    def _evidence(
+        self, listed: Sequence[FoundConversation], typed: Typed, view: View
+    ) -> Iterator[tuple[FoundConversation, Evidence]]:
         repo = self._store.repo
         for each in listed:
             try:
@@ -144,7 +146,7 @@ class _Run:
                 self.conversations += 1
                 yield each, Evidence(conversation, self._origin(conversation), repo.project, repo.person, typed, view)
 
-    def _take(self, batch: Iterable[tuple[Listed, Evidence]]) -> None:
+    def _take(self, batch: Iterable[tuple[FoundConversation, Evidence]]) -> None:
         found: list[Found] = []
         own: list[Handoff] = []
         received: list[Handoff] = []
@@ -168,7 +170,7 @@ class _Run:
         record_event(self._store, "conversations", source=self.cursor.id, sessions=sessions, redacted=redacted)
         self.collected += ingest(self._store, found, scrubbed=self._scrubbed)
         self._keep(own, received)
-        self.cursor = Cursor(
+        self.cursor = ConversationCursor(
             id=self.cursor.id,
             read=self.cursor.read | read,
             origins=self._origins,
@@ -202,7 +204,7 @@ class _Run:
             self._origins[conversation.id] = origin
         return origin
 
-    def _signature(self, listed: Listed) -> str:
+    def _signature(self, listed: FoundConversation) -> str:
         return f"{listed.signature}:{self._settings}"
 
     @cached_property

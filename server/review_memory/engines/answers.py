@@ -26,7 +26,7 @@ _REASONING_ENDS = rf"[<\[◁]/{_TAG}[>\]▷]|<\|(?:end_of_thought|end_thinking)\
 _SENTENCE_GOES_ON = re.compile(r"[`, ]*(?:[a-z]|\?)")
 
 
-class Unreadable(ReviewMemoryError):
+class MisshapenAnswers(ReviewMemoryError):
     """The answers as a whole have the wrong shape."""
 
 
@@ -58,7 +58,7 @@ def read_answers(form: Form, answers: object, *, cut_short: bool = False) -> Jso
         return found | {name: _as_list(found, name) for name in (form.nothing, form.entries)}
     except (ValueError, RecursionError) as error:
         shape = f'{{"packet": "ID", "{form.nothing}": ["ID"], "{form.entries}": [{{"{form.reference}": "ID", ...}}]}}'
-        raise Unreadable(f"The answers cannot be read: {error}. Send them again as {shape}.") from None
+        raise MisshapenAnswers(f"The answers cannot be read: {error}. Send them again as {shape}.") from None
 
 
 def _decode(form: Form, text: str, cut_short: bool) -> object:

@@ -10,7 +10,7 @@ from anyio.to_thread import run_sync
 
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.text import counted, one_line, shorten
-from review_memory.engines.answers import LEFT_OUT, Sorted, Unreadable, read_answers
+from review_memory.engines.answers import LEFT_OUT, MisshapenAnswers, Sorted, read_answers
 from review_memory.engines.caller import Caller, Halted
 from review_memory.engines.leases import Packet, open_packet, open_packets
 from review_memory.engines.model import Busy, Choked, Connection, Rejected, Reply, TooLarge
@@ -153,11 +153,11 @@ class Dispatch:
         try:
             answers = read_answers(self._form, reply.text, cut_short=reply.cut_short)
             result = self._queue.validator.sort(tasks, answers)
-        except Unreadable:
+        except MisshapenAnswers:
             if reply.cut_short:
                 self._answer_was_cut(job, reply)
             else:
-                self._fail(tasks, Unreadable("The answer was not one JSON object that fits the schema."))
+                self._fail(tasks, MisshapenAnswers("The answer was not one JSON object that fits the schema."))
             return
         self._settle(tasks, result)
 

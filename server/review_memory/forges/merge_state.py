@@ -25,7 +25,7 @@ class Check(Frozen):
     app: int | None = None  # The GitHub app that ran it.
 
 
-class Verdict(Frozen):
+class StandingReview(Frozen):
     """One person's standing review: their latest that approved or asked for changes, unless it was dismissed."""
 
     author: str | None
@@ -53,7 +53,7 @@ class MergeState(Frozen):
     mergeable: bool | None = None
     stacked: bool | None = None
     author_can_push: bool | None = None
-    verdicts: tuple[Verdict, ...] | None = None
+    verdicts: tuple[StandingReview, ...] | None = None
     checks: tuple[Check, ...] | None = None  # All that reported on the head.
     protection: Protection = Protection(required=None)
     methods: tuple[Method, ...] | None = None
@@ -128,7 +128,7 @@ def required_check(name: str, reported: Iterable[Check] | None) -> Check:
     return Check(name=name, state=min(states, key=_WORST_FIRST.index) if states else "pending")
 
 
-def approvals_at(pull: PullRequest, verdicts: Sequence[Verdict]) -> int:
+def approvals_at(pull: PullRequest, verdicts: Sequence[StandingReview]) -> int:
     counting = [each for each in verdicts if each.approves and each.can_push and each.head == pull.head]
     return len({each.author for each in counting} - {None, pull.author})
 

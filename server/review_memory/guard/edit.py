@@ -13,7 +13,7 @@ from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
 from review_memory.guard.proposal import how_to_ask, propose_edit, shown, standing, tolerate_broken_config
 from review_memory.guard.scan import is_in_ignored_folder, link_targets, survey
-from review_memory.guard.tool_calls import DoesNotApply, FileEdit, changes_of
+from review_memory.guard.tool_calls import DoesNotApply, IntendedEdit, changes_of
 from review_memory.guard.worktrees import other_worktrees
 from review_memory.journal.events import record_event
 
@@ -31,12 +31,12 @@ class EditRuling(Frozen):
 
 def judge_edit(store: Store, tool: str, arguments: Mapping[str, Any], cwd: Path, session: str = "") -> EditRuling:
     changes = [change for change in changes_of(arguments) if "\0" not in change.path]
-    guarded: list[FileEdit] = []
+    guarded: list[IntendedEdit] = []
     outcomes: dict[str, Proposal | str] = {}
     for repo, its_changes in _by_worktree(store.repo, cwd, changes).items():
         visiting = repo != store.repo
         paths = _Paths(Store(repo) if visiting else store, cwd)
-        files: dict[Path, list[FileEdit]] = {}
+        files: dict[Path, list[IntendedEdit]] = {}
         for change in its_changes:
             if change not in guarded and paths.is_guarded(change.path):
                 guarded.append(change)
@@ -59,9 +59,9 @@ def judge_edit(store: Store, tool: str, arguments: Mapping[str, Any], cwd: Path,
     return EditRuling(blocked=True, message="\n".join([_OPENING, *lines, *how_to_ask(proposals)]), proposals=ids)
 
 
-def _by_worktree(own: Repository, cwd: Path, changes: list[FileEdit]) -> dict[Repository, list[FileEdit]]:
+def _by_worktree(own: Repository, cwd: Path, changes: list[IntendedEdit]) -> dict[Repository, list[IntendedEdit]]:
     """The innermost worktree first. Our own comes last and sees every change, since a link may lead out of it."""
-    found: dict[Repository, list[FileEdit]] = {}
+    found: dict[Repository, list[IntendedEdit]] = {}
     for repo in sorted(other_worktrees(own), key=lambda each: each.root, reverse=True):
         for change in changes:
             file = Path(os.path.realpath(cwd / change.path))
@@ -135,7 +135,7 @@ def _as_stored(folder: Path, parts: tuple[str, ...]) -> str:
     return "/".join(names)
 
 
-def _keep(paths: _Paths, tool: str, steps: list[FileEdit], *, visiting: bool) -> Proposal | str:
+def _keep(paths: _Paths, tool: str, steps: list[IntendedEdit], *, visiting: bool) -> Proposal | str:
     """The proposal that holds these changes to one file, or why there is none."""
     path = steps[0].path
     if paths.is_sealed(path):
@@ -168,6 +168,6 @@ def _read(file: Path) -> bytes | None:
     return file.read_bytes()
 
 
-def _applied(step: FileEdit, content: bytes | None) -> bytes | None:
+def _applied(step: IntendedEdit, content: bytes | None) -> bytes | None:
     text = step.apply(None if content is None else content.decode("utf-8", "surrogateescape"))
     return None if text is None else text.encode("utf-8", "surrogateescape")

@@ -27,7 +27,7 @@ _LISTED = 10
 
 
 @dataclass(frozen=True)
-class Finding:
+class HarnessChange:
     path: str
     outcome: str
     restored: bool = False
@@ -60,15 +60,15 @@ class Difference:
         return only_reformats(self.path, before, after) or is_clients_own_write(self.path, before, after)
 
 
-def leave(store: Store, difference: Difference, reason: str) -> Finding:
+def leave(store: Store, difference: Difference, reason: str) -> HarnessChange:
     """Report only. The old bytes may have been the person's uncommitted work, so they are kept too."""
     outcome = f"{difference.verb}, and left that way because {reason}"
     if difference.before and not _is_in_git(store, difference.before):
         outcome += f"; what it held before is in {_save(store, difference.before)}"
-    return Finding(difference.path, outcome)
+    return HarnessChange(difference.path, outcome)
 
 
-def restore(store: Store, difference: Difference) -> Finding:
+def restore(store: Store, difference: Difference) -> HarnessChange:
     file = store.repo.root / difference.path
     if Path(os.path.realpath(file.parent)) != file.parent or (file.is_dir() and not file.is_symlink()):
         return leave(store, difference, "a link or a folder has taken its place")
@@ -84,7 +84,8 @@ def restore(store: Store, difference: Difference) -> Finding:
     except OSError as error:
         return leave(store, difference, f"it cannot be written ({error.strerror})")
     undone = "put back" if difference.before else "removed"
-    return Finding(difference.path, f"{difference.verb}, and now {undone}; {kept}", restored=True, proposal=proposal)
+    outcome = f"{difference.verb}, and now {undone}; {kept}"
+    return HarnessChange(difference.path, outcome, restored=True, proposal=proposal)
 
 
 def _propose(store: Store, difference: Difference) -> Proposal | None:
@@ -146,7 +147,7 @@ def unwatched_notice(paths: list[str], where: str = "outside a watched command")
     return f"Left {_named(paths)}, changed {where}. If that was not you, check it with git."
 
 
-def report(store: Store, findings: list[Finding], unwatched: list[str]) -> Report:
+def report(store: Store, findings: list[HarnessChange], unwatched: list[str]) -> Report:
     """`unwatched` files may well be the person's own work, so the agent does not hear of them."""
     aside = unwatched_notice(unwatched) if unwatched else ""
     if not findings:
@@ -166,7 +167,7 @@ def report(store: Store, findings: list[Finding], unwatched: list[str]) -> Repor
     )
 
 
-def _listed(findings: list[Finding]) -> list[str]:
+def _listed(findings: list[HarnessChange]) -> list[str]:
     outcomes: dict[str, list[str]] = {}
     for finding in findings:
         outcomes.setdefault(finding.path, []).append(finding.outcome)
@@ -175,7 +176,7 @@ def _listed(findings: list[Finding]) -> list[str]:
     return lines if len(lines) <= _LISTED else [*lines[:_LISTED], rest]
 
 
-def _log(store: Store, findings: list[Finding]) -> None:
+def _log(store: Store, findings: list[HarnessChange]) -> None:
     tolerate_broken_config(store)
     record_event(
         store,
@@ -191,7 +192,7 @@ def _named(paths: list[str]) -> str:
     return ", ".join(names) if len(names) <= 3 else counted(len(names), "agent file")
 
 
-def _notice(findings: list[Finding]) -> str:
+def _notice(findings: list[HarnessChange]) -> str:
     put_back = _named([each.path for each in findings if each.restored])
     left = _named([each.path for each in findings if not each.restored])
     ids = [each.proposal.candidate_id for each in findings if each.proposal and each.proposal.is_open]

@@ -21,12 +21,12 @@ _GIT_NAMES = (".git", ".gitignore")
 
 
 @dataclass(frozen=True)
-class Survey:
+class HarnessScan:
     files: list[str]
     unseen: list[str]  # Ignored folders and other repositories.
 
 
-def survey(repo: Repository, harness: Harness) -> Survey:
+def survey(repo: Repository, harness: Harness) -> HarnessScan:
     file = Baselines(repo).folder / "folders.json"
     cached = _load(file, harness)
     walk = _Walk(repo, harness, cached["folders"], set(cached["ignored"]))
@@ -35,7 +35,7 @@ def survey(repo: Repository, harness: Harness) -> Survey:
     fresh = {**cached, "folders": walk.folders, "ignored": sorted(walk.ignored), "rules": walk.rules}
     if fresh != cached:
         write_atomically(file, json.dumps(fresh, separators=(",", ":")).encode(), sync=False)
-    return Survey(storable(walk.files), storable(walk.unseen))
+    return HarnessScan(storable(walk.files), storable(walk.unseen))
 
 
 def storable(paths: Iterable[str]) -> list[str]:

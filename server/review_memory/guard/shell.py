@@ -23,7 +23,7 @@ from review_memory.guard.baseline import (
 )
 from review_memory.guard.git_state import committed, git_state, newly_staged, why_git_did_it, why_not_restore
 from review_memory.guard.proposal import tolerate_broken_config
-from review_memory.guard.restore import Difference, Finding, Report, leave, not_compared, report, restore
+from review_memory.guard.restore import Difference, HarnessChange, Report, leave, not_compared, report, restore
 from review_memory.guard.scan import files_below, survey
 from review_memory.guard.snapshot import begin, end, look_again, settings_digest, snapshot
 
@@ -61,7 +61,7 @@ def abandon_commands(store: Store, *, call: str | None = None, session: str | No
     return report(store, [], sorted({*unwatched, *left}))
 
 
-def _finish(store: Store, watch: Watch, name: str, reason: str | None) -> list[Finding]:
+def _finish(store: Store, watch: Watch, name: str, reason: str | None) -> list[HarnessChange]:
     call = watch.calls[name]
     findings = _compare(store, call, reason)
     fresh = look_again(store.repo, call.baseline)
@@ -76,7 +76,7 @@ def _finish(store: Store, watch: Watch, name: str, reason: str | None) -> list[F
     return findings
 
 
-def _compare(store: Store, call: Call, reason: str | None) -> list[Finding]:
+def _compare(store: Store, call: Call, reason: str | None) -> list[HarnessChange]:
     baseline = call.baseline
     harness = Harness(store.repo.root, listed=baseline.listed)
     found = survey(store.repo, harness).files
@@ -92,7 +92,7 @@ def _compare(store: Store, call: Call, reason: str | None) -> list[Finding]:
     return findings + list(_in_git(store, call, harness, git))
 
 
-def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> Finding | None:
+def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> HarnessChange | None:
     file, entry = store.repo.root / path, baseline.files.get(path)
     if entry and entry.signature and entry.signature == signature_of(file):
         return None
@@ -100,12 +100,12 @@ def _settle(store: Store, baseline: Baseline, path: str, reason: str | None) -> 
         after = read_content(file)
     except OSError:
         was_unreadable = entry is not None and not entry.mode
-        return None if was_unreadable else Finding(path, "it can no longer be read")
+        return None if was_unreadable else HarnessChange(path, "it can no longer be read")
     if _is_unchanged(entry, after):
         return None
     before = Baselines(store.repo).content(entry) if entry else None
     if entry and not before:
-        return Finding(path, "changed, and left that way because there is no copy of what it held")
+        return HarnessChange(path, "changed, and left that way because there is no copy of what it held")
     difference = Difference(path, before, after, entry.mode if entry else 0)
     if difference.is_harmless():
         return None
@@ -141,11 +141,11 @@ def _why_not_remove(root: Path, baseline: Baseline, path: str) -> str | None:
     return None
 
 
-def _in_git(store: Store, call: Call, harness: Harness, git: GitState) -> Iterator[Finding]:
+def _in_git(store: Store, call: Call, harness: Harness, git: GitState) -> Iterator[HarnessChange]:
     baseline = call.baseline
     for path in call.mixed:
-        yield Finding(path, "it had changed before an approved change was written to it, and both were left in")
+        yield HarnessChange(path, "it had changed before an approved change was written to it, and both were left in")
     for path in newly_staged(baseline.git, git):
-        yield Finding(path, "a change to it was staged, and still is (`git diff --cached` shows it)", in_git=True)
+        yield HarnessChange(path, "a change to it was staged, and still is (`git diff --cached` shows it)", in_git=True)
     for path in committed(store.repo, harness, baseline.git, git):
-        yield Finding(path, "it differs in the new HEAD commit, and history was not rewritten", in_git=True)
+        yield HarnessChange(path, "it differs in the new HEAD commit, and history was not rewritten", in_git=True)

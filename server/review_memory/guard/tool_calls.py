@@ -19,7 +19,7 @@ class DoesNotApply(Exception):
 
 
 @dataclass(frozen=True)
-class FileEdit:
+class IntendedEdit:
     """`apply` turns the text of `source` into the text of `path`. None is an absent file."""
 
     path: str
@@ -27,9 +27,9 @@ class FileEdit:
     apply: Callable[[str | None], str | None]
 
 
-def changes_of(arguments: Mapping[str, Any]) -> list[FileEdit]:
+def changes_of(arguments: Mapping[str, Any]) -> list[IntendedEdit]:
     """Paths are found even in a call that is otherwise malformed."""
-    changes = [FileEdit(path, path, partial(_written, arguments)) for path in _texts(arguments, _PATH_KEYS)]
+    changes = [IntendedEdit(path, path, partial(_written, arguments)) for path in _texts(arguments, _PATH_KEYS)]
     for patch in _texts(arguments, _PATCH_KEYS):
         changes += _patch_changes(patch)
     return changes
@@ -74,7 +74,7 @@ def _with_newlines_of(text: str, part: str) -> str:
     return re.sub(r"\r?\n", "\r\n", part) if is_mostly_crlf else part
 
 
-def _patch_changes(patch: str) -> Iterator[FileEdit]:
+def _patch_changes(patch: str) -> Iterator[IntendedEdit]:
     sections = _HEADER.split(patch.replace("\r\n", "\n"))[1:]
     for action, path, section in zip(sections[::3], sections[1::3], sections[2::3], strict=True):
         body = _END.split(section)[0]
@@ -82,11 +82,11 @@ def _patch_changes(patch: str) -> Iterator[FileEdit]:
         move = _MOVE.search(section)
         target = move[1] if move else path
         if action == "Delete" or target != path:
-            yield FileEdit(path, path, lambda _: None)
+            yield IntendedEdit(path, path, lambda _: None)
         if action == "Add":
-            yield FileEdit(target, path, partial(_added, lines))
+            yield IntendedEdit(target, path, partial(_added, lines))
         elif action == "Update":
-            yield FileEdit(target, path, partial(_patched, lines))
+            yield IntendedEdit(target, path, partial(_patched, lines))
 
 
 def _added(lines: list[str], _: str | None) -> str:

@@ -10,7 +10,7 @@ from review_memory.core.records.journal import JOURNAL_PATH, is_our_page
 from review_memory.core.records.record import Frozen
 from review_memory.core.redaction.redactor import Redactor
 from review_memory.core.store.queries import lesson_signatures
-from review_memory.core.store.search_index import Document, Source, best_matches
+from review_memory.core.store.search_index import Searchable, SearchSource, best_matches
 from review_memory.core.store.search_index import discard_search_index as discard_search_index
 from review_memory.core.store.store import Store
 from review_memory.core.text import one_line, shorten, strip_hidden
@@ -53,15 +53,15 @@ def search(store: Store, words: str, limit: int = 10) -> Found:
     limit = max(1, min(limit, MOST_RESULTS))
     with store.lock():
         sources = [
-            Source("items", store.items.signatures(), _evidence),
-            Source("labels", lesson_signatures(store), _lesson),
-            Source("journal", _journal_signatures(store), _page),
+            SearchSource("items", store.items.signatures(), _evidence),
+            SearchSource("labels", lesson_signatures(store), _lesson),
+            SearchSource("journal", _journal_signatures(store), _page),
         ]
         matches = best_matches(store, sources, phrases, names, limit)
     return Found(results=tuple(map(_hit, matches)))
 
 
-def _hit(match: Document) -> Hit:
+def _hit(match: Searchable) -> Hit:
     excerpt = shorten(one_line(match.text), 400)
     return Hit(kind=cast(Kind, match.kind), id=match.id, title=match.title, location=match.location, excerpt=excerpt)
 
@@ -75,26 +75,26 @@ def _journal_signatures(store: Store) -> dict[str, str]:
     return signatures
 
 
-def _evidence(store: Store, key: str) -> Document | None:
+def _evidence(store: Store, key: str) -> Searchable | None:
     item = store.items.readable(key)
     if not item:
         return None
     title = f"{item.source_type.replace('_', ' ')}, {item.said_at:%Y-%m-%d}"
     if item.path:
         title += f", {item.path}"
-    return Document("evidence", key, title, item.source_reference, item.raw_text)
+    return Searchable("evidence", key, title, item.source_reference, item.raw_text)
 
 
-def _lesson(store: Store, key: str) -> Document | None:
+def _lesson(store: Store, key: str) -> Searchable | None:
     labeling = store.labels.readable(key)
     if not labeling:
         return None
     labels = ", ".join(entry.label for entry in labeling.labels)
     location = store.labels.file(key).relative_to(store.repo.main_root).as_posix()
-    return Document("lesson", key, labels, location, labeling.lesson)
+    return Searchable("lesson", key, labels, location, labeling.lesson)
 
 
-def _page(store: Store, key: str) -> Document:
+def _page(store: Store, key: str) -> Searchable:
     content = read_plain(journal_dir(store) / key)
     text = without_frontmatter(content.decode("utf-8-sig", "replace"))
     if not is_our_page(content) and not key.startswith("RAW/"):
@@ -104,4 +104,4 @@ def _page(store: Store, key: str) -> Document:
     title = shorten(one_line(heading[1]), 100) if heading else name
     body = _MARKUP.sub("", text)
     kind = _FOLDER_KINDS.get(key.partition("/")[0], "page")
-    return Document(kind, name, title, f"{JOURNAL_PATH}/{key}", body)
+    return Searchable(kind, name, title, f"{JOURNAL_PATH}/{key}", body)

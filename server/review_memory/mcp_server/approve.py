@@ -24,7 +24,7 @@ from review_memory.approve.retarget import RETARGET_HELP
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
-from review_memory.mcp_server.session import Call, Session, Tally, client_name, heartbeat
+from review_memory.mcp_server.session import Call, Session, WorkDone, client_name, heartbeat
 
 
 def is_headless() -> bool:
@@ -122,7 +122,7 @@ class Approving:
         On `needs_human`, pass the command on. Never run it, or edit the file instead.
         """
         asked = (proposal_id,) if isinstance(proposal_id, str) else tuple(dict.fromkeys(proposal_id))
-        tally = Tally()
+        tally = WorkDone()
         step = await self.session.run(call, lambda store: _first_step(store, asked, call), tally)
         while isinstance(step, _Form):
             if is_version_at_least(call.protocol_version or "", _CALLS_AGAIN_FROM):
@@ -130,7 +130,7 @@ class Approving:
             step = await self._ask_during_call(call, step, tally)
         return step
 
-    async def _ask_during_call(self, call: Call, form: _Form, tally: Tally) -> "_Form | Approval":
+    async def _ask_during_call(self, call: Call, form: _Form, tally: WorkDone) -> "_Form | Approval":
         response = None
         async with heartbeat(call, tally):
             with anyio.move_on_after(ANSWER_SECONDS), suppress(MCPError):

@@ -17,7 +17,7 @@ from review_memory.engines.results import Handout
 from review_memory.engines.stage import Stage
 from review_memory.learn.distill import DistillStage
 from review_memory.learn.label import LabelStage
-from review_memory.mcp_server.session import Call, Session, Several, Tally, fitting
+from review_memory.mcp_server.session import Call, Session, Several, WorkDone, fitting
 from review_memory.memory.intake import collect
 from review_memory.rules.revision import propose_rewordings
 
@@ -57,7 +57,7 @@ class Learning:
         """
         midnight = datetime.combine(since, time(), UTC) if since else None
         options = CollectOptions(since=midnight, prs=prs, limit=limit)
-        tally = Tally()
+        tally = WorkDone()
 
         def work(store: Store) -> Collected:
             allowed = (store.repo.root, *self.session.allowed)

@@ -47,7 +47,7 @@ _LEAST_STEP = 0.001  # The protocol asks that progress rise with every notificat
 
 
 @dataclass
-class Tally:
+class WorkDone:
     """How far the work has come. Its thread counts, and the heartbeat reports."""
 
     done: int = 0
@@ -72,7 +72,7 @@ class Session:
     allowed: tuple[Path, ...] = ()  # Folders outside the repository that the person let `collect` read.
 
     async def run(
-        self, call: Call, work: Callable[[Store], T], tally: Tally | None = None, *, load_config: bool = True
+        self, call: Call, work: Callable[[Store], T], tally: WorkDone | None = None, *, load_config: bool = True
     ) -> T:
         try:
             async with heartbeat(call, tally):
@@ -95,8 +95,8 @@ class Session:
 
 
 @asynccontextmanager
-async def heartbeat(call: Call, tally: Tally | None = None) -> AsyncIterator[None]:
-    tally = tally or Tally()
+async def heartbeat(call: Call, tally: WorkDone | None = None) -> AsyncIterator[None]:
+    tally = tally or WorkDone()
 
     async def beat() -> None:
         while True:

@@ -11,7 +11,7 @@ from review_memory.approve.consent import require_person
 from review_memory.approve.decide import preview, reconsider, require_open, turn_down
 from review_memory.approve.listing import PAGE, count_proposals
 from review_memory.cli.approve.cards import Cards, Keyboard, Quit, decision_named
-from review_memory.cli.approve.screens import Entry, Screen, tell
+from review_memory.cli.approve.screens import NumberedCard, Screen, tell
 from review_memory.cli.output import open_store, say
 from review_memory.core.errors import ReviewMemoryError, UsageError
 from review_memory.core.store.store import Store
@@ -83,7 +83,7 @@ class _Overview:
             pending = self._pending()
         say("That was the last of them.")
 
-    def _hear(self, shown: Sequence[Entry], pending: Sequence[str]) -> None:
+    def _hear(self, shown: Sequence[NumberedCard], pending: Sequence[str]) -> None:
         more = "  [n]ext page" if len(pending) > len(shown) else ""
         say("Open: Enter for all, or 3 5.   Defer: d 7-9.   Reject: r 2 4, or r 2: REASON", "dim")
         while True:
@@ -106,14 +106,14 @@ class _Overview:
         pending = set(self._store.proposals.ranked_ids("pending"))
         return [name for name in self._numbers if name in pending]
 
-    def _entries(self, pending: Sequence[str]) -> list[Entry]:
+    def _entries(self, pending: Sequence[str]) -> list[NumberedCard]:
         page = [name for name in pending if self._numbers[name] >= self._first]
         if not page:
             self._first, page = 1, list(pending)
         proposals = self._store.proposals.many(page[:PAGE])
-        return [Entry(self._numbers[each.key], each, preview(self._store, each)) for each in proposals]
+        return [NumberedCard(self._numbers[each.key], each, preview(self._store, each)) for each in proposals]
 
-    def _obey(self, line: str, shown: Sequence[Entry]) -> None:
+    def _obey(self, line: str, shown: Sequence[NumberedCard]) -> None:
         word, _, rest = line.partition(" ")
         decision = decision_named(word)
         if line.lower() in ("q", "quit"):
@@ -132,14 +132,14 @@ class _Overview:
         else:
             self._open(_picked(rest if decision else line, shown))  # An accept always has its own card.
 
-    def _open(self, entries: Sequence[Entry]) -> None:
+    def _open(self, entries: Sequence[NumberedCard]) -> None:
         say()
         review(self._store, [entry.proposal.key for entry in entries], self._keyboard)
 
 
-def _picked(numbers: str, shown: Sequence[Entry]) -> list[Entry]:
+def _picked(numbers: str, shown: Sequence[NumberedCard]) -> list[NumberedCard]:
     """Read `2 5-7` or `2,5-7`. A range takes whichever of its numbers are on the list."""
-    picked: dict[int, Entry] = {}
+    picked: dict[int, NumberedCard] = {}
     for part in numbers.replace(",", " ").split():
         span = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part)
         if span is None:

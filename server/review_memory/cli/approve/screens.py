@@ -29,7 +29,7 @@ _AROUND = 4  # Lines for the keys and the prompt below, and for the end of the l
 
 
 @dataclass(frozen=True)
-class Entry:
+class NumberedCard:
     number: int
     proposal: Proposal
     card: Card
@@ -95,7 +95,7 @@ class Screen:
         is_plain = url.isascii() and url.isprintable() and " " not in url
         return is_plain and self._console.color_system is not None and not self._console.legacy_windows
 
-    def overview(self, entries: Sequence[Entry], pending: int) -> Sequence[Entry]:
+    def overview(self, entries: Sequence[NumberedCard], pending: int) -> Sequence[NumberedCard]:
         """Cut long lines, and then the list, until it fits. Returns the entries that it showed."""
         room = self._room - 1
         for rule_lines, warning_lines in ((None, None), (2, None), (2, 1), (1, None), (1, 1)):
@@ -108,7 +108,7 @@ class Screen:
         self._print([*self._title(f"{len(entries)} of {counted(pending, 'pending proposal')}, best first"), *lines])
         return entries
 
-    def _list(self, entries: Sequence[Entry], rule_lines: int | None, warning_lines: int | None) -> list[Text]:
+    def _list(self, entries: Sequence[NumberedCard], rule_lines: int | None, warning_lines: int | None) -> list[Text]:
         supports = [_support(entry.proposal) for entry in entries]
         digits = len(str(entries[-1].number))
         margin = digits + max(map(len, supports)) + 3
@@ -190,12 +190,12 @@ def _summary(proposal: Proposal) -> str:
     return f"{'(draft) ' if proposal.draft else ''}{action}{proposal.rule_text}"
 
 
-def _warnings(entry: Entry) -> list[Row]:
+def _warnings(entry: NumberedCard) -> list[Row]:
     """What else a delivery carries is no mark against this proposal."""
     return [row for row in entry.card.warnings if row.heading != "Also"]
 
 
-def _shared_warnings(entries: Sequence[Entry]) -> dict[Row, list[int]]:
+def _shared_warnings(entries: Sequence[NumberedCard]) -> dict[Row, list[int]]:
     """Those worth saying once, below the list, with the numbers that they concern."""
     numbers: dict[Row, list[int]] = {}
     for entry in entries:

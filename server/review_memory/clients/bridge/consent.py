@@ -31,19 +31,19 @@ class Prompt(Frozen):
     ticket: Turn  # The plugin keeps it in memory, where the model never sees it.
 
 
-class Step(Frozen):
+class ConsentStep(Frozen):
     message: str  # For the agent.
     prompt: Prompt | None = None
 
 
-def ask(store: Store, *, proposal_id: str | list[str]) -> Step:
+def ask(store: Store, *, proposal_id: str | list[str]) -> ConsentStep:
     _refuse_agents()
     if isinstance(proposal_id, str):
         return _card(begin(store, proposal_id, "question"), ())
     return _next_card(store, proposal_id, [])
 
 
-def answer(store: Store, *, ticket: Turn, answer: str) -> Step:
+def answer(store: Store, *, ticket: Turn, answer: str) -> ConsentStep:
     _refuse_agents()
     if ticket.asks_for == "decision":
         step = reply(store, ticket, _decision(answer))
@@ -52,7 +52,9 @@ def answer(store: Store, *, ticket: Turn, answer: str) -> Step:
     else:
         step = reply(store, ticket, answer)
     if step is None:
-        return Step(message=f"[review-memory] The person chose no decision, so nothing changed. They wrote: {answer}")
+        return ConsentStep(
+            message=f"[review-memory] The person chose no decision, so nothing changed. They wrote: {answer}"
+        )
     if isinstance(step, CardPrompt):
         return _card(step, ticket.then)
     if isinstance(step, DetailsPrompt):
@@ -68,7 +70,7 @@ def _decision(answer: str) -> str:
     return _DECISIONS.get(answer, "")
 
 
-def _next_card(store: Store, names: Sequence[str], said: list[str]) -> Step:
+def _next_card(store: Store, names: Sequence[str], said: list[str]) -> ConsentStep:
     """The first of these that is still open and fits a card, after what the agent must be told."""
     waiting = list(dict.fromkeys(names))
     while waiting:
@@ -78,8 +80,8 @@ def _next_card(store: Store, names: Sequence[str], said: list[str]) -> Step:
         except ReviewMemoryError as problem:
             said = [*said, f"[review-memory] {problem}"]
             continue
-        return Step(message="\n".join([*said, step.message]), prompt=step.prompt)
-    return Step(message="\n".join(said))
+        return ConsentStep(message="\n".join([*said, step.message]), prompt=step.prompt)
+    return ConsentStep(message="\n".join(said))
 
 
 def _refuse_agents() -> None:
@@ -88,25 +90,25 @@ def _refuse_agents() -> None:
         raise ReviewMemoryError("Consent comes from a person, and this is a coding agent's shell. Call `approve`.")
 
 
-def _card(prompt: CardPrompt, then: Sequence[str]) -> Step:
+def _card(prompt: CardPrompt, then: Sequence[str]) -> ConsentStep:
     asked = prompt.question
     lines = [asked.legend, one_line(strip_hidden(prompt.news)), asked.card]
     options = {choice.title(): _MEANINGS[choice] for choice in asked.choices}
     command = terminal_command(asked.proposal_id)
     fallback = f"If you have no such tool, stop and ask the person to run `{command}` in a terminal."
-    return Step(
+    return ConsentStep(
         message=f"[review-memory] The card for {asked.proposal_id} is ready. {_CALL_QUESTION} {fallback}",
         prompt=_prompt(lines, options, prompt.turn.model_copy(update={"then": tuple(then)})),
     )
 
 
-def _details(prompt: DetailsPrompt) -> Step:
+def _details(prompt: DetailsPrompt) -> ConsentStep:
     turn = prompt.turn
     wanted = "the new wording." if turn.asks_for == "edit" else f"what should change. {RETARGET_HELP}"
     options = {_BACK: "See the card again, unchanged"} | dict.fromkeys(turn.choices, "")
     now = f"Now: {strip_hidden(turn.current[turn.asks_for])}"
     lines = [prompt.problem, now, f"Press {len(options) + 1} and type {wanted}"]
-    return Step(
+    return ConsentStep(
         message=f"[review-memory] The person chose to {turn.asks_for}, and must say how. {_CALL_QUESTION}",
         prompt=_prompt(lines, options, turn),
     )

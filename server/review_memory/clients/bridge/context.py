@@ -31,7 +31,7 @@ _conversations: defaultdict[str, _Conversation] = defaultdict(_Conversation)
 _learners: set[str] = set()  # Conversations that have called `collect`, and so need no reminder.
 
 
-class Touched(Frozen):
+class ScopedRules(Frozen):
     text: str | None
     folders: list[str]  # Where the other scoped rules apply. The plugin does not ask about paths elsewhere.
 
@@ -46,7 +46,7 @@ def idle(store: Store, *, session: str, collected: bool = False) -> dict[str, ob
     return {"hint": hint, "carried": _carried(store, session), "linked": linked(store)}
 
 
-def scoped_rules(store: Store, *, session: str, paths: list[str]) -> Touched:
+def scoped_rules(store: Store, *, session: str, paths: list[str]) -> ScopedRules:
     shown = _conversations[session].shown
     unseen = [rule for rule in _rules(store) if rule.scope != "repository" and rule.id not in shown]
     due = record_use(store, _about(store, unseen, paths))
@@ -56,7 +56,7 @@ def scoped_rules(store: Store, *, session: str, paths: list[str]) -> Touched:
     for rule in unseen:
         if rule.id not in shown:
             folders.update(common_folder((glob,)) for glob in rule.scope)
-    return Touched(text=_listed(due, "this path"), folders=sorted(folders))
+    return ScopedRules(text=_listed(due, "this path"), folders=sorted(folders))
 
 
 def compacting(store: Store, *, session: str, paths: list[str]) -> str | None:

@@ -37,7 +37,7 @@ OPERATIONS = {
 _STUCK_SECONDS = 3
 
 
-class Request(Frozen):
+class BridgeCall(Frozen):
     id: int | str | None = None
     op: str
     args: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies a default
@@ -75,13 +75,13 @@ def reply_to(line: bytes, folder: Path) -> dict[str, object]:
     sent: Any = None
     try:
         sent = json.loads(line)
-        request = Request.model_validate(sent)
+        request = BridgeCall.model_validate(sent)
         return {"id": request.id, "result": to_jsonable_python(_call(request, folder))}
     except Exception as error:  # noqa: BLE001 - one failed request must not end the guard
         return {"id": sent.get("id") if isinstance(sent, dict) else None, "error": _message(error)}
 
 
-def _call(request: Request, folder: Path) -> object:
+def _call(request: BridgeCall, folder: Path) -> object:
     if request.op not in OPERATIONS:
         raise UsageError(f"There is no operation {request.op!r}. Run `review-memory init` to update the plugin.")
     with Store(_repository(folder)) as store:  # A new store each time, so that changed settings take effect.

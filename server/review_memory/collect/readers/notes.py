@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from review_memory.collect.readers.columns import named_columns
 from review_memory.collect.readers.decoding import Foreign, Unreadable
-from review_memory.collect.readers.table import Line, read_rows
+from review_memory.collect.readers.table import TableRow, read_rows
 from review_memory.core.markdown import markdown, split_frontmatter
 from review_memory.core.records.item import Authority, Comment, Found, Role, Skip, Thread, item_id
 from review_memory.core.text import digest
@@ -142,7 +142,7 @@ def _table(block: _Block, project: str, problems: list[str]) -> Iterator[Found]:
         if _RULE_MARKER in line:
             yield Skip(reason="own_output")
         elif "text" in named_columns(header) and _CELL_BORDER.search(line):
-            rows.append(Line(number, cells))
+            rows.append(TableRow(number, cells))
         elif any(cells):
             yield note(" | ".join(filter(None, cells)), project)
     try:

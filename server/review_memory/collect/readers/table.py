@@ -77,7 +77,7 @@ _QUOTED_ROW = re.compile(r'^".*"$', re.MULTILINE)
 _LAID_OUT = re.compile(r"\A(?:\s*\n|[=-]{3}|\s*(?:[-*+•]|\d+[.)])\s)|\n\s*\n|^[A-Z].*[^\W\d],?\n[a-z]", re.MULTILINE)
 
 
-class Line(NamedTuple):
+class TableRow(NamedTuple):
     number: int
     cells: list[str]
 
@@ -140,7 +140,7 @@ def read_table(text: str, header: Header, project: str) -> Iterator[Found]:
         raise Unreadable(problems[0])
 
 
-def read_rows(header: list[str], lines: list[Line], project: str, problems: list[str]) -> Iterator[Found]:
+def read_rows(header: list[str], lines: list[TableRow], project: str, problems: list[str]) -> Iterator[Found]:
     """What is wrong with a row costs only that row, and is added to `problems`."""
     named = named_columns(header)
     lines = [line for line in lines if re.search(r"[^\s:`+-]", "".join(line.cells))]
@@ -229,14 +229,14 @@ def _stand_in(row: Row, root: str) -> Row:
     return row | {"id": root, "url": row["url"].partition("#")[0], "shares_id": ""} if root else row
 
 
-def _csv_rows(text: str, header: Header, problems: list[str]) -> Iterator[Line]:
+def _csv_rows(text: str, header: Header, problems: list[str]) -> Iterator[TableRow]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     body = text.split("\n", header.line + 1)[header.line + 1 :]
     reader = csv.reader(io.StringIO("".join(body)), delimiter=header.separator, skipinitialspace=True, strict=True)
     while True:
         line = header.line + reader.line_num + 2
         try:
-            yield Line(line, next(reader))
+            yield TableRow(line, next(reader))
         except StopIteration:
             return
         except csv.Error:

@@ -181,7 +181,7 @@ class Conversation:
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class FoundConversation:
     """A conversation that has been found but not read."""
 
     key: str

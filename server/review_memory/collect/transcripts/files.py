@@ -13,7 +13,7 @@ from review_memory.collect.transcripts.conversation import (
     CUT_SHORT,
     LOG_SUFFIXES,
     Conversation,
-    Listed,
+    FoundConversation,
     open_text,
     records,
     text_of,
@@ -69,10 +69,10 @@ def is_transcript(path: Path) -> bool:
     return path.is_file() and format_of(path) is not None  # Sniffing a pipe would use up its start.
 
 
-def list_file(path: Path, kind: str | None) -> Listed:
+def list_file(path: Path, kind: str | None) -> FoundConversation:
     read = _LOG_READERS.get(kind or "", _read_export)
     stat = path.stat()
-    return Listed(digest(str(path))[:16], file_signature(stat), stat.st_mtime, partial(read, path))
+    return FoundConversation(digest(str(path))[:16], file_signature(stat), stat.st_mtime, partial(read, path))
 
 
 def log_folders(client: str) -> list[Path]:
@@ -86,7 +86,7 @@ def list_logs(
     known: Callable[[str], bool],
     wanted: Callable[[str, str | None, str], bool],
     warn: Callable[[str], None],
-) -> Iterator[Listed]:
+) -> Iterator[FoundConversation]:
     """The logs that were collected before, or for which `wanted(id, parent, directory)` holds."""
     pattern = "*/chats/**/*.jsonl*" if client == "gemini" else "**/*.jsonl*"
     logs: list[Path] = []

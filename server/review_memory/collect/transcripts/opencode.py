@@ -16,7 +16,7 @@ from review_memory.collect.transcripts.conversation import (
     UNKNOWN_PART,
     Compaction,
     Conversation,
-    Listed,
+    FoundConversation,
     Message,
     Part,
     Text,
@@ -132,7 +132,7 @@ _MESSAGES_OF = {"session": "message", "session_v2": "session_message"}
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
-class Session(NamedTuple):
+class SessionRow(NamedTuple):
     id: str
     directory: str
     title: str | None
@@ -149,7 +149,7 @@ def database_files() -> list[Path]:
 
 
 @contextmanager
-def list_database(path: Path, wanted: Callable[[str, str | None, str], bool]) -> Iterator[list[Listed]]:
+def list_database(path: Path, wanted: Callable[[str, str | None, str], bool]) -> Iterator[list[FoundConversation]]:
     """Both generations' conversations for which `wanted(id, parent, directory)` holds, as of one moment."""
     with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=BUSY_SECONDS)) as database:
         database.text_factory = partial(bytes.decode, errors="replace")
@@ -158,7 +158,7 @@ def list_database(path: Path, wanted: Callable[[str, str | None, str], bool]) ->
         generations = [table for table, messages in _MESSAGES_OF.items() if {table, messages} <= tables]
         if not generations:
             raise sqlite3.DatabaseError("it has no OpenCode conversation tables")
-        listed: list[Listed] = []
+        listed: list[FoundConversation] = []
         for table in generations:
             listed += _Generation(database, table, wanted).listed(path)
         yield listed
@@ -172,10 +172,10 @@ class _Generation:
         rows = database.execute(
             f"SELECT id, directory, title, parent_id, {fork}, time_updated FROM {table} ORDER BY time_created"
         )
-        self._sessions = [each for each in map(Session._make, rows) if wanted(each.id, each.parent, each.directory)]
+        self._sessions = [each for each in map(SessionRow._make, rows) if wanted(each.id, each.parent, each.directory)]
         self._ids = json.dumps([session.id for session in self._sessions])
 
-    def listed(self, path: Path) -> Iterator[Listed]:
+    def listed(self, path: Path) -> Iterator[FoundConversation]:
         stamps = dict(
             self._database.execute(
                 f"SELECT session_id, count(*) || ':' || max(time_updated) FROM {self._messages} "
@@ -185,9 +185,9 @@ class _Generation:
         )
         for session in self._sessions:
             key, signature = f"{path.name}/{self._table}/{session.id}", f"{session.updated}:{stamps.get(session.id)}"
-            yield Listed(key, signature, session.updated / 1000, partial(self._read, session))
+            yield FoundConversation(key, signature, session.updated / 1000, partial(self._read, session))
 
-    def _read(self, session: Session) -> Conversation:
+    def _read(self, session: SessionRow) -> Conversation:
         conversation = Conversation(
             "opencode", session.id, session.directory, session.title or "", session.parent, session.forked_from
         )

@@ -22,7 +22,7 @@ _SCHEMA = """
 """
 
 
-class Document(NamedTuple):
+class Searchable(NamedTuple):
     kind: str
     id: str
     title: str
@@ -30,15 +30,15 @@ class Document(NamedTuple):
     text: str  # In a result, only the part around the match.
 
 
-class Source(NamedTuple):
+class SearchSource(NamedTuple):
     name: str
     signatures: Mapping[str, str]  # By key. A document is read again when its signature changes.
-    read: Callable[[Store, str], Document | None]
+    read: Callable[[Store, str], Searchable | None]
 
 
 def best_matches(
-    store: Store, sources: Sequence[Source], words: Iterable[str], literals: Sequence[str], limit: int
-) -> list[Document]:
+    store: Store, sources: Sequence[SearchSource], words: Iterable[str], literals: Sequence[str], limit: int
+) -> list[Searchable]:
     """The documents that hold every word in some form, and every lower-case literal as it is."""
     quoted = [word.replace('"', '""') for word in words]
     query = " ".join(f'"{_spaced(word)}"' for word in quoted)
@@ -54,7 +54,9 @@ def discard_search_index(store: Store) -> None:
         file.unlink()
 
 
-def _search(store: Store, sources: Sequence[Source], query: str, literals: Sequence[str], limit: int) -> list[Document]:
+def _search(
+    store: Store, sources: Sequence[SearchSource], query: str, literals: Sequence[str], limit: int
+) -> list[Searchable]:
     with closing(sqlite3.connect(store.state_dir / _FILE)) as database:
         database.executescript(_SCHEMA)
         with database:
@@ -66,10 +68,10 @@ def _search(store: Store, sources: Sequence[Source], query: str, literals: Seque
             f"WHERE texts MATCH ?{holding_literals} ORDER BY rank LIMIT ?",
             (query, *literals, limit),
         )
-        return [Document(kind, key, title, where, text.replace(_BREAK, "")) for kind, key, title, where, text in rows]
+        return [Searchable(kind, key, title, where, text.replace(_BREAK, "")) for kind, key, title, where, text in rows]
 
 
-def _catch_up(store: Store, database: sqlite3.Connection, source: Source) -> None:
+def _catch_up(store: Store, database: sqlite3.Connection, source: SearchSource) -> None:
     unread = dict(source.signatures)
     known = database.execute("SELECT number, key, signature FROM documents WHERE source = ?", (source.name,))
     for number, key, signature in known.fetchall():

@@ -19,7 +19,7 @@ from review_memory.forges.merge_state import (
     MergeState,
     Method,
     Protection,
-    Verdict,
+    StandingReview,
     missing_approvals,
     required_check,
     unless_refused,
@@ -104,11 +104,11 @@ class GiteaMerges:
     def _can_push(self, login: str | None) -> bool | None:
         return unless_refused(lambda: self._access.can_push(login)) if login else None
 
-    def _verdict(self, review: Json) -> Verdict:
+    def _verdict(self, review: Json) -> StandingReview:
         author = account(dig(review, "user", "login"))
         approves = review["state"] == "APPROVED"
         head = review.get("commit_id") or None
-        return Verdict(author=author, approves=approves, head=head, can_push=self._can_push(author))
+        return StandingReview(author=author, approves=approves, head=head, can_push=self._can_push(author))
 
     def _protection(self, row: Json, reviews: list[Json], checks: tuple[Check, ...] | None) -> Protection:
         """Only an administrator can read more than checks and approvals. For anybody else, Gitea applies the rest."""

@@ -12,7 +12,15 @@ from review_memory.forges.forge import PullRequest
 from review_memory.forges.github.payloads import account
 from review_memory.forges.github.protection import BranchRules
 from review_memory.forges.github.pulls import GitHubPulls, pull_request
-from review_memory.forges.merge_state import Check, CheckState, MergeResult, MergeState, Method, Verdict, unless_refused
+from review_memory.forges.merge_state import (
+    Check,
+    CheckState,
+    MergeResult,
+    MergeState,
+    Method,
+    StandingReview,
+    unless_refused,
+)
 from review_memory.forges.payload import dig
 
 _STATUSES: dict[str, CheckState] = {"success": "pass", "pending": "pending", "failure": "fail", "error": "fail"}
@@ -144,17 +152,19 @@ class GitHubMerges:
             return False
         return any(each.state == "open" for each in GitHubPulls(self._api).for_branch(pull.base_branch))
 
-    def _verdicts(self, number: int) -> tuple[Verdict, ...]:
+    def _verdicts(self, number: int) -> tuple[StandingReview, ...]:
         latest = {}
         for review in self._api.rows(f"{self._root}/pulls/{number}/reviews"):
             if review["state"] in ("APPROVED", "CHANGES_REQUESTED", "DISMISSED"):
                 latest[account(dig(review, "user", "login")) or review["id"]] = review
         return tuple(self._verdict(review) for review in latest.values() if review["state"] != "DISMISSED")
 
-    def _verdict(self, review: Json) -> Verdict:
+    def _verdict(self, review: Json) -> StandingReview:
         author = account(dig(review, "user", "login"))
         approves = review["state"] == "APPROVED"
-        return Verdict(author=author, approves=approves, head=review.get("commit_id"), can_push=self._can_push(author))
+        return StandingReview(
+            author=author, approves=approves, head=review.get("commit_id"), can_push=self._can_push(author)
+        )
 
     def _can_push(self, login: str | None) -> bool | None:
         if not login:

@@ -12,7 +12,7 @@ from review_memory.forges.merge_state import (
     Check,
     Method,
     Protection,
-    Verdict,
+    StandingReview,
     approvals_at,
     missing_approvals,
     required_check,
@@ -63,7 +63,7 @@ class BranchRules:
     def allow(self, method: Method) -> bool:
         return method in self._demands.methods
 
-    def evaluate(self, checks: Sequence[Check] | None, verdicts: Sequence[Verdict]) -> Protection:
+    def evaluate(self, checks: Sequence[Check] | None, verdicts: Sequence[StandingReview]) -> Protection:
         demands = self._demands
         unmet = missing_approvals(demands.approvals, approvals_at(self._pull, verdicts))
         unknown = [f"the branch has the rule {name}, which we cannot evaluate" for name in demands.others]

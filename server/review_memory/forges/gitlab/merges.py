@@ -14,7 +14,7 @@ from review_memory.forges.merge_state import (
     MergeState,
     Method,
     Protection,
-    Verdict,
+    StandingReview,
     required_check,
     unless_refused,
 )
@@ -115,17 +115,17 @@ class GitLabMerges:
             return False
         return head in self._api.get(f"{self._root}/repository/commits/{pipeline['sha']}")["parent_ids"]
 
-    def _verdicts(self, pull: PullRequest, approvals: Json) -> tuple[Verdict, ...]:
+    def _verdicts(self, pull: PullRequest, approvals: Json) -> tuple[StandingReview, ...]:
         verdicts = []
         for reviewer in self._api.rows(f"{self._path(pull)}/reviewers"):
             if reviewer["state"] == "requested_changes":
                 login = reviewer["user"]["username"]
-                verdicts.append(Verdict(author=login, approves=False, head=None, can_push=self._can_push(login)))
+                verdicts.append(StandingReview(author=login, approves=False, head=None, can_push=self._can_push(login)))
         approvers = [each["user"]["username"] for each in approvals["approved_by"]]
         recent = self._approved_since_push(pull) if approvers else set()
         for login in approvers:
             head = pull.head if login in recent else None
-            verdicts.append(Verdict(author=login, approves=True, head=head, can_push=self._can_push(login)))
+            verdicts.append(StandingReview(author=login, approves=True, head=head, can_push=self._can_push(login)))
         return tuple(verdicts)
 
     def _approved_since_push(self, pull: PullRequest) -> set[str]:

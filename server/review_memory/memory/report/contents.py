@@ -12,7 +12,7 @@ from review_memory.memory.report.evidence import Quoter
 from review_memory.memory.report.journal import journal_lines
 from review_memory.memory.report.proposals import ProposalEntry, proposal_entry
 from review_memory.memory.report.rules import RuleEntry, rule_entries
-from review_memory.memory.report.tasks import Task, quality_tasks, rule_tasks, waiting_tasks
+from review_memory.memory.report.tasks import Chore, quality_tasks, rule_tasks, waiting_tasks
 from review_memory.memory.status import Standing, status
 from review_memory.rules.active import active_rules
 from review_memory.rules.ageing import flags
@@ -40,8 +40,8 @@ class Trend:
 class Contents:
     project: str
     standing: Standing
-    rule_tasks: list[Task]
-    other_tasks: list[Task]
+    rule_tasks: list[Chore]
+    other_tasks: list[Chore]
     flag_count: int
     ran_out_of_time: bool
     rules: list[RuleEntry]

@@ -17,7 +17,7 @@ _MOST_QUOTES = 200
 
 
 @dataclass(frozen=True)
-class Said:
+class ShownQuote:
     item: str
     on: date
     quote: str = ""  # Empty where this clone has only the link.
@@ -27,8 +27,8 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    shown: Sequence[Said]
+class ShownEvidence:
+    shown: Sequence[ShownQuote]
     private: int
     left_out: int
 
@@ -47,10 +47,10 @@ class Quoter:
     def __init__(self, store: Store, room: int) -> None:
         self._store, self._room = store, room
 
-    def cited(self, citations: Iterable[Citation]) -> Evidence:
+    def cited(self, citations: Iterable[Citation]) -> ShownEvidence:
         return self._fitted(list(map(_said, citations)))
 
-    def linked(self, links: Sequence[EvidenceLink], kept: Iterable[Citation]) -> Evidence:
+    def linked(self, links: Sequence[EvidenceLink], kept: Iterable[Citation]) -> ShownEvidence:
         """A rule's record holds only links. `kept` are the quotes of its proposal, if that was made in this clone."""
         by_item = {citation.item: citation for citation in kept}
         found = []
@@ -59,12 +59,12 @@ class Quoter:
             if citation:
                 found.append(_said(citation))
             elif is_web_link(link.url):
-                found.append(Said(link.item, link.said_at.date(), url=link.url, pull=short_link(link.url)))
+                found.append(ShownQuote(link.item, link.said_at.date(), url=link.url, pull=short_link(link.url)))
             else:
                 found.append(None)
         return self._fitted(found)
 
-    def matched(self, matches: Iterable[Match]) -> Evidence:
+    def matched(self, matches: Iterable[Match]) -> ShownEvidence:
         citations = (self._citation(match.id, match.url) for match in matches)
         return self.cited(filter(None, citations))
 
@@ -86,15 +86,15 @@ class Quoter:
             quotable=item.quotable,
         )
 
-    def _fitted(self, found: Sequence[Said | None]) -> Evidence:
+    def _fitted(self, found: Sequence[ShownQuote | None]) -> ShownEvidence:
         """None stands for a private item."""
         public = sorted(filter(None, found), key=lambda said: said.on, reverse=True)
         shown = public[: min(max(self._room, _LEAST_QUOTES), _MOST_QUOTES)]
         self._room -= len(shown)
-        return Evidence(shown, private=len(found) - len(public), left_out=len(public) - len(shown))
+        return ShownEvidence(shown, private=len(found) - len(public), left_out=len(public) - len(shown))
 
 
-def _said(citation: Citation) -> Said | None:
+def _said(citation: Citation) -> ShownQuote | None:
     if is_private(citation):
         return None
     url = public_url(citation)
@@ -103,4 +103,4 @@ def _said(citation: Citation) -> Said | None:
     if pull in ("", "link") and number.isdigit():
         pull = f"#{number}"
     quote = shorten(one_line(citation.quote), 400)
-    return Said(citation.item, citation.said_at.date(), quote, citation.author or "", url, pull)
+    return ShownQuote(citation.item, citation.said_at.date(), quote, citation.author or "", url, pull)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from review_memory.core.records.proposal import Proposal, scope_words, support
 from review_memory.core.text import shorten
-from review_memory.memory.report.evidence import Evidence, Quoter, is_private
+from review_memory.memory.report.evidence import Quoter, ShownEvidence, is_private
 from review_memory.rules.view import RuleView
 
 _ACTIONS = {"add": "New rule", "edit": "Edit", "reword": "Reword", "replace": "Replace", "retire": "Retire"}
@@ -21,8 +21,8 @@ class ProposalEntry:
     status: str
     target: str
     support: str
-    evidence: Evidence
-    dissent: Evidence
+    evidence: ShownEvidence
+    dissent: ShownEvidence
     command: str
     old: str = ""  # The words that would go.
     new: str = ""  # Those that would come.

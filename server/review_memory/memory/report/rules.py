@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from review_memory.core.records.rule import Match
 from review_memory.memory.report.chart import Chart, chart
-from review_memory.memory.report.evidence import Evidence, Quoter
+from review_memory.memory.report.evidence import Quoter, ShownEvidence
 from review_memory.rules.attention import Concern, Survey
 from review_memory.rules.impact import RuleImpact
 from review_memory.rules.view import RuleView
@@ -23,9 +23,9 @@ class RuleEntry:
     impact: RuleImpact
     chart: Chart | None
     concerns: Sequence[Concern]
-    evidence: Evidence  # What it was approved on.
-    repeats: Evidence
-    dissent: Evidence
+    evidence: ShownEvidence  # What it was approved on.
+    repeats: ShownEvidence
+    dissent: ShownEvidence
     findings: Mapping[str, int]  # What people did with those of `check`.
 
 

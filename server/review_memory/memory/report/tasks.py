@@ -24,7 +24,7 @@ _KINDS = {
 
 
 @dataclass(frozen=True)
-class Task:
+class Chore:
     kind: str
     text: str
     command: str = ""
@@ -35,14 +35,14 @@ class Task:
     urgent: bool = False
 
 
-def rule_tasks(survey: Survey, measured: Mapping[str, RuleImpact], concerns: Sequence[Concern]) -> list[Task]:
+def rule_tasks(survey: Survey, measured: Mapping[str, RuleImpact], concerns: Sequence[Concern]) -> list[Chore]:
     """The flags of `rules`, behind the rules whose complaint `impact` finds more often than before."""
     rising = {name: result for name, result in measured.items() if result.verdict == "more"}
     first, rest = [], []
     for concern in concerns[:_MOST_TASKS]:
         rule_id = concern.rules[0].id if concern.line and concern.rules else ""
         rise = rising.pop(rule_id, None) if concern.kind == "still_asked" else None
-        task = Task(
+        task = Chore(
             kind="Getting worse" if rise else _KINDS[concern.kind],
             text=f"{reason_of(concern)} {_rise(rise)}" if rise else reason_of(concern),
             command=f"review-memory rules --fix {concern.id}",
@@ -60,8 +60,8 @@ def rule_tasks(survey: Survey, measured: Mapping[str, RuleImpact], concerns: Seq
     return [*first, *rest][:_MOST_TASKS]
 
 
-def _only_rising(result: RuleImpact) -> Task:
-    return Task(
+def _only_rising(result: RuleImpact) -> Chore:
+    return Chore(
         kind="Getting worse",
         text=_rise(result),
         command=f"review-memory impact {result.id}",
@@ -76,34 +76,34 @@ def _rise(result: RuleImpact) -> str:
     return f"Complaints rose from {result.before.per_100} to {result.after.per_100} per 100 pull requests."
 
 
-def waiting_tasks(standing: Standing) -> Iterator[Task]:
+def waiting_tasks(standing: Standing) -> Iterator[Chore]:
     """What `status` counts."""
     for branch in standing.waiting[:_MOST_TASKS]:
         text = f"{counted(len(branch.rules), 'accepted rule')} on `{branch.branch}`, which no agent sees yet."
-        yield Task("Not merged", f"{text} Merge {branch.url} first." if branch.url else text, branch.command)
+        yield Chore("Not merged", f"{text} Merge {branch.url} first." if branch.url else text, branch.command)
     if approved := standing.proposals.get("approved"):
         text = f"{counted(approved, 'accepted proposal')} not delivered yet."
-        yield Task("Not delivered", text, "review-memory integrate", anchor="proposals")
+        yield Chore("Not delivered", text, "review-memory integrate", anchor="proposals")
     if pending := standing.proposals.get("pending"):
         text = f"{counted(pending, 'proposal')} waiting for a decision."
-        yield Task("To decide", text, "review-memory review", anchor="proposals")
+        yield Chore("To decide", text, "review-memory review", anchor="proposals")
     if standing.unlabelled:
         share = f"{standing.unlabelled:,} of {counted(standing.items, 'thread')}"
         text = f"{share} not labelled yet, and so missing from the complaints and proposals below."
-        yield Task("Unlabelled", text, "review-memory learn")
+        yield Chore("Unlabelled", text, "review-memory learn")
     elif not standing.items:
-        yield Task("No reviews", "No review is collected in this clone, so no complaint is counted.", standing.next)
+        yield Chore("No reviews", "No review is collected in this clone, so no complaint is counted.", standing.next)
     elif standing.lessons and not standing.proposals:
-        yield Task("No proposals", f"{counted(standing.lessons, 'lesson')}, and no proposal yet.", standing.next)
+        yield Chore("No proposals", f"{counted(standing.lessons, 'lesson')}, and no proposal yet.", standing.next)
     if standing.conversations_waiting:
         text = f"{counted(standing.conversations_waiting, 'conversation')} not collected yet."
-        yield Task("Uncollected", text, "review-memory learn opencode")
+        yield Chore("Uncollected", text, "review-memory learn opencode")
     if standing.set_aside_count:
         text = f"{counted(standing.set_aside_count, 'thread')} set aside until a person relabels them."
-        yield Task("Set aside", text, "review-memory status", does="list them")
+        yield Chore("Set aside", text, "review-memory status", does="list them")
 
 
-def quality_tasks(latest: Sequence[Matrix]) -> Iterator[Task]:
+def quality_tasks(latest: Sequence[Matrix]) -> Iterator[Chore]:
     for matrix in latest:
         failing = [area.name for area in matrix.failing]
         fallen = [area.name for area in matrix.areas if _passes_but_fell(area)]
@@ -112,7 +112,7 @@ def quality_tasks(latest: Sequence[Matrix]) -> Iterator[Task]:
         if said:
             command = "review-memory check --all-open" if matrix.kind == "campaign" else "review-memory check"
             text = f"The latest {matrix.kind} of `check` {said}."
-            yield Task("Review quality", text, command, does="measure it again", anchor="quality")
+            yield Chore("Review quality", text, command, does="measure it again", anchor="quality")
 
 
 def _passes_but_fell(area: Area) -> bool:
