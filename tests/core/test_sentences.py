@@ -1,6 +1,6 @@
 import pytest
 
-from review_memory.core.sentences import split_sentences
+from review_memory.core.text import split_sentences
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from review_memory.cli.judging import describe_estimate, describe_usage
 from review_memory.core.errors import ReviewMemoryError, UsageError
 from review_memory.engines import model as engine_model
 from review_memory.engines.choice import configured_engine
+from review_memory.engines.model import Room
 from review_memory.engines.results import Usage
-from review_memory.engines.room import Room
 from review_memory.engines.run import estimate, judge
 from review_memory.engines.structured import enforceable_schema
 from review_memory.learn import distill, label

@@ -14,10 +14,10 @@ from review_memory.core.records.rule import Match
 from review_memory.engines.results import Usage
 from review_memory.journal.events import record_event
 from review_memory.memory.report import evidence, rules
-from review_memory.memory.report.chart import chart
 from review_memory.memory.report.contents import contents
 from review_memory.memory.report.journal import journal_lines
 from review_memory.memory.report.page import render
+from review_memory.memory.report.rules import chart
 from review_memory.rules.impact import Month, RuleImpact, rate
 from review_memory.rules.revision import retire, reword
 from review_memory.rules.written import written_rules

@@ -16,6 +16,9 @@ _STRAY_JOINER = r"[\u200c\u200d](?:(?<![^\x00-\x7f\u200c\u200d].)|(?![^\x00-\x7f
 _STRAY_SELECTOR = rf"[{_SELECTORS}](?<![^\x00-\x7f{_SELECTORS}].)(?!\u20e3)"
 HIDDEN = re.compile(f"{_ALWAYS_HIDDEN}|{_STRAY_JOINER}|{_STRAY_SELECTOR}")
 
+_ABBREVIATION = r"(?<!e\.g\.)(?<!i\.e\.)"
+_WIDE_STOP = r"(?<=[。\uff01\uff1f])"  # No space follows these.
+
 
 def strip_hidden(text: str) -> str:
     """Drop what a reader cannot see but a model or a terminal would obey, escape codes included."""
@@ -66,3 +69,9 @@ def json_objects(lines: Iterable[str | bytes]) -> Iterator[dict[str, Any]]:
             continue
         if isinstance(found, dict):
             yield found
+
+
+def split_sentences(text: str, *, openers: str = "") -> list[str]:
+    """A line break ends a sentence. So does a stop before a capital, a backtick or one of `openers`."""
+    stop = rf"{_ABBREVIATION}(?<=[.!?])\s+(?=[A-Z`{re.escape(openers)}])"
+    return re.split(rf"{stop}|{_WIDE_STOP}|\n", text)

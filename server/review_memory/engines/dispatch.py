@@ -13,10 +13,9 @@ from review_memory.core.text import counted, one_line, shorten
 from review_memory.engines.answers import LEFT_OUT, MisshapenAnswers, Sorted, read_answers
 from review_memory.engines.caller import Caller, Halted
 from review_memory.engines.leases import Packet, open_packet, open_packets
-from review_memory.engines.model import Busy, Choked, Connection, Rejected, Reply, TooLarge
+from review_memory.engines.model import Busy, Choked, Connection, Rejected, Reply, Room, TooLarge, only_reasoned
 from review_memory.engines.queue import Queue
 from review_memory.engines.results import Budget
-from review_memory.engines.room import Room, only_reasoned
 from review_memory.engines.stage import Packer, Task, compact, packet_lists, system_prompt
 
 _FRUITLESS_PACKETS = 8

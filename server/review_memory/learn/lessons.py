@@ -8,10 +8,9 @@ from functools import cached_property
 from review_memory.core.records.item import FROM_PULLS, LOCAL_PROJECT, Comment, Item
 from review_memory.core.records.labeling import PERSON, Label, Labeling
 from review_memory.core.records.proposal import Citation
-from review_memory.core.sentences import split_sentences
 from review_memory.core.store.queries import lesson_ids, reviewed_projects
 from review_memory.core.store.store import Store
-from review_memory.core.text import digest, is_web_link, one_line, shorten
+from review_memory.core.text import digest, is_web_link, one_line, shorten, split_sentences
 from review_memory.engines.answers import quote_occurs
 from review_memory.learn.maintainers import Maintainers
 

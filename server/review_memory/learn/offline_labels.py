@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator
 
 from review_memory.core.records.item import Comment, Item
-from review_memory.core.sentences import split_sentences
-from review_memory.core.text import one_line, shorten
+from review_memory.core.text import one_line, shorten, split_sentences
 from review_memory.core.words import words
 from review_memory.engines.answers import quote_occurs
 from review_memory.engines.stage import Json

@@ -2,8 +2,7 @@
 
 import re
 
-from review_memory.core.sentences import split_sentences
-from review_memory.core.text import shorten
+from review_memory.core.text import shorten, split_sentences
 
 # Code is matched only to be passed over: a tag in it is the subject of the remark.
 _MARKUP = re.compile(r"(?s:```.*?```)|`[^`\n]*`|(?P<hidden><!--(?s:.*?)(?:-->|\Z))|<(?P<tag>/?)details\b[^<>]*>", re.I)

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.proposal import FileEdit, Proposal
 from review_memory.core.records.record import now
-from review_memory.core.sentences import split_sentences
-from review_memory.core.text import counted, estimate_tokens, shorten
+from review_memory.core.text import counted, estimate_tokens, shorten, split_sentences
 from review_memory.rules.attention import Concern, Survey
 from review_memory.rules.files.choice import read_target, suggest_target
 from review_memory.rules.files.markdown import Document, decode_text, is_blank

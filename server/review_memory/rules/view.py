@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from review_memory.core.records.labeling import Label
 from review_memory.core.records.proposal import Scope
 from review_memory.core.records.rule import Rule
-from review_memory.core.sentences import split_sentences
+from review_memory.core.text import split_sentences
 from review_memory.rules.files.rule_lines import RuleLine
 
 # "active" and "written" are in force. "approved" waits to be merged, here or in a teammate's pull request.

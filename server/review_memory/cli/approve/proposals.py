@@ -1,15 +1,19 @@
-"""`review-memory proposals` and `integrate`."""
+"""`review-memory proposals` and `integrate`, and asking for one: `remember`, `retire`, `reword`."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import get_args
 
 import click
 
 from review_memory.approve.listing import PAGE, count_proposals, listed
+from review_memory.approve.remember import remember
 from review_memory.cli.output import json_option, note, open_store, print_json, print_rows, say
 from review_memory.core.records.proposal import Proposal, Status, scope_words, support
 from review_memory.core.text import one_line, shorten
 from review_memory.deliver.integrate import Integration, integrate
+from review_memory.rules.reach import typed_globs
+from review_memory.rules.revision import retire, reword
 
 
 @click.command()
@@ -145,3 +149,35 @@ def _show(result: Integration) -> None:
         note(f"{held.proposal}  Not delivered. {held.reason}", "red")
     if result == Integration():
         say("Nothing is waiting to be delivered. `review-memory review` shows what you can approve.")
+
+
+@click.command()
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.option("--scope", "globs", metavar="GLOB", multiple=True, help="Apply it only to these files.")
+@click.option("--replaces", metavar="ID", help="Retire this rule in the same change.")
+@json_option
+def remember_command(words: tuple[str, ...], globs: tuple[str, ...], replaces: str | None, as_json: bool) -> None:
+    """Propose a rule in your own words. It still needs your answer to its card."""
+    with open_store() as store:
+        scope = typed_globs(store.repo, globs, Path.cwd())
+        announce(remember(store, " ".join(words), scope, replaces), as_json)
+
+
+@click.command()
+@click.argument("rule_id", metavar="ID")
+@click.option("--reason", default="", help="Why, for the commit message.")
+@json_option
+def retire_command(rule_id: str, reason: str, as_json: bool) -> None:
+    """Propose removing a rule. It stays active until you accept the card and the change is merged."""
+    with open_store() as store:
+        announce(retire(store, rule_id, reason), as_json)
+
+
+@click.command()
+@click.argument("rule_id", metavar="ID")
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@json_option
+def reword_command(rule_id: str, words: tuple[str, ...], as_json: bool) -> None:
+    """Propose new words for a rule, which keeps its id and evidence."""
+    with open_store() as store:
+        announce(reword(store, rule_id, " ".join(words)), as_json)

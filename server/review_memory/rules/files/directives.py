@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal
 
-from review_memory.core.sentences import split_sentences
+from review_memory.core.text import split_sentences
 from review_memory.rules.files import cues
 from review_memory.rules.files.cues import Said
 from review_memory.rules.files.markdown import Document
