@@ -93,7 +93,9 @@ class LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
-            if not ctx.resilient_parsing and (close := _closest(cmd_name)):
+            if ctx.resilient_parsing:
+                return None
+            if close := _closest(cmd_name):
                 ctx.fail(f"No such command {cmd_name!r}. Did you mean {close!r}?")
             return None
         module, _, name = _COMMANDS[cmd_name].partition(":")

@@ -295,7 +295,10 @@ def _query_errors(answer: Json) -> list[Json]:
     listed = dig(answer, "errors") or []
     if not isinstance(listed, list):
         listed = [listed]
-    return [error if isinstance(error, dict) else {"message": error} for error in listed]
+    errors = []
+    for error in listed:
+        errors.append(error if isinstance(error, dict) else {"message": error})
+    return errors
 
 
 def _next_by_count(response: httpx2.Response, seen: int) -> str | None:

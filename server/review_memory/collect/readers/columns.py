@@ -65,7 +65,11 @@ def listed(header: Sequence[str], places: Sequence[int]) -> str:
 
 
 def _column(rows: Sequence[Sequence[str]], place: int) -> tuple[str, ...]:
-    return tuple(row[place].strip() if place < len(row) else "" for row in rows)
+    return tuple(_cell(row, place) for row in rows)
+
+
+def _cell(row: Sequence[str], place: int) -> str:
+    return row[place].strip() if place < len(row) else ""
 
 
 def _plain(name: str) -> str:

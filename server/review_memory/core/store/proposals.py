@@ -58,10 +58,6 @@ class Proposals(IndexedFolder[Proposal]):
         marks = ", ".join("?" * len(statuses))
         return self._index.count(f"proposals WHERE status IN ({marks})", statuses)
 
-    def count_proposed_rules(self) -> int:
-        """New rules and replacements, whatever was decided, but for those that a later proposal superseded."""
-        return self._index.count("proposals WHERE status != 'superseded' AND kind IN ('add', 'replace')")
-
     def put(self, record: Proposal) -> None:
         self.put_many([record])
 

@@ -151,10 +151,7 @@ def labelled_pull_threads(store: Store) -> list[LabelledThread]:
         "SELECT id, occasion, repository, said_at FROM items JOIN labels USING (id) "
         f"WHERE {_FROM_PULLS} ORDER BY said_at DESC"
     )
-    return [
-        LabelledThread(key, occasion, repository, datetime.fromtimestamp(said_at, UTC))
-        for key, occasion, repository, said_at in rows
-    ]
+    return _threads(rows)
 
 
 def unlabelled_occasions(store: Store) -> set[str]:
@@ -168,6 +165,10 @@ def first_pull_threads(store: Store) -> list[LabelledThread]:
         "SELECT id, occasion, repository, min(said_at) FROM items "
         f"WHERE set_aside IS NULL AND {_FROM_PULLS} GROUP BY occasion"
     )
+    return _threads(rows)
+
+
+def _threads(rows: Iterable[tuple[str, str, str, float]]) -> list[LabelledThread]:
     return [
         LabelledThread(key, occasion, repository, datetime.fromtimestamp(said_at, UTC))
         for key, occasion, repository, said_at in rows
