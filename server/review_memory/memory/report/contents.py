@@ -30,7 +30,7 @@ _SECONDS = 1.5  # For one search of the code, as in `rules`.
 
 
 @dataclass(frozen=True)
-class Trend:
+class QualitySeries:
     kind: str
     latest: list[Matrix]  # Oldest first.
     count: int
@@ -50,7 +50,7 @@ class Contents:
     files: list[RuleFile]
     budget: int
     proposals: list[ProposalEntry]
-    trends: list[Trend]
+    trends: list[QualitySeries]
     calibrations: list[tuple[Calibration, bool]]  # With whether it is of today's prompts and corpus.
     events: list[tuple[str, str]]
 
@@ -89,12 +89,12 @@ def _waiting(store: Store) -> list[Proposal]:
     return [changed.get(proposal.key, proposal) for proposal in stored]
 
 
-def _trends(store: Store) -> list[Trend]:
+def _trends(store: Store) -> list[QualitySeries]:
     stored = stored_matrices(store)
     trends = []
     for kind in ("run", "campaign"):
         if alike := [matrix for matrix in stored if matrix.kind == kind]:
-            trends.append(Trend(kind, alike[-_MOST_RUNS:], len(alike)))
+            trends.append(QualitySeries(kind, alike[-_MOST_RUNS:], len(alike)))
     return trends
 
 
