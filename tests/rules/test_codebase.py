@@ -90,3 +90,11 @@ def test_a_suffix_stands_for_the_files_that_end_in_it(clone, store):
     clone.commit({"a.test-d.tsx": "", "b/c.test-d.tsx": "", "d.tsx": "", ".env": "", "b/prod.env": ""})
     names = [mention.name for mention in mentions("Put type tests in `.test-d.tsx` files, and keys in `.env`.")]
     assert facts(store.repo, *names) == {".test-d.tsx": Fact(files=2), ".env": Fact(files=2)}
+
+
+def test_thousands_of_names_are_each_found_on_their_own_lines(clone, store):
+    names = [f"{start}_{number}" for start in ("load", "save") for number in range(700)]
+    clone.commit({"cart.py": "save_699(load_0, load_699.save_0)\nload_0()\nunload_1()\n"})
+    lines = Codebase(store.repo, None, 30).lines(names)
+    found = {name: files["cart.py"] for name, files in lines.items()}
+    assert found == {"load_0": 2, "load_699": 1, "save_0": 1, "save_699": 1}

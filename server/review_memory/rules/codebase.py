@@ -33,6 +33,7 @@ _NO_SIGN_OF_LIFE = re.compile(
 )
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}  # A partial clone would download what it lacks.
 _NAMES_A_SEARCH = 600  # PCRE limits the size of a pattern.
+_MOST_TIMES_LONGER = 3  # That a search with many patterns may take.
 _MOST_COMMITS = 20_000
 _SNAPSHOTS = (0.5, 0.25, 0.75, 0.12, 1.0, 0.06, 0.37, 0.62, 0.87, 0.03, 0.18, 0.01, 0.0)  # How far back, in turn.
 _SNAPSHOT_SECONDS = 4.0
@@ -118,17 +119,21 @@ class Codebase:
         return (self._git(*walk, *(f":(literal){path}" for path in paths), seconds=self._seconds) or "").split()
 
     def _lines(self, names: Collection[str], commit: str | None, seconds: float) -> Lines | None:
-        places: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+        """Opening the files costs more than matching, so all the patterns go into one pass."""
         ordered = sorted(names)
-        for start in range(0, len(ordered), _NAMES_A_SEARCH):
-            some = ordered[start : start + _NAMES_A_SEARCH]
-            found = self._grep(commit, seconds, "-P", rf"(?<!\w){_any_of(some)}{_REST_OF_CHAIN}")
-            if found is None and not self._has_pcre:
-                found = self._grep(commit, seconds, "-Fw", "\n".join(some))
-            if found is None:
-                return None
-            for path, line, text in found:
-                places[text].add((path, line))
+        if not ordered:
+            return defaultdict(Counter)
+        batches = [ordered[start : start + _NAMES_A_SEARCH] for start in range(0, len(ordered), _NAMES_A_SEARCH)]
+        patterns = [rf"(?<!\w){_any_of(batch)}{_REST_OF_CHAIN}" for batch in batches]
+        seconds *= min(len(batches), _MOST_TIMES_LONGER)
+        found = self._grep(commit, seconds, "-P", "\n".join(patterns))
+        if found is None and not self._has_pcre:
+            found = self._grep(commit, seconds, "-Fw", "\n".join(ordered))
+        if found is None:
+            return None
+        places: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+        for path, line, text in found:
+            places[text].add((path, line))
         return _count_lines(set(names), places)
 
     def _nearest(self, names: Collection[str]) -> dict[str, str]:
