@@ -100,6 +100,36 @@ def test_a_rule_that_gets_worse_comes_first_with_its_reason_and_every_quote(live
     assert "Written by hand at AGENTS.md:3" in page
 
 
+def test_a_written_rules_flag_says_how_many_complaints_are_older_than_its_words(lived_in, clone, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", (records.START + timedelta(days=53, hours=12)).isoformat())
+    clone.commit({"CONTRIBUTING.md": "# Style\n\n- Never commit a secret.\n"})
+    (rule,) = (rule for rule in written_rules(lived_in) if "secret" in rule.rule_text)
+    lived_in.matches.put_many([match(records.item(number), rule.id) for number in (10, 11)])
+    assert "Never commit a secret. Asked for " in text_of(lived_in, "rules")
+    lived_in.matches.put(match(records.item(60), rule.id))
+    assert "2 of those came before it was last worded, on 2026-02-23." in text_of(lived_in, "attention")
+    assert "Never commit a secret. Still broken" in text_of(lived_in, "rules")
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("Never use `memcmp` (see [#823](https://forge.example/823)).", "Never use memcmp (see #823)."),
+        ("You **must** call [`close`](#close).", "You must call close."),
+        ("Never write `[a](b)`, `**a**` or table[i](x).", "Never write [a](b), **a** or table[i](x)."),
+        ("Never edit src/**/a or lib/**/b.", "Never edit src/**/a or lib/**/b."),
+    ],
+)
+def test_a_written_rule_reads_without_its_markdown(store, clone, written, shown):
+    clone.commit({"AGENTS.md": f"# Shop\n\n- {written}\n"})
+    assert shown in text_of(store, "rules")
+
+
+def test_the_journal_gives_the_words_of_an_accepted_rule(store):
+    record_event(store, "decided", proposal=admit(store, "Never retry."), decision="accept", by="Tester")
+    assert "The rule now reads: Never retry." in text_of(store, "journal")
+
+
 def test_a_capped_list_says_what_it_leaves_out(lived_in, monkeypatch):
     monkeypatch.setattr(rules, "_MOST_OF_A_KIND", 1)
     monkeypatch.setattr(evidence, "_MOST_QUOTES", 5)

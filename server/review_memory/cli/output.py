@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from review_memory.core.errors import DamagedRecord, StoppedPartWay, explain
 from review_memory.core.store.store import Store
-from review_memory.core.text import strip_hidden
+from review_memory.core.text import is_web_link, strip_hidden
 from review_memory.memory.scrub_due import scrub_before_use
 
 if TYPE_CHECKING:
@@ -83,7 +83,8 @@ def print_rows(rows: Iterable[tuple[str, str, str]], indent: int = 10) -> None:
 
 
 def _wrapped(text: str, screen: "Console", width: int) -> list[str]:
-    if len(text) <= width and text.isascii() and text.isprintable():  # Rich's wrapping is slow even for what fits.
+    is_link = " " not in text and is_web_link(text)  # Cut in two, it could be neither clicked nor copied.
+    if (is_link or len(text) <= width) and text.isascii() and text.isprintable():  # Rich is slow even for what fits.
         return [text.rstrip()]
     return [line.plain.rstrip() for line in plain(text).wrap(screen, width)]
 

@@ -1,5 +1,6 @@
 """What is waiting, and the next thing to do about it."""
 
+from review_memory.core.records.item import LOCAL_PROJECT
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.queries import (
     count_by_status,
@@ -36,6 +37,11 @@ class Standing(Frozen):
     set_aside: tuple[SetAside, ...]  # The newest few.
     next: str
     waiting: tuple[WaitingBranch, ...] = ()  # Accepted rules that are not merged yet.
+
+
+def project_name(store: Store) -> str:
+    """For people. A clone with no forge goes by its folder."""
+    return store.repo.main_root.name if store.repo.project == LOCAL_PROJECT else store.repo.project
 
 
 def status(store: Store) -> Standing:

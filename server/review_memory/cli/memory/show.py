@@ -17,16 +17,19 @@ from review_memory.core.records.proposal import (
     Event,
     Proposal,
     Revised,
+    rule_id_of,
     scope_words,
     support,
     where_said,
 )
 from review_memory.core.store.files import write_atomically
 from review_memory.core.store.outputs import write_output
+from review_memory.core.store.store import Store
 from review_memory.core.text import counted, one_line
-from review_memory.memory.report.contents import contents
-from review_memory.memory.report.page import render
+from review_memory.core.tree import WorkingTree
 from review_memory.memory.show import RuleStory, Story, WrittenStory, story
+from review_memory.rules.active import find_rule
+from review_memory.rules.waiting import waiting_branches
 
 Rows = Iterator[tuple[str, str]]
 
@@ -38,10 +41,34 @@ def show_command(name: str, as_json: bool) -> None:
     """Tell the whole story of a proposal, a rule or an item."""
     with open_store() as store:
         found = story(store, name)
+        outlook = [] if as_json else list(_outlook(store, found, name))
     if as_json:
         print_json(found)
         return
-    print_rows(((heading, text, "") for heading, text in _rows(found)), indent=12)
+    print_rows(((heading, text, "") for heading, text in [*_rows(found), *outlook]), indent=12)
+
+
+def _outlook(store: Store, found: Story, name: str) -> Rows:
+    """What is still to happen, and the command for it."""
+    proposal = found.proposal
+    if found.rule or found.written:
+        for change in store.proposals.ranked("pending", "deferred"):
+            if change.rule_id == name:
+                yield "Proposed", f"a change to it: {terminal_command(change.key)}"
+    if proposal is None:
+        return
+    if proposal.is_open:
+        changed = find_rule(WorkingTree(store.repo), proposal.rule_id) if proposal.rule_id else None
+        if changed:
+            yield "Reads now", changed.rule_text
+        yield "Next", terminal_command(proposal.key)
+    elif proposal.status == "rejected":
+        yield "To undo", terminal_command(proposal.key)
+    elif proposal.status == "integrated":
+        for branch in waiting_branches(store):
+            if rule_id_of(proposal) in branch.rules:
+                step = f"merge {branch.url}, then {branch.command}" if branch.url else branch.command
+                yield "Not merged", f"No agent sees it yet. Next: {step}"
 
 
 def _rows(found: Story) -> Rows:
@@ -54,7 +81,9 @@ def _rows(found: Story) -> Rows:
     elif found.rule:
         for link in found.rule.record.evidence:
             yield "Evidence", link.url or f"unlinked, of {link.said_at.date()}"
-    if declined := found.declined:
+    declined = found.declined
+    is_told = found.proposal is not None and found.proposal.status == "rejected"
+    if declined and not is_told:
         yield declined.reason.title(), f"by {declined.by} on {declined.at:%Y-%m-%d}: {declined.rule_text}"
     if found.item:
         yield from _item(found.item, found.labeling)
@@ -86,7 +115,9 @@ def _written(rule: WrittenStory) -> Rows:
         yield "Also at", ", ".join(rule.also_at)
     yield "Asked for", f"on {counted(rule.complaints, 'occasion')} in the labelled reviews and corrections"
     for match in rule.matches:
-        yield "Against" if match.contradicts else "", f"{match.id} {match.said_at:%Y-%m-%d} {match.url or ''}"
+        yield "Against" if match.contradicts else "", f"{match.id} {match.said_at:%Y-%m-%d}"
+        if match.url:
+            yield "", match.url
     yield "Recalled", f"{counted(rule.uses, 'time')} on this machine"
     for flag in rule.flags:
         yield "Flagged", flag.reason
@@ -109,23 +140,23 @@ def _proposal(proposal: Proposal, *, told: bool) -> Rows:
     if proposal.evidence:
         yield "Evidence", str(support(proposal.evidence))
     for citation in proposal.evidence:
-        yield "", _cited(citation)
+        yield from _cited("", citation)
     for citation in proposal.dissent:
-        yield "Against", _cited(citation)
+        yield from _cited("Against", citation)
     for event in proposal.history:
         yield f"{event.at:%Y-%m-%d}", _happened(event)
-    if proposal.is_open:
-        yield "Next", terminal_command(proposal.key)
 
 
-def _cited(citation: Citation) -> str:
-    return f'{citation.item} {citation.author or "someone"}: "{one_line(citation.quote)}"\n  {where_said(citation)}'
+def _cited(heading: str, citation: Citation) -> Rows:
+    yield heading, f'{citation.item} {citation.author or "someone"}: "{one_line(citation.quote)}"'
+    yield "", where_said(citation)
 
 
 def _happened(event: Event) -> str:
     match event:
         case Decided():
-            return f"{event.by} chose {event.decision} ({event.channel}, digest {event.digest[:12]})"
+            reason = f": {event.reason}" if event.reason else ""
+            return f"{event.by} chose {event.decision} ({event.channel}, digest {event.digest[:12]}){reason}"
         case Revised():
             return f"{event.by} revised it ({event.channel})"
         case Delivered():
@@ -135,7 +166,8 @@ def _happened(event: Event) -> str:
 
 
 def _item(item: Item, labeling: Labeling | None) -> Rows:
-    yield "Source", f"{item.source_type.replace('_', ' ')} of {item.said_at:%Y-%m-%d}, {item.source_reference}"
+    yield "Source", f"{item.source_type.replace('_', ' ')} of {item.said_at:%Y-%m-%d}"
+    yield "", item.source_reference
     if item.path:
         yield "File", f"{item.path}:{item.line}" if item.line else item.path
     yield "Text", item.raw_text
@@ -153,6 +185,9 @@ def _item(item: Item, labeling: Labeling | None) -> Rows:
 @json_option
 def report_command(output: Path | None, as_json: bool) -> None:
     """Write one self-contained HTML page: what needs attention, the rules, the proposals and the reviews."""
+    from review_memory.memory.report.contents import contents
+    from review_memory.memory.report.page import render
+
     if output and output.suffix not in (".html", ".htm"):
         raise UsageError(f"{output} is not an HTML file. Give a name that ends in .html.")
     with open_store() as store:

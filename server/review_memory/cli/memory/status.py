@@ -4,7 +4,7 @@ import click
 
 from review_memory.cli.output import json_option, open_store, print_json, say
 from review_memory.core.text import counted
-from review_memory.memory.status import Standing, status
+from review_memory.memory.status import Standing, project_name, status
 
 
 @click.command()
@@ -12,17 +12,17 @@ from review_memory.memory.status import Standing, status
 def command(as_json: bool) -> None:
     """Show what is waiting and what to do next."""
     with open_store() as store:
-        standing = status(store)
+        standing, project = status(store), project_name(store)
     if as_json:
         print_json(standing)
     else:
-        _show(standing)
+        _show(standing, project)
 
 
-def _show(standing: Standing) -> None:
+def _show(standing: Standing, project: str) -> None:
     offline = f" ({counted(standing.labelled_offline, 'thread')} labelled offline)" if standing.labelled_offline else ""
     rows = {
-        "Repository": standing.repository,
+        "Repository": project,
         "Evidence": f"{counted(standing.items, 'thread')}, {standing.unlabelled:,} waiting for a label",
         "Lessons": f"{standing.lessons:,}{offline}",
         "Proposals": ", ".join(f"{number:,} {name}" for name, number in standing.proposals.items()) or "none",

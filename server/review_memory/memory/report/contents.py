@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from review_memory.check.unattended.calibration.result import Calibration, calibration_id, calibrations
 from review_memory.check.unattended.matrix import Matrix
 from review_memory.check.unattended.quality import stored_matrices
-from review_memory.core.records.item import LOCAL_PROJECT
 from review_memory.core.records.proposal import Proposal
 from review_memory.core.store.store import Store
 from review_memory.memory.report.evidence import Quoter
@@ -13,7 +12,7 @@ from review_memory.memory.report.journal import journal_lines
 from review_memory.memory.report.proposals import ProposalEntry, proposal_entry
 from review_memory.memory.report.rules import RuleEntry, rule_entries
 from review_memory.memory.report.tasks import Chore, quality_tasks, rule_tasks, waiting_tasks
-from review_memory.memory.status import Standing, status
+from review_memory.memory.status import Standing, project_name, status
 from review_memory.rules.active import active_rules
 from review_memory.rules.ageing import flags
 from review_memory.rules.attention import Survey
@@ -64,7 +63,7 @@ def contents(store: Store) -> Contents:
     quoter = Quoter(store, _ROOM_FOR_QUOTES)
     trends = _trends(store)
     return Contents(
-        project=store.repo.main_root.name if standing.repository == LOCAL_PROJECT else standing.repository,
+        project=project_name(store),
         standing=standing,
         rule_tasks=rule_tasks(survey, measured, concerns),
         other_tasks=[*waiting_tasks(standing), *quality_tasks([trend.latest[-1] for trend in trends])],
@@ -78,7 +77,7 @@ def contents(store: Store) -> Contents:
         proposals=[proposal_entry(proposal, rules, quoter) for proposal in _waiting(store)],
         trends=trends,
         calibrations=_calibrations(store),
-        events=journal_lines(store),
+        events=journal_lines(store, survey.active),
     )
 
 

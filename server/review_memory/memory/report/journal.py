@@ -1,13 +1,14 @@
-"""The journal's latest events, in words. Only counts, ids and the names of harness files are told."""
+"""The journal's latest events, in words. Only counts, ids, harness files' names and rules in force are told."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import Any
 
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, shorten
 from review_memory.journal.events import event_logs, read_events
+from review_memory.rules.view import RuleView
 
 Event = dict[str, Any]
 
@@ -35,19 +36,19 @@ _SENTENCES = {
 }
 
 
-def journal_lines(store: Store) -> list[tuple[str, str]]:
+def journal_lines(store: Store, rules: Sequence[RuleView] = ()) -> list[tuple[str, str]]:
     """When and what, the newest first."""
-    return list(islice(_lines(store), _MOST_LINES))
+    return list(islice(_lines(store, {rule.id: rule.rule_text for rule in rules}), _MOST_LINES))
 
 
-def _lines(store: Store) -> Iterator[tuple[str, str]]:
+def _lines(store: Store, words: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     events = islice(_newest_first(store), _MOST_EVENTS)
     for (kind, _), group in groupby(events, lambda event: (event["event"], _minute(event)[:10])):
         alike = list(group)
         if kind in _ADDED_UP:
             yield _minute(alike[0]), _added_up(kind, alike)
         else:
-            yield from ((_minute(event), shorten(_sentence(event), 240)) for event in alike)
+            yield from ((_minute(event), shorten(_sentence(event, words), 240)) for event in alike)
 
 
 def _newest_first(store: Store) -> Iterator[Event]:
@@ -73,10 +74,13 @@ def _added_up(kind: str, events: list[Event]) -> str:
     return f"Distilled {counted(groups, 'group')} of lessons." if groups else "Brought the proposals up to date."
 
 
-def _sentence(event: Event) -> str:
+def _sentence(event: Event, words: Mapping[str, str]) -> str:
     facts = defaultdict(lambda: "unknown", {name: _plain(value) for name, value in event.items()})
     facts["decision"] = _DECISIONS.get(facts["decision"], "decided on")
-    return _SENTENCES.get(event["event"], "Logged: {event}.").format_map(facts)
+    sentence = _SENTENCES.get(event["event"], "Logged: {event}.").format_map(facts)
+    if facts["decision"] == "accepted" and facts["proposal"] in words:
+        return f"{sentence} The rule now reads: {words[facts['proposal']]}"
+    return sentence
 
 
 def _plain(value: object) -> str:

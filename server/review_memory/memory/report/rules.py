@@ -15,6 +15,15 @@ from review_memory.rules.view import RuleView
 
 _MOST_OF_A_KIND = 400
 _ROOM_FOR_QUOTES = 2000
+_KINDS = {
+    "still_asked": "Still broken",
+    "contradicted": "Contradicted",
+    "gone": "Out of date",
+    "unread": "Unread",
+    "aged": "Aged",
+    "twice": "Stated twice",
+    "one_folder": "Costly",
+}
 _LINK_TO_DISSENT = re.compile(r"(\(\S+ threads?\)): \S+")
 
 _MOST_BARS = 24
@@ -81,6 +90,13 @@ class RuleEntry:
     repeats: ShownEvidence
     dissent: ShownEvidence
     findings: Mapping[str, int]  # What people did with those of `check`.
+
+
+def tag_of(concern: Concern, result: RuleImpact | None) -> str:
+    """A written rule is flagged for older complaints too, which do not show that it is still broken."""
+    if concern.kind == "still_asked" and result and result.before.complaints and not result.after.complaints:
+        return "Asked for"
+    return _KINDS[concern.kind]
 
 
 def reason_of(concern: Concern) -> str:

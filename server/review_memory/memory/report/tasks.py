@@ -5,22 +5,13 @@ from dataclasses import dataclass
 
 from review_memory.check.unattended.matrix import Area, Matrix
 from review_memory.core.text import counted
-from review_memory.memory.report.rules import reason_of
+from review_memory.memory.report.rules import reason_of, tag_of
 from review_memory.memory.status import Standing
 from review_memory.rules.attention import Concern, Survey
 from review_memory.rules.fixes import fix_for
 from review_memory.rules.impact import RuleImpact
 
 _MOST_TASKS = 100
-_KINDS = {
-    "still_asked": "Still broken",
-    "contradicted": "Contradicted",
-    "gone": "Out of date",
-    "unread": "Unread",
-    "aged": "Aged",
-    "twice": "Stated twice",
-    "one_folder": "Costly",
-}
 
 
 @dataclass(frozen=True)
@@ -42,9 +33,14 @@ def rule_tasks(survey: Survey, measured: Mapping[str, RuleImpact], concerns: Seq
     for concern in concerns[:_MOST_TASKS]:
         rule_id = concern.rules[0].id if concern.line and concern.rules else ""
         rise = rising.pop(rule_id, None) if concern.kind == "still_asked" else None
+        sentences = [reason_of(concern)]
+        if rise:
+            sentences.append(_rise(rise))
+        elif concern.kind == "still_asked" and not concern.rules[0].record:
+            sentences += _how_many_are_older(measured[rule_id])
         task = Chore(
-            kind="Getting worse" if rise else _KINDS[concern.kind],
-            text=f"{reason_of(concern)} {_rise(rise)}" if rise else reason_of(concern),
+            kind="Getting worse" if rise else tag_of(concern, measured.get(rule_id)),
+            text=" ".join(sentences),
             command=f"review-memory rules --fix {concern.id}",
             does=fix_for(survey, concern).does,
             quote=concern.quote,
@@ -70,6 +66,12 @@ def _only_rising(result: RuleImpact) -> Chore:
         anchor=f"rule-{result.id}",
         urgent=True,
     )
+
+
+def _how_many_are_older(result: RuleImpact) -> Iterator[str]:
+    """A written rule's flag counts every pull request, while `impact` parts them at the last change to its line."""
+    if result.before.complaints:
+        yield f"{result.before.complaints:,} of those came before it was last worded, on {result.merged_at:%Y-%m-%d}."
 
 
 def _rise(result: RuleImpact) -> str:
