@@ -213,7 +213,9 @@ class Codebase:
 
     def _grep(self, commit: str | None, seconds: float, mode: str, pattern: str) -> list[tuple[str, str, str]] | None:
         """The path, line number and text of each match in living code."""
-        options = ("-Ionz", mode, "--no-color", "--no-column", "--no-recurse-submodules", "-f", "-")
+        options: tuple[str, ...] = ("-Ionz", mode, "--no-color", "--no-column", "--no-recurse-submodules")
+        # Unless several patterns are bracketed, git runs each through the rest of the file again after every match.
+        options += ("(", "-f", "-", ")") if mode == "-P" and "\n" in pattern else ("-f", "-")
         output = self._git("grep", *options, commit or "--untracked", "--", stdin=pattern, seconds=seconds)
         if output is None:
             return None
