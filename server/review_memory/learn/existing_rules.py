@@ -82,12 +82,11 @@ class Knowledge:
 
     def sharing(self, items: Iterable[str]) -> list[tuple[RuleView, int]]:
         """Those that rest on some of these items, with how many, the most first."""
-        counts = Counter(
-            name
-            for item in items
-            for name in sorted(self._by_item.get(item, ()))
-            if name in self.by_id and item in self.by_id[name].evidence
-        )
+        counts: Counter[str] = Counter()
+        for item in items:
+            for name in sorted(self._by_item.get(item, ())):
+                if name in self.by_id and item in self.by_id[name].evidence:
+                    counts[name] += 1
         return [(self.by_id[name], count) for name, count in counts.most_common()]
 
     def _current(self, found: Iterable[RuleView], repository: str) -> list[RuleView]:

@@ -30,7 +30,10 @@ class Clusters:
 
     def touched_by(self, changed: Collection[str], new: Sequence[Lesson]) -> set[int]:
         """The clusters that hold a changed lesson, or that a new one might join."""
-        touched = {number for number, ids in enumerate(self.members) if any(name in changed for name in ids)}
+        touched = set()
+        for number, ids in enumerate(self.members):
+            if any(name in changed for name in ids):
+                touched.add(number)
         if not new or not self.members:
             return touched
         rows, _ = embed([lesson.text for lesson in new], [lesson.discussion for lesson in new], self.space)

@@ -90,4 +90,7 @@ def gone_names(code: Codebase, rules: Sequence[RuleView]) -> dict[str, list[str]
     landed = landings(code.repo)
     commits = [landed[rule.id].commit for rule in rules if needed[rule.id] and rule.id in landed]
     gone = {name: gone_words(name, fact) for name, fact in code.gone(names, ["HEAD", *commits]).items()}
-    return {rule_id: [gone[name] for name in its if name in gone] for rule_id, its in needed.items()}
+    by_rule = {}
+    for rule_id, its in needed.items():
+        by_rule[rule_id] = [gone[name] for name in its if name in gone]
+    return by_rule

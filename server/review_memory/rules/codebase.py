@@ -144,12 +144,15 @@ class Codebase:
             return {}
         pattern = _any_of(pieces).replace("_", "_?")
         found = self._grep(self.commit, self._seconds, "-Pi", rf"(?<!\w)(?:{pattern}\w*|\w+?_{pattern}(?!\w))")
-        living = {_folded(text): text for text in sorted({text for _, _, text in found or ()})}
+        spellings = {text for _, _, text in found or ()}
+        living = {_folded(text): text for text in sorted(spellings)}
         nearest = {}
         for name in plain:
             ends = [_folded(piece) for piece in _ends(name)]
-            candidates = [each for each in living if any(end in each for end in ends)]
-            candidates = [each for each in candidates if _may_be_renamed(name, living[each])]
+            candidates = []
+            for folded, spelling in living.items():
+                if any(end in folded for end in ends) and _may_be_renamed(name, spelling):
+                    candidates.append(folded)
             for close in get_close_matches(_folded(name), candidates, n=1, cutoff=0.6):
                 nearest[name] = living[close]
         return nearest
@@ -323,7 +326,8 @@ def _paths_among(names: Iterable[str], paths: Iterable[str]) -> Counter[str]:
     by_last: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
     for name in filter(may_be_path, names):
         by_last[posixpath.basename(_relative(name))].append((name, f"/{_relative(name)}/"))
-    endings = tuple(name for its in by_last.values() for name, _ in its if _ENDING.fullmatch(name))
+    path_names = [name for its in by_last.values() for name, _ in its]
+    endings = tuple(filter(_ENDING.fullmatch, path_names))
     counts: Counter[str] = Counter()
     for path in paths if by_last else ():
         if path.endswith(endings):

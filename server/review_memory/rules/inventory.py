@@ -56,7 +56,9 @@ def inventory(store: Store, tree: Tree, rules: Sequence[RuleView]) -> list[RuleF
         name = path if kind_of(path) else links.get(path, path)
         files.append(_described(tree, source, name, counts[path]))
     loaded = {file.path: found[file.path].text for file in files if file.tools}
-    files = [_with_link(file, loaded) if not file.tools and file.loaded != "source" else file for file in files]
+    for place, file in enumerate(files):
+        if not file.tools and file.loaded != "source":
+            files[place] = _with_link(file, loaded)
     return sorted(files, key=lambda file: (_ORDER.index(file.loaded), -file.tokens, file.path))
 
 

@@ -52,7 +52,8 @@ def needed_names(text: str) -> list[str]:
 def doubts(code: Codebase, wordings: Iterable[Wording], facts: Mapping[str, Fact]) -> dict[Wording, list[Doubt]]:
     """`facts` covers their needed names."""
     said = {wording: mentions(wording[0]) for wording in wordings}
-    banned = {_as_used(each) for its in said.values() for each in its if _is_countable_ban(each)}
+    mentioned = [each for its in said.values() for each in its]
+    banned = {_as_used(each) for each in mentioned if _is_countable_ban(each)}
     lines = code.lines(banned) or {}
     found: dict[Wording, list[Doubt]] = {}
     for (text, scope), its in said.items():
@@ -125,9 +126,14 @@ class Today:
 
     def code_for(self, groups: Sequence[tuple[str, Sequence[Mapping[str, Any]]]]) -> list[list[dict[str, object]]]:
         """A packet's `code` for each group, which is given as its repository and its shown items."""
-        names = [_group_names(items) if self._speaks_for(repository) else [] for repository, items in groups]
+        names = []
+        for repository, items in groups:
+            names.append(_group_names(items) if self._speaks_for(repository) else [])
         facts = self._facts({name for its in names for name in its})
-        return [[_entry(name, facts[name]) for name in its if name in facts] for its in names]
+        code = []
+        for its in names:
+            code.append([_entry(name, facts[name]) for name in its if name in facts])
+        return code
 
     def held(self, proposals: Iterable[Proposal]) -> list[Proposal]:
         """Those whose warnings change, as they now stand."""

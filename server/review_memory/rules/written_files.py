@@ -70,8 +70,9 @@ def sources(tree: Tree, config: Config, warnings: list[str]) -> list[Source]:
         for path in settled.paths:
             if _is_guide(path) or (named and applies(named, path) and is_prose(path)):
                 _take(found, settled, path, _guide_scope(path), guarded=False)
+    settled_paths = settled.paths if settled else ()
     for glob in named:
-        if not any(applies((glob,), path) for path in [*found, *(settled.paths if settled else ())]):
+        if not any(applies((glob,), path) for path in [*found, *settled_paths]):
             warning = f"[rules] written names {glob[1:]}, which the default branch lacks. It counts once it is merged."
             if warning not in warnings:
                 warnings.append(warning)

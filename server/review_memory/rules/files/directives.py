@@ -252,7 +252,8 @@ def _is_order(clause: str) -> bool:
     if _CUSTOM.match(clause):
         return True
     condition = _CONDITION.match(clause)
-    words = [word for word in clause[condition.end() if condition else 0 :].split()[:5] if word.isascii()]
+    start = condition.end() if condition else 0
+    words = [word for word in clause[start:].split()[:5] if word.isascii()]
     if words and words[0] in _SOFTENERS:
         del words[0]
     if len(words) < 2 and "§" not in clause:

@@ -46,7 +46,11 @@ def tools_missing(tree: Tree, path: str) -> list[str]:
 def tools_loading(tree: Tree, path: str) -> list[str]:
     """Every known tool that would load this file, in use here or not."""
     names = {path, *(name for name in _neighbours(path) if _same_file(tree, name, path))}
-    return [tool.name for tool in _TOOLS if any(tool.loads(tree, name) for name in names)]
+    loading = []
+    for tool in _TOOLS:
+        if any(tool.loads(tree, name) for name in names):
+            loading.append(tool.name)
+    return loading
 
 
 def _tools_in_use(tree: Tree) -> list[Tool]:

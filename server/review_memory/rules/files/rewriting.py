@@ -42,8 +42,13 @@ def _margin(line: str) -> str:
 
 def _moved_up(parent: str, nested: Sequence[str]) -> list[str]:
     inner = _margin(next(line for line in nested if line.strip(" \t>\r\n")))
-    lines = [line.rstrip("\r\n") for line in nested]
-    return [_margin(parent) + line.removeprefix(inner) if line.startswith(inner) else line for line in lines]
+    moved = []
+    for line in nested:
+        text = line.rstrip("\r\n")
+        if text.startswith(inner):
+            text = _margin(parent) + text.removeprefix(inner)
+        moved.append(text)
+    return moved
 
 
 def _comments(lines: Sequence[str]) -> str:
