@@ -13,9 +13,8 @@ from review_memory.rules.files.passages import passages
 from review_memory.rules.files.rewriting import with_new_words, without_passage
 from review_memory.rules.files.rule_lines import RuleLine, rule_lines
 from review_memory.rules.view import RuleView
-from review_memory.rules.written import find_written, rules_in
+from review_memory.rules.written import bare_words, find_written, reserve, rules_in
 from review_memory.rules.written_files import Source
-from review_memory.rules.written_ids import bare_words, reserve
 
 
 def retiring(store: Store, rule: RuleView) -> FileEdit:
