@@ -230,6 +230,7 @@ def test_history_is_held_to_todays_rules_and_a_file_comes_before_a_commit(clone,
             check(*wrong, *MODEL)
 
 
+@pytest.mark.slow
 def test_a_finding_that_people_keep_rejecting_stops_once_a_person_approves(clone, github, store, script, check):
     def obeys(hunk):
         for rule in script.packets[-1].get("team_rules", ()):

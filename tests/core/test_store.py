@@ -88,6 +88,7 @@ def test_evidence_from_a_linked_worktree_outlives_it(clone, store, tmp_path):
     assert list(store.items.select()) == [records.item()]
 
 
+@pytest.mark.slow
 def test_32_writers_leave_32_records(clone, store, pytestconfig):
     script = (
         "import sys; from pathlib import Path; from review_memory.store.store import Store;"

@@ -96,6 +96,7 @@ def torn(content):
 SPOILS = {newer: "Upgrade review-memory", torn: "damaged"}
 
 
+@pytest.mark.slow
 def test_a_newer_or_damaged_record_in_any_folder_is_named_once_and_kept(used):
     restore, wrong = used.save(), []
     for (spoil, advice), (folder, command) in product(SPOILS.items(), READERS.items()):

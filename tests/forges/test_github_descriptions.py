@@ -90,6 +90,7 @@ class OpenApi:
         return [f"{error.json_path}: {error.message[:200]}" for error in validator.iter_errors(value)]
 
 
+@pytest.mark.slow
 def test_rest_requests_and_replies_are_as_described(github, store, clone, exchanges):
     files = {"cart.py": "@@ -0,0 +1 @@\n+import os", "logo.png": None, "new.py": ""}
     pull = github.add_pull(files=files, renames={"new.py": "old.py"})

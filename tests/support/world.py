@@ -17,7 +17,7 @@ from tests.support.payloads import comment
 _TIMES = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?|\d{8}-\d{6}|(?m:^Date: .*|^index \w+\.\.\w+)")
 _COMMITS = re.compile(r"\b[0-9a-f]{40}\b|(?<=Rule-Approval: \w{8} )\w+")  # Both are digests of a time.
 # A record of what happened, or what is made again when it is needed. A crash may change these.
-_PASSING = re.compile(r"^\.agent-memory/state/(?!report)|/MEMORY/|/holders/|/lock$|\.tmp$")
+_PASSING = re.compile(r"^\.agent-memory/state/(?!report)|/MEMORY/|/cache/(quality|baselines)/|/holders/|/lock$|\.tmp$")
 
 
 def capable_model(request):
