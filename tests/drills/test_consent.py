@@ -11,6 +11,7 @@ from itertools import count
 from unittest import mock
 
 import anyio
+import pytest
 from click.testing import CliRunner
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
@@ -233,6 +234,7 @@ class Gate(RuleBasedStateMachine):
         return build_server(self.clone.root)
 
 
+@pytest.mark.slow
 def test_no_sequence_of_calls_changes_the_harness_without_consent(clone, store, tmp_path):
     clone.commit({"CLAUDE.md": "# Notes for agents\n"})
     for number in (1, 2):
