@@ -16,6 +16,8 @@ from tests.support.payloads import comment
 
 _TIMES = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?|\d{8}-\d{6}|(?m:^Date: .*|^index \w+\.\.\w+)")
 _COMMITS = re.compile(r"\b[0-9a-f]{40}\b|(?<=Rule-Approval: \w{8} )\w+")  # Both are digests of a time.
+# A killed check cannot record what it spent, so the rerun, which finds those answers cached, reports less.
+_COSTS = re.compile(r'"(calls|input_tokens|output_tokens)": \d+|Cost: [\w ,-]+\.')
 # A record of what happened, or what is made again when it is needed. A crash may change these.
 _PASSING = re.compile(r"^\.agent-memory/state/(?!report)|/MEMORY/|/cache/(quality|baselines)/|/holders/|/lock$|\.tmp$")
 
@@ -102,6 +104,9 @@ class World:
         if self.forge:
             state["pushed"] = self.forge.git(*history)
             state["pulls"] = str([_pull(each) for each in self.forge.pulls.values()])
+        for name in state:
+            if name == "pulls" or "/cache/runs/" in name:
+                state[name] = _COSTS.sub("COST", state[name])
         return {name: _COMMITS.sub("COMMIT", _TIMES.sub("TIME", text)) for name, text in state.items()}
 
 
