@@ -291,6 +291,7 @@ NAMES = {
     "gate.guard.tool_calls": {"Change": "guard.tool_calls:IntendedEdit"},
     "install.clients": {"CLIENTS": "clients.all_clients:CLIENTS", "HOOK_PATH": "clients.claude:HOOK_PATH"},
     "install.entries": {"Entry": "clients.setup.contents:Setting"},
+    "journal.search": {"discard_search_index": "core.store.search_index:discard_search_index"},
     "mcp_server.session": {"Tally": "mcp_server.session:WorkDone"},
     "pipeline.collect": {"collect": "memory.intake:collect"},
     "pipeline.collecting.conversations": {"Cursor": "collect.conversations:ConversationCursor"},

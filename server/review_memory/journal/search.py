@@ -11,7 +11,6 @@ from review_memory.core.records.record import Frozen
 from review_memory.core.redaction.redactor import Redactor
 from review_memory.core.store.queries import lesson_signatures
 from review_memory.core.store.search_index import Searchable, SearchSource, best_matches
-from review_memory.core.store.search_index import discard_search_index as discard_search_index
 from review_memory.core.store.store import Store
 from review_memory.core.text import one_line, shorten, strip_hidden
 from review_memory.journal.events import event_logs
