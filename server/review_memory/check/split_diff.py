@@ -6,19 +6,15 @@ import zlib
 from collections.abc import Iterator
 
 from review_memory.check.patch import Block, FileDiff, Line
-from review_memory.core.redaction.redactor import Redactor
-from review_memory.core.redaction.sensitive import Span
+from review_memory.core.redaction.redactor import RowRedactor
 
 _LEAST_BYTES, _MOST_BYTES = 2000, 8000
 _LINES_A_CUT = 64
 _PART = re.compile(r".{1,1000}\Z|.{500,999}[\s;,]|.{1000}")  # A name that is cut in two cannot be seen or quoted.
 _CONTEXT = 3
-_ROW = re.compile(r"[^\n]+")
 
 
-class LineRedactor(Redactor):
-    """A secret of several lines leaves a marker on each, so that the lines after it keep their numbers."""
-
+class LineRedactor(RowRedactor):
     def clean_file(self, file: FileDiff) -> FileDiff:
         rows = []
         for block in file.blocks:
@@ -31,12 +27,6 @@ class LineRedactor(Redactor):
             lines = [Line(line.sign, line.number, next(cleaned)) for line in block.lines]
             blocks.append(Block(heading, tuple(lines)))
         return file._replace(blocks=tuple(blocks))
-
-    def _replace(self, text: str, spans: list[Span]) -> str:
-        parts = []
-        for span in spans:
-            parts += [Span(*row.span(), span.kind) for row in _ROW.finditer(text, span.start, span.end)]
-        return super()._replace(text, parts)
 
 
 def pieces(block: Block) -> Iterator[Block]:

@@ -19,7 +19,7 @@ from review_memory.core.store.store import HOME
 from review_memory.rules.mentions import may_be_path
 from review_memory.rules.reach import Files, present_files
 
-_NOT_OURS = re.compile(
+NOT_OURS = re.compile(
     rf"(^|/)(node_modules|vendor|vendored|third[_-]?party|3rdparty|\.yarn|\.venv)/|^{re.escape(HOME)}/", re.I
 )
 # These speak of names that are long gone. A rule must not vouch for itself, either.
@@ -116,7 +116,7 @@ class Codebase:
     def commits_changing(self, paths: Sequence[str]) -> list[str]:
         """The newest first."""
         walk = ("rev-list", "--first-parent", "-100", self.commit or "HEAD", "--")
-        return (self._git(*walk, *(f":(literal){path}" for path in paths), seconds=self._seconds) or "").split()
+        return (self.git(*walk, *(f":(literal){path}" for path in paths), seconds=self._seconds) or "").split()
 
     def _lines(self, names: Collection[str], commit: str | None, seconds: float) -> Lines | None:
         """Opening the files costs more than matching, so all the patterns go into one pass."""
@@ -127,7 +127,7 @@ class Codebase:
         patterns = [rf"(?<!\w){_any_of(batch)}{_REST_OF_CHAIN}" for batch in batches]
         seconds *= min(len(batches), _MOST_TIMES_LONGER)
         found = self._grep(commit, seconds, "-P", "\n".join(patterns))
-        if found is None and not self._has_pcre:
+        if found is None and not self.has_pcre:
             found = self._grep(commit, seconds, "-Fw", "\n".join(ordered))
         if found is None:
             return None
@@ -162,7 +162,7 @@ class Codebase:
         name = posixpath.basename(path.rstrip("/"))
         homes = set()
         for each in self.paths:
-            if name in each and not _NOT_OURS.search(each):
+            if name in each and not NOT_OURS.search(each):
                 parts = each.split("/")
                 if name in parts:
                     homes.add("/".join(parts[: parts.index(name) + 1]))
@@ -180,17 +180,17 @@ class Codebase:
         for parent in {f"/{posixpath.dirname(_relative(name))}/" for name in were_here}:
             homes.update(path[: path.index(parent) + 1] for path in self.paths if parent in path)
         asked = {home + _relative(name) + end: name for home, name, end in product(homes, were_here, ("", "/"))}
-        ignored = self._git("check-ignore", "--no-index", "-z", "--stdin", stdin="\0".join(asked), seconds=None) or ""
+        ignored = self.git("check-ignore", "--no-index", "-z", "--stdin", stdin="\0".join(asked), seconds=None) or ""
         return were_here - {asked.get(path) for path in ignored.split("\0")}
 
     @cached_property
     def _deleted(self) -> list[str]:
         deletions = ("-z", "--name-only", "--no-renames", "--diff-filter=D")
         history = ("--first-parent", "-m", "--no-show-signature", "--format=", f"-{_MOST_COMMITS}")
-        listed = self._git("log", *deletions, *history, self.commit or "HEAD", "--", seconds=self._seconds) or ""
+        listed = self.git("log", *deletions, *history, self.commit or "HEAD", "--", seconds=self._seconds) or ""
         if self.commit is None:
-            listed += "\0" + (self._git("diff", *deletions, "HEAD", "--", seconds=self._seconds) or "")
-        return [path for path in set(listed.split("\0")) if path and not _NOT_OURS.search(path)]
+            listed += "\0" + (self.git("diff", *deletions, "HEAD", "--", seconds=self._seconds) or "")
+        return [path for path in set(listed.split("\0")) if path and not NOT_OURS.search(path)]
 
     def _were_names(self, names: set[str], written_at: Sequence[str]) -> set[str]:
         """Searching every change would take minutes, so a few older trees stand for the history."""
@@ -208,7 +208,7 @@ class Codebase:
 
     def _snapshots(self) -> list[str]:
         walk = ("rev-list", "--first-parent", f"-{_MOST_COMMITS}", self.commit or "HEAD", "--")
-        commits = (self._git(*walk, seconds=self._seconds) or "").split()
+        commits = (self.git(*walk, seconds=self._seconds) or "").split()
         older = commits[1:] if self.commit else commits
         if len(older) <= len(_SNAPSHOTS):
             return older
@@ -219,21 +219,22 @@ class Codebase:
         options: tuple[str, ...] = ("-Ionz", mode, "--no-color", "--no-column", "--no-recurse-submodules")
         # Unless several patterns are bracketed, git runs each through the rest of the file again after every match.
         options += ("(", "-f", "-", ")") if mode == "-P" and "\n" in pattern else ("-f", "-")
-        output = self._git("grep", *options, commit or "--untracked", "--", stdin=pattern, seconds=seconds)
+        output = self.git("grep", *options, commit or "--untracked", "--", stdin=pattern, seconds=seconds)
         if output is None:
             return None
         matches = []
         for name, rows in groupby(re.findall(r"([^\0]+)\0(\d+)\0(.*)\n?", output), key=lambda row: row[0]):
             path = name.removeprefix(f"{commit}:")
-            if not _NOT_OURS.search(path) and not _NO_SIGN_OF_LIFE.search(path):
+            if not NOT_OURS.search(path) and not _NO_SIGN_OF_LIFE.search(path):
                 matches += [(path, line, text) for _, line, text in rows]
         return matches
 
     @cached_property
-    def _has_pcre(self) -> bool:
-        return self._git("grep", "-P", "-e", "a", "--", ":(literal).git", seconds=None) is not None
+    def has_pcre(self) -> bool:
+        return self.git("grep", "-P", "-e", "a", "--", ":(literal).git", seconds=None) is not None
 
-    def _git(self, *args: str, seconds: float | None, stdin: str = "") -> str | None:
+    def git(self, *args: str, seconds: float | None, stdin: str = "") -> str | None:
+        """Empty if it found nothing, and None if it failed."""
         try:
             return self.repo.run(*args, stdin=stdin.encode(), env=_OFFLINE, timeout=seconds)
         except GitError as error:

@@ -15,6 +15,7 @@ from review_memory.core.text import strip_hidden
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
+_ROW = re.compile(r"[^\n]+")
 _MARKER = re.compile(r"\[redacted:[a-z]+\]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
 _STAND_INS = {"", "password", "pass", "secret", "PASSWORD"}
@@ -98,6 +99,16 @@ class Redactor:
                 self.counts[kind] += 1
             done = max(done, end)
         return "".join([*pieces, text[done:]])
+
+
+class RowRedactor(Redactor):
+    """A secret of several lines leaves a marker on each, so that the lines after it keep their numbers."""
+
+    def _replace(self, text: str, spans: list[Span]) -> str:
+        parts = []
+        for span in spans:
+            parts += [Span(*row.span(), span.kind) for row in _ROW.finditer(text, span.start, span.end)]
+        return super()._replace(text, parts)
 
 
 def secrets_at(text: str, spans: Iterable[Span]) -> set[str]:
