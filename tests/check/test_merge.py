@@ -152,6 +152,8 @@ def test_a_passed_calibration_lets_it_merge_once_the_matrix_has_no_failing_area(
     github.fail(Reply(403, {"message": "No"}), "POST .*/comments$")
 
     assert why(check(*ONE, "--publish", code=3))[1].startswith("Quality fails in publication")
+    check("--pr", 1, *MODEL)
+    assert why(check(*ONE))[1].startswith("Quality fails in publication")
     assert outcomes(check(*ONE, "--publish")) == ["merged"]
 
 

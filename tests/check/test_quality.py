@@ -10,6 +10,7 @@ import pytest
 from review_memory.check.run import runs
 from review_memory.check.unattended import quality
 from review_memory.check.unattended.campaign_report import report_path
+from review_memory.check.unattended.failures import with_standing_failures
 from review_memory.check.unattended.matrix import Counts, Votes, scored
 from review_memory.check.unattended.outcomes import Event, Final, ImpossibleMove, move, replay
 from review_memory.check.unattended.quality import concerns, keep_matrix, stored_matrices, why_quality_fails
@@ -232,3 +233,58 @@ def test_a_rerun_from_the_cache_does_not_hide_a_slow_review(github, store, rule,
     first, again = (check("--pr", 1, *MODEL) for _ in range(2))
     assert (first["usage"]["calls"], again["usage"]["calls"], scores(again)["speed"]) == (1, 0, 1)
     assert "speed" in why_quality_fails(store, next(iter(runs(store).all())))
+
+
+def test_a_failed_publication_stands_until_a_run_measures_it_again(github, store, rule, model, check, monkeypatch):
+    monkeypatch.setattr(quality, "_MOST_KEPT", 1)
+    github.add_pull(files={"a.py": added("print(1)")})
+    github.fail(Reply(200, {"id": 1}), r"POST .*/reviews$")
+    check("--pr", 1, "--publish", *MODEL, code=1)
+
+    for flags in (MODEL, (*MODEL, "--fail-on", "medium"), ("--engine", "openai:other"), MODEL):
+        assert scores(check("--pr", 1, *flags, code=1))["publication"] == 1
+    [run] = runs(store).all()
+    assert "publication (comments placed: 0% in an earlier run)" in why_quality_fails(store, run)
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "review_memory.check.unattended.placement.placement", lambda *_: Counts()
+        )  # It was not read back.
+        assert scores(check("--pr", 1, "--publish", *MODEL, code=1))["publication"] == 1
+
+    assert scores(check("--pr", 1, "--publish", *MODEL, code=1))["publication"] == 4
+    assert scores(check("--pr", 1, *MODEL, code=1))["publication"] is None
+
+
+@pytest.mark.parametrize(
+    ("area", "counts"),
+    [
+        ("speed", Counts(size=1, seconds=900)),
+        ("tokens", Counts(size=1, usage=Usage(calls=1, input_tokens=900_000))),
+        ("reliability", Counts(usage=Usage(calls=10, retries=9))),
+    ],
+)
+def test_a_failed_cost_stands_for_its_engine_and_head(github, store, rule, model, check, monkeypatch, area, counts):
+    github.add_pull(files={"cart.py": added("x = 1")})
+    with monkeypatch.context() as patch:
+        patch.setattr(quality, "counts_of", lambda *_: counts)
+        check("--pr", 1, *MODEL)
+
+    assert scores(check("--pr", 1, "--engine", "openai:other"))[area] == 4
+    again = check("--pr", 1, *MODEL)
+    assert (again["usage"]["calls"], scores(again)[area]) == (0, 1)
+
+    [run] = runs(store).all()
+    pushed = run.model_copy(update={"inputs": run.inputs.model_copy(update={"head": "next"})})
+    unmeasured = scored(Counts(), Votes(), {})
+    assert with_standing_failures(store, pushed, unmeasured, ()) == unmeasured
+
+
+def test_a_review_that_got_no_usable_answer_passes_once_it_has_one(github, store, rule, model, check):
+    github.add_pull(files={"cart.py": added("x = 1")})
+    model.script = lambda _: "No idea."
+    assert values(check("--pr", 1, *MODEL, code=3))["tokens wasted"] == 1
+
+    model.script = reviewer
+    check("--pr", 1, *MODEL, "--retry-parked")
+
+    assert why_quality_fails(store, next(iter(runs(store).all()))) is None

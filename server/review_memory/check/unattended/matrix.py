@@ -75,6 +75,7 @@ class Measure(Frozen):
     score: int | None
     baseline: float | None = None
     fell: bool = False
+    earlier: bool = False  # An earlier run of this head failed it, and this one did not measure it.
 
     def shown(self, value: float | None) -> str:
         if value is None:
@@ -83,7 +84,8 @@ class Measure(Frozen):
 
     def __str__(self) -> str:
         before = f", against a baseline of {self.shown(self.baseline)}" if self.fell else ""
-        return f"{self.name}: {self.shown(self.value)}{before}"
+        when = " in an earlier run" if self.earlier else ""
+        return f"{self.name}: {self.shown(self.value)}{when}{before}"
 
 
 class Area(Frozen):
@@ -119,7 +121,10 @@ class Matrix(Identified):
 
 
 def scored(counts: Counts, votes: Votes, baseline: Mapping[str, float]) -> tuple[Area, ...]:
-    measures = [_measure(name, value, baseline.get(name)) for name, value in _values(counts, votes).items()]
+    return areas_of([_measure(name, value, baseline.get(name)) for name, value in _values(counts, votes).items()])
+
+
+def areas_of(measures: Sequence[Measure]) -> tuple[Area, ...]:
     return tuple(_area(name, measures) for name in AREAS)
 
 

@@ -1,7 +1,7 @@
 """Keeping a matrix for every run and campaign, and the baselines that they are held against."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -11,6 +11,7 @@ from typing import Literal
 from review_memory.check.change import Change
 from review_memory.check.results import Checked
 from review_memory.check.run import Run
+from review_memory.check.unattended.failures import with_standing_failures
 from review_memory.check.unattended.matrix import PASS_MARK, Counts, Matrix, Votes, scored
 from review_memory.check.unattended.outcomes import (
     Event,
@@ -86,7 +87,12 @@ def why_quality_fails(store: Store, run: Run) -> str | None:
     for area in matrix.failing:
         worst = next(each for each in area.measures if each.score == area.score)
         parts.append(f"{area.name} ({worst})")
-    return f"Quality fails in {' and '.join(parts)}." if parts else None
+    if not parts:
+        return None
+    why = f"Quality fails in {' and '.join(parts)}."
+    if any(area.name == "publication" for area in matrix.failing):
+        why += " `check --pr N --publish` measures publication again."
+    return why
 
 
 def counts_of(change: Change, checked: Checked, usage: Usage, seconds: float, answered: int) -> Counts:
@@ -134,9 +140,19 @@ class Meter:
             lenses=checked.lenses,
             ending=ending,
             pulls=[pull] if number else [],
-            mark=_mark(run),
+            run=run,
+            moot=self._moot(),
             is_fresh=bool(checked.usage.calls),
         )
+
+    def _moot(self) -> list[str]:
+        """Where these have no value, there was nothing to count, and no later run could clear an old failure."""
+        names = ["hunks judged"]
+        if self.placed.summaries_placed:
+            names.append("comments placed")
+        if self.answered:  # The review is no longer one that got no usable answer.
+            names.append("tokens wasted")
+        return names
 
 
 def _pace(matrix: Matrix | None) -> float:
@@ -174,13 +190,18 @@ def keep_matrix(
     engine: str = "",
     lenses: Sequence[str] = (),
     pulls: Sequence[History] = (),
-    mark: str = "",
+    run: Run | None = None,
+    moot: Collection[str] = (),
     is_fresh: bool = True,
 ) -> Matrix:
     folder, baselines = _matrices(store), store.cache("baselines", Baseline)
     name = digest(kind, engine, *lenses)[:16]
+    mark = _mark(run) if run else ""
     with store.lock():
         baseline = baselines.readable(name) or Baseline(id=name, values={})
+        areas = scored(counts, _votes(store), baseline.medians)
+        if run and pulls:
+            areas = with_standing_failures(store, run, areas, moot)
         matrix = Matrix(
             id=f"{time.time_ns()}-{kind}-{mark}".rstrip("-"),
             kind=kind,
@@ -188,7 +209,7 @@ def keep_matrix(
             subject=subject,
             engine=engine,
             ending=ending,
-            areas=scored(counts, _votes(store), baseline.medians),
+            areas=areas,
             usage=counts.usage,
             pulls=tuple(pulls),
         )
