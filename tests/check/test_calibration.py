@@ -1,19 +1,21 @@
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from review_memory.check import passes
 from review_memory.check.unattended.calibration import result
 from review_memory.check.unattended.calibration.corpus import shipped_corpus
-from review_memory.check.unattended.calibration.result import calibrations, why_uncalibrated
+from review_memory.check.unattended.calibration.result import calibrations, standing_calibration, why_uncalibrated
 from review_memory.check.unattended.calibration.scoring import NEEDED
 from review_memory.check.unattended.quality import stored_matrices
 from review_memory.core.config import LENSES
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError
-from tests.support.checking import MODEL, all_clean
-from tests.support.model import Reply
+from tests.support.calibrated import pass_calibration
+from tests.support.checking import MODEL, added, all_clean
+from tests.support.model import Reply, engines_answered_by
 
 CASES = {case.title: case for case in shipped_corpus().cases}
 DEFECTS = [defect for case in CASES.values() for defect in case.defects]
@@ -150,6 +152,50 @@ def test_an_agent_can_take_it_but_that_vouches_for_no_merge(store, check, monkey
     assert check("--calibrate", "--engine", "agent")["packet"]  # The next model starts afresh.
     with pytest.raises(ReviewMemoryError, match="no open calibration packet"):
         check("--calibrate", "--answers", "-", stdin='{"packet": "p0000000", "clean": []}')
+
+
+@pytest.mark.parametrize(
+    ("engine", "counts"),
+    [
+        *((name, False) for name in ("claude", "codex", "opencode", "agent", "claude:", "claude:sonnet[1m]")),
+        *((name, False) for name in ("claude:opus", "openai:chat-latest", "opencode:openrouter/auto")),
+        *((name, True) for name in ("claude:claude-opus-4-1", "codex:gpt-5", "opencode:a/b", "ollama:qwen3:latest")),
+    ],
+)
+def test_a_pass_counts_only_for_a_name_that_stands_for_one_model(store, engine, counts):
+    pass_calibration(store, engine)
+    pass_calibration(store, MODEL[1])
+
+    assert bool(standing_calibration(store, engine)) == counts
+    for model in (engine, f"{MODEL[1]}+{engine}"):
+        why = why_uncalibrated(store, model)
+        assert why is None if counts else "no calibration vouches" in why
+
+
+@pytest.mark.parametrize(("engine", "variable"), [(MODEL[1], "OPENAI_BASE_URL"), ("claude:c-1", "ANTHROPIC_BASE_URL")])
+def test_another_server_inherits_no_pass(store, monkeypatch, engine, variable):
+    monkeypatch.setenv(variable, "http://127.0.0.1:1/v1")
+    pass_calibration(store, engine)
+    monkeypatch.setenv(variable, "http://127.0.0.1:1/v1/")
+    assert why_uncalibrated(store, engine) is None
+
+    monkeypatch.setenv(variable, "http://127.0.0.1:2/v1")
+
+    assert "not calibrated at this address" in why_uncalibrated(store, engine)
+
+
+def test_a_pass_does_not_cover_what_another_server_answered_under_that_name(github, store, rule, check, monkeypatch):
+    github.add_pull(files={"a.py": added("x = 1")})
+    with engines_answered_by(all_clean, monkeypatch):
+        check("--pr", 1, *MODEL)
+        with engines_answered_by(all_clean, monkeypatch):
+            pass_calibration(store, MODEL[1])
+            assert check("--pr", 1, *MODEL)["usage"]["calls"] == 0
+            why = why_uncalibrated(store, MODEL[1])
+            assert "from another address" in why
+
+            Path(why.rpartition("delete ")[2]).unlink()
+            assert why_uncalibrated(store, MODEL[1]) is None
 
 
 def test_a_wrong_key_is_no_verdict_on_the_model(store, model, check):

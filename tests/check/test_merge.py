@@ -6,10 +6,9 @@ import shutil
 
 import pytest
 
-from review_memory.check.unattended.calibration.result import Calibration, calibration_id, calibrations
 from review_memory.check.unattended.merging import merger
 from review_memory.core.errors import UsageError
-from review_memory.core.records.record import now
+from tests.support.calibrated import pass_calibration
 from tests.support.checking import MODEL, all_clean
 from tests.support.fake_forge import CUT, Reply
 from tests.support.forges import on_every_forge, on_gitea
@@ -146,9 +145,7 @@ def test_only_the_base_turns_it_on_and_a_calibration_is_needed(github, clone, mo
 def test_a_passed_calibration_lets_it_merge_once_the_matrix_has_no_failing_area(github, clone, store, model, check):
     push(clone, "main", {CONFIG: settings(calibrated=True, checks="none")})
     propose(github, clone, {"cart.py": "x = 1"})
-    measured = {"figures": {}, "recall_without_rules": 1, "lift": 0, "missed": (), "false_alarms": (), "usage": {}}
-    about = {"id": calibration_id(MODEL[1]), "engine": MODEL[1], "prompts": "", "corpus": "", "at": now()}
-    calibrations(store).put(Calibration(**about, **measured, passed=True))
+    pass_calibration(store, MODEL[1])
     github.fail(Reply(403, {"message": "No"}), "POST .*/comments$")
 
     assert why(check(*ONE, "--publish", code=3))[1].startswith("Quality fails in publication")

@@ -2,7 +2,8 @@
 
 from review_memory.check.judging import NO_MODEL
 from review_memory.check.unattended.calibration.exam import calibrate, calibrate_agent
-from review_memory.check.unattended.calibration.result import Calibration, calibration_id, calibrations
+from review_memory.check.unattended.calibration.identity import why_unidentified
+from review_memory.check.unattended.calibration.result import Calibration, calibrations, standing_calibration
 from review_memory.cli.judging import Judging, answers_text, describe_usage
 from review_memory.cli.output import note, print_json, print_rows, progress_bar, say
 from review_memory.core.errors import UsageError
@@ -26,7 +27,10 @@ def calibrate_command(store: Store, options: Judging) -> int:
         return int(isinstance(step, Calibration) and not step.passed)
     if options.answers:
         raise UsageError("--answers belongs to --engine agent.")
-    result = calibrations(store).readable(calibration_id(engine.name))
+    unidentified = why_unidentified(engine.name)
+    if unidentified:
+        note(f"This is measured each time, and allows no merge. {unidentified}", "yellow")
+    result = standing_calibration(store, engine.name)
     if result:
         file = calibrations(store).file(result.id)
         note(f"Measured on {result.at:%Y-%m-%d}, so no call was made. To measure again, delete {file}", "dim")

@@ -16,6 +16,7 @@ from review_memory.check.passes import FINDING
 from review_memory.check.results import Checked
 from review_memory.check.review import Review
 from review_memory.check.unattended.calibration.corpus import Case, commit_cases, shipped_corpus
+from review_memory.check.unattended.calibration.identity import server_of
 from review_memory.check.unattended.calibration.result import Calibration, calibration_id, calibrations, prompts_digest
 from review_memory.check.unattended.calibration.scoring import Reviewed, false_alarms, figures, searches
 from review_memory.core.config import LENSES, Config
@@ -99,7 +100,7 @@ def _judged(review: Review, engine: Engine, left: Budget) -> tuple[Checked, str 
 
 @contextmanager
 def _exam(store: Store, engine: str) -> Iterator["_Exam"]:
-    folder = store.cache_dir / "calibrating" / calibration_id(engine)
+    folder = store.cache_dir / "calibrating" / (calibration_id(engine) + server_of(engine))
     try:
         held = FileLock(folder.with_suffix(".lock"), timeout=0).acquire()
     except Timeout:
@@ -157,6 +158,7 @@ class _Exam:
         result = Calibration(
             id=calibration_id(self._engine),
             engine=self._engine,
+            server=server_of(self._engine),
             prompts=prompts_digest(),
             corpus=self._corpus.digest,
             at=now(),
