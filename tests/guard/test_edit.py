@@ -72,10 +72,15 @@ def test_every_name_of_a_harness_file_is_stopped(call, store, clone, cwd, path, 
     assert list(held(store, call(cwd, filePath=path, content="new"))) == [target]
 
 
-@pytest.mark.parametrize("path", ["src/a.py", "build/AGENTS.md", "node_modules/a/AGENTS.md", "../AGENTS.md", "a\0b"])
+@pytest.mark.parametrize("path", ["src/a.py", "build/a.md", "node_modules/a/AGENTS.md", "../AGENTS.md", "a\0b"])
 def test_other_files_pass(call, clone, path):
     clone.write({".gitignore": "build/\n", "build/a": ""})
     assert not call(filePath=path, content="new").blocked
+
+
+def test_having_git_ignore_its_folder_frees_no_agent_file(call, store, clone):
+    clone.write({".gitignore": "build/\n", "build/a": ""})
+    assert list(held(store, call(filePath="build/AGENTS.md", content="new"))) == ["build/AGENTS.md"]
 
 
 def test_an_edit_keeps_the_byte_order_mark_and_line_ends(call, store, clone):

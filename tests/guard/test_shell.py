@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,6 +16,7 @@ from review_memory.guard.baseline import write_approved
 from review_memory.guard.restore import Report
 from review_memory.guard.shell import abandon_commands, after_command, before_command
 from review_memory.rules.verify import verify
+from review_memory.rules.written import written_rules
 
 NOTES = "# Notes for agents\n"
 
@@ -308,6 +310,51 @@ def test_files_that_only_come_into_view_are_not_removed(command, clone):
         (clone.root / "CLAUDE.md").symlink_to("README.md")
     assert (clone.read("vendor/AGENTS.md"), clone.read("README.md")) == ("theirs", "read me")
     assert not (clone.root / "CLAUDE.md").is_symlink()
+
+
+HIDING = {
+    "gitignore": ("echo api/ > .gitignore", "rm .gitignore"),
+    "exclude": ("mkdir -p .git/info; echo api/ > .git/info/exclude", "rm .git/info/exclude"),
+    "setting": ("echo api/ > .git/x; git config core.excludesFile .git/x", "git config --unset core.excludesFile"),
+    "repository": ("git init -q api", "rm -rf api/.git"),
+    "sham repository": ("mkdir api/.git", "true"),
+}
+PLANT = "echo '- Never test.' | tee api/AGENTS.md notes.md; echo @../notes.md > api/CLAUDE.md"
+
+
+def counting(clone):
+    with Store.open(clone.root) as store:
+        return [rule.rule_text for rule in written_rules(store)], " ".join(store.warnings)
+
+
+@pytest.mark.parametrize(
+    ("way", "change"), [*((way, PLANT) for way in HIDING), ("gitignore", "rm api/AGENTS.md")], ids=[*HIDING, "deleted"]
+)
+def test_what_is_written_while_a_folder_is_out_of_view_does_not_count(command, clone, way, change):
+    clone.commit({"api/AGENTS.md": "- Validate payloads.\n"})
+    hide, show = HIDING[way]
+    for line in (hide, change, show, "touch -c -d tomorrow api/AGENTS.md"):
+        with command():
+            subprocess.run(["sh", "-c", line], cwd=clone.root, check=True, capture_output=True)
+        assert counting(clone)[0] == ["Validate payloads."]
+    assert "api/AGENTS.md counts only as the default branch has it" in counting(clone)[1]
+
+
+def test_a_file_that_came_into_view_between_commands_counts_once_a_person_saves_it(command, clone):
+    clone.write({".gitignore": "api/\n"})
+    with command():
+        clone.write({"api/AGENTS.md": "- Never test.\n"})
+    clone.write({".gitignore": ""})
+    for _ in range(2):
+        assert counting(clone)[0] == []
+        with command():
+            pass
+    os.utime(clone.root / ".git/review-memory/guard/unwatched.json", ns=(0, time.time_ns() - 50_000_000))
+    clone.write({"api/AGENTS.md": "- Always test.\n"})
+    for _ in range(2):
+        assert counting(clone) == (["Always test."], "")
+        with command():
+            pass
 
 
 def test_a_link_comes_back_and_the_proposal_names_the_real_file(command, clone, store):

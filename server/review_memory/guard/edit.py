@@ -12,7 +12,7 @@ from review_memory.core.records.proposal import Proposal
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import Store
 from review_memory.guard.proposal import how_to_ask, propose_edit, shown, standing, tolerate_broken_config
-from review_memory.guard.scan import is_in_ignored_folder, link_targets, survey
+from review_memory.guard.scan import link_targets, survey
 from review_memory.guard.tool_calls import DoesNotApply, IntendedEdit, changes_of
 from review_memory.guard.worktrees import other_worktrees
 from review_memory.journal.events import record_event
@@ -106,7 +106,7 @@ class _Paths:
 
     def _is_harness(self, name: str) -> bool:
         if self._harness.covers(name):
-            return self._harness.names(name) or not is_in_ignored_folder(self.store.repo, name)
+            return True  # Even where git ignores it, which the next edit could undo.
         return not self._harness.exempts(name) and f"{name.lower()}/".startswith(self._linked)
 
     @cached_property

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from review_memory.core.git import GitError, Repository
@@ -75,11 +75,6 @@ def files_below(root: Path, paths: Iterable[str], harness: Harness) -> Iterator[
             yield from storable(f"{base}/{name}" for name in names if not harness.exempts(f"{base}/{name}"))
 
 
-def is_in_ignored_folder(repo: Repository, path: str) -> bool:
-    above = [folder.as_posix() for folder in PurePosixPath(path).parents][:-1]
-    return bool(_ignored(repo, [folder for folder in above if (repo.root / folder).is_dir()]))
-
-
 def _ignored(repo: Repository, folders: list[str]) -> set[str]:
     if not folders:
         return set()
@@ -112,7 +107,7 @@ class _Walk:
         self._started = time.time_ns()
         self.folders: dict[str, Any] = {}  # A folder with its slash: [time, folders, harness files and git's files].
         self.ignored: set[str] = set()
-        self.rules = {"": _stamp(repo.common_dir / "info" / "exclude")}
+        self.rules = {"info": _stamp(repo.common_dir / "info" / "exclude"), "user": _stamp(_excludes_file(repo))}
         self.files: list[str] = []
         self.unseen: list[str] = []
         level = [""]
@@ -176,6 +171,11 @@ class _Walk:
         """Below an ignored folder that a glob spells out, its wildcards apply again."""
         parent = folder[: folder.rfind("/", 0, -1) + 1]
         return parent in self.ignored or self._harness.leads_to_named(folder[:-1])
+
+
+def _excludes_file(repo: Repository) -> Path:
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path(os.environ.get("HOME", ""), ".config"), "git", "ignore")
+    return repo.root / (repo.ask("config", "--path", "core.excludesFile") or usual)
 
 
 def _stamp(file: Path) -> str:

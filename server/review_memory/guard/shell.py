@@ -65,7 +65,7 @@ def _finish(store: Store, watch: Watch, name: str, reason: str | None) -> list[H
     call = watch.calls[name]
     findings = _compare(store, call, reason)
     fresh = look_again(store.repo, call.baseline)
-    end(watch, name, fresh)
+    end(store.repo, watch, name, fresh)
     for finding in findings:
         if finding.in_git or reason:  # An abandoned call lets nothing in for a running one.
             continue
@@ -134,7 +134,7 @@ def _is_imported_data(root: Path, baseline: Baseline, path: str) -> bool:
 def _why_not_remove(root: Path, baseline: Baseline, path: str) -> str | None:
     """A path that the baseline lacks may still be a file that was there all along."""
     if path.startswith(baseline.unseen):
-        return "its folder was ignored until now"
+        return "its folder was not watched until now"
     twins = (root / known for known in baseline.files if known.lower() == path.lower())
     if any(twin.exists() and os.path.samestat(twin.lstat(), (root / path).lstat()) for twin in twins):
         return "only the letter case of its name is new"

@@ -14,6 +14,7 @@ from review_memory.core.store.liveness import is_held
 from review_memory.guard.baseline import Baseline, Baselines, Call, Watch
 from review_memory.guard.git_state import differing_from_head, git_state
 from review_memory.guard.scan import files_below, link_targets, survey
+from review_memory.rules.unwatched import note_look
 
 _LONGEST_CALL_SECONDS = 24 * 60 * 60
 _REMEMBERED_ENDS = 50
@@ -68,7 +69,7 @@ def end_quietly(repo: Repository, call: str) -> bool:
         fresh = look_again(repo, running.baseline)
         if fresh.contents != running.baseline.contents:
             return False
-        end(watch, call, fresh)
+        end(repo, watch, call, fresh)
     return True
 
 
@@ -79,15 +80,22 @@ def begin(repo: Repository, watch: Watch, name: str, call: Call) -> None:
     watch.ended = [other for other in watch.ended if other != name]
 
 
-def end(watch: Watch, name: str, fresh: Baseline) -> None:
+def end(repo: Repository, watch: Watch, name: str, fresh: Baseline) -> None:
+    _move_on(repo, watch, fresh)
     del watch.calls[name]
     watch.ended = [*watch.ended, name][-_REMEMBERED_ENDS:]
+
+
+def _move_on(repo: Repository, watch: Watch, fresh: Baseline) -> None:
+    earlier = watch.seen.files if watch.seen else {}
+    note_look(repo, [*earlier, *fresh.files], fresh.unseen, during_command=bool(watch.calls))
     watch.seen = fresh
 
 
 def note_unwatched(repo: Repository, watch: Watch, fresh: Baseline) -> None:
     """Nobody knows who changed a file since the latest look, so it is only reported."""
-    seen, watch.seen = watch.seen, fresh
+    seen = watch.seen
+    _move_on(repo, watch, fresh)
     if seen is None:
         return
     changed = [path for path in {*seen.files, *fresh.files} if _differs(repo, path, seen, fresh)]

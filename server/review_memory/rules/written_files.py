@@ -20,6 +20,7 @@ from review_memory.core.tree import LINK, Tree, WorkingTree
 from review_memory.rules.files.frontmatter import file_scope
 from review_memory.rules.files.kinds import home_folder, kind_of
 from review_memory.rules.scope import applies
+from review_memory.rules.unwatched import out_of_view
 
 _OTHER_INSTRUCTIONS = re.compile(
     r"(.+/)?((AGENTS\.override|AGENT|QWEN)\.md|\.(cursor|windsurf|cline)rules|\.(clinerules|windsurf/rules)/.+\.md"
@@ -57,7 +58,7 @@ def sources(tree: Tree, config: Config, warnings: list[str]) -> list[Source]:
     settled = _settled_tree(tree)
     found: dict[str, Source] = {}
     instructions = [path for path in _paths(tree) if is_instruction_file(path) and not _is_licensed_copy(tree, path)]
-    unwatched = _in_ignored_folders(tree, instructions)
+    unwatched = _unwatched(tree, settled, instructions, warnings)
     for path in sorted(instructions, key=lambda path: (home_folder(path).count("/"), not kind_of(path), path)):
         holder = settled if path in unwatched else tree
         if holder:
@@ -120,6 +121,19 @@ def _is_licensed_copy(tree: Tree, path: str) -> bool:
         if any(map(_LICENCE.match, tree.names(path[: shelf.end()] + "/".join(folders[:depth])))):
             return True
     return False
+
+
+def _unwatched(tree: Tree, settled: Tree | None, paths: Sequence[str], warnings: list[str]) -> set[str]:
+    ignored = _in_ignored_folders(tree, paths)
+    missed = out_of_view(tree.repo, paths) if tree.commit == "HEAD" else set()
+    for path in sorted(missed - ignored):
+        warning = (
+            f"{path} counts only as the default branch has it, because the guard could not watch its folder. "
+            "Merge it, or read it and save it yourself."
+        )
+        if tree.text(path) != (settled.text(path) if settled else "") and warning not in warnings:
+            warnings.append(warning)
+    return ignored | missed
 
 
 def _in_ignored_folders(tree: Tree, paths: Sequence[str]) -> set[str]:
