@@ -1,11 +1,12 @@
 """Proxies, certificates and gateways, for forges and models alike. Every server here is on loopback."""
 
+import select
 import socket
 import socketserver
 import ssl
 import subprocess
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from shutil import which
 
 import anyio
@@ -142,12 +143,17 @@ def test_a_socks_proxy_carries_the_request(reach, monkeypatch):
         client.recv(64)
         client.sendall(b"\x05\x00\x00\x01" + bytes(6))
         with socket.create_connection(reach.fake._server.server_address) as server:
-            threading.Thread(target=relay, args=(client, server), daemon=True).start()
-            relay(server, client)
+            relay({client: server, server: client})
 
-    def relay(source, target):
-        while data := source.recv(65536):
-            target.sendall(data)
+    def relay(targets):
+        """One thread serves both ways, so that none is left reading a closed socket."""
+        with suppress(ConnectionError):
+            while True:
+                source = select.select(targets, [], [])[0][0]
+                data = source.recv(65536)
+                if not data:
+                    return
+                targets[source].sendall(data)
 
     as_if_remote(monkeypatch)
     with listening(socks) as (proxy, seen):
