@@ -136,3 +136,24 @@ def test_a_guessed_encoding_and_lost_letters_are_said(store, tmp_path, content, 
     (tmp_path / "notes.txt").write_bytes(content)
     assert collect(store, [str(tmp_path / "notes.txt")]).new
     assert [warning in each for each in store.warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    ("content", "warns"),
+    [
+        (f"pr,note,description\n1,{BIND},{TEST}\n", True),
+        (f"description,note\n请加测试,{BIND}\n", True),
+        (f"| note | description |\n|---|---|\n| {BIND} | {TEST} |\n", True),
+        (f"pr,comment_body,description\n1,{BIND},{TEST}\n", False),
+        (f"pr,note,description\n1,{BIND},{BIND}\n", False),
+        (f"pr,note,description,module,seen\n1,{BIND},,cart.py,2026-01-31 10:00\n", False),
+    ],
+)
+def test_it_says_which_column_was_read_when_another_holds_sentences_too(store, tmp_path, content, warns):
+    file = tmp_path / "reviews.csv"
+    file.write_text(content, "utf-8")
+
+    collect(store, [str(file)])
+
+    assert [item.comments[0].text for item in store.items.all()] == [BIND]
+    assert ["from 'note', not from 'description'" in each for each in store.warnings] == [True] * warns

@@ -60,6 +60,27 @@ def settled_columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> dic
     return columns
 
 
+def choice_made(header: Sequence[str], rows: Sequence[Sequence[str]], columns: dict[str, int]) -> str | None:
+    """Words that follow the source's name, if a column that is not read could hold the comments as well."""
+    chosen = columns["text"]
+    if _plain(header[chosen]) in _EXPLICIT:
+        return None
+    comments, unread = _column(rows, chosen), []
+    for place in range(len(header)):
+        cells = _column(rows, place)
+        if place not in columns.values() and cells != comments and any(map(_is_prose, cells)):
+            unread.append(place)
+    if not unread:
+        return None
+    read = listed(header, [chosen])
+    return f"had its comments read from {read}, not from {listed(header, unread)}. {RENAME} to choose."
+
+
+def _is_prose(cell: str) -> bool:
+    """Some scripts put no spaces between words."""
+    return (" " in cell or not cell.isascii()) and not _NO_SENTENCE.fullmatch(cell)
+
+
 def listed(header: Sequence[str], places: Sequence[int]) -> str:
     return ", ".join(repr(shorten(header[place].strip(), 30)) for place in places[:12])
 

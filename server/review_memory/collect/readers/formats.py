@@ -63,7 +63,7 @@ _ERROR_FIELDS = {
 def read_export(stream: io.BufferedReader, project: str, warn: Warn | None = None) -> Iterator[ExportRecord]:
     """Yield all that can be read, then raise `Unreadable` if anything could not.
 
-    `project` is the repository of whatever does not name its own. `warn` hears of a guessed encoding.
+    `project` is the repository of whatever does not name its own. `warn` hears of a guessed encoding or column.
     """
     chunks = text_chunks(stream, warn)
     head = next(chunks)
@@ -78,9 +78,9 @@ def read_export(stream: io.BufferedReader, project: str, warn: Warn | None = Non
         raise _api_error(text)
     header = table.find_header(text)
     if header:
-        yield from table.read_table(text, header, project)
+        yield from table.read_table(text, header, project, warn)
     else:
-        yield from read_notes(text, project)
+        yield from read_notes(text, project, warn)
 
 
 def _whole_text(chunks: Iterable[str]) -> str:

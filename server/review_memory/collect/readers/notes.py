@@ -6,7 +6,7 @@ from textwrap import dedent
 from typing import NamedTuple
 
 from review_memory.collect.readers.columns import named_columns
-from review_memory.collect.readers.decoding import Foreign, Unreadable
+from review_memory.collect.readers.decoding import Foreign, Unreadable, Warn
 from review_memory.collect.readers.table import TableRow, read_rows
 from review_memory.core.markdown import markdown, split_frontmatter
 from review_memory.core.records.item import Authority, Comment, Found, Role, Skip, Thread, item_id
@@ -54,7 +54,7 @@ def note(
     )
 
 
-def read_notes(text: str, project: str) -> Iterator[Found]:
+def read_notes(text: str, project: str, warn: Warn | None = None) -> Iterator[Found]:
     text = _blank_frontmatter(text)
     text = dedent(_PASTED_BULLET.sub(r"\1- ", text))
     if fenced := _ONE_FENCE.fullmatch(text):
@@ -73,7 +73,7 @@ def read_notes(text: str, project: str) -> Iterator[Found]:
             yield note(passage, project, under=heading)
     for block in blocks:
         if block.kind == "table_open":
-            yield from _table(block, project, problems)
+            yield from _table(block, project, problems, warn)
     if problems:
         raise Unreadable(problems[0])
 
@@ -133,7 +133,7 @@ def _remark_in_heading(heading: _Block, following: _Block | None) -> str | None:
     return words if is_sentence or (heads_nothing and len(words.split()) > 2) else None
 
 
-def _table(block: _Block, project: str, problems: list[str]) -> Iterator[Found]:
+def _table(block: _Block, project: str, problems: list[str], warn: Warn | None) -> Iterator[Found]:
     """Without a column of comments, each row is a note. So is a remark that follows without a gap."""
     (_, top), _, *below = enumerate(block.text.split("\n"), block.line)
     header, rows = _cells(top), []
@@ -147,7 +147,7 @@ def _table(block: _Block, project: str, problems: list[str]) -> Iterator[Found]:
             yield note(" | ".join(filter(None, cells)), project)
     try:
         if rows:
-            yield from read_rows(header, rows, project, problems)
+            yield from read_rows(header, rows, project, problems, warn)
     except Unreadable as error:
         problems.append(str(error))
 

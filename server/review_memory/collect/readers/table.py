@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import product
 from typing import NamedTuple
 
-from review_memory.collect.readers.columns import NAMES, RENAME, listed, named_columns, settled_columns
-from review_memory.collect.readers.decoding import Foreign, Unreadable
+from review_memory.collect.readers.columns import NAMES, RENAME, choice_made, listed, named_columns, settled_columns
+from review_memory.collect.readers.decoding import Foreign, Unreadable, Warn
 from review_memory.core.records.item import Comment, Found, Skip, Thread
 from review_memory.core.text import digest, is_web_link, shorten
 from review_memory.forges.github.payloads import account, authority_of
@@ -126,7 +126,7 @@ def _is_one_column(lines: list[str]) -> bool:
     return body.lstrip().startswith('"') or bool(_QUOTED_ROW.search(body)) or not _LAID_OUT.search(body)
 
 
-def read_table(text: str, header: Header, project: str) -> Iterator[Found]:
+def read_table(text: str, header: Header, project: str, warn: Warn | None = None) -> Iterator[Found]:
     if "text" not in named_columns(header.cells):
         names = listed(header.cells, range(len(header.cells)))
         raise Foreign(f"a table with no known column of comments among {names}", f"{RENAME}.")
@@ -135,17 +135,23 @@ def read_table(text: str, header: Header, project: str) -> Iterator[Found]:
     sentences = sum(line.rstrip().endswith((".", "!", "?", "。")) for line in above)
     if sentences:
         yield Skip(reason="above_the_header", count=sentences)
-    yield from read_rows(header.cells, list(_csv_rows(text, header, problems)), project, problems)
+    yield from read_rows(header.cells, list(_csv_rows(text, header, problems)), project, problems, warn)
     if problems:
         raise Unreadable(problems[0])
 
 
-def read_rows(header: list[str], lines: list[TableRow], project: str, problems: list[str]) -> Iterator[Found]:
+def read_rows(
+    header: list[str], lines: list[TableRow], project: str, problems: list[str], warn: Warn | None
+) -> Iterator[Found]:
     """What is wrong with a row costs only that row, and is added to `problems`."""
     named = named_columns(header)
     lines = [line for line in lines if re.search(r"[^\s:`+-]", "".join(line.cells))]
     lines = [line for line in lines if named_columns(line.cells) != named]  # Pages repeat the header.
-    columns = settled_columns(header, [line.cells for line in lines])
+    table = [line.cells for line in lines]
+    columns = settled_columns(header, table)
+    choice = choice_made(header, table, columns)
+    if warn and choice:
+        warn(choice)
     rows = []
     for number, cells in lines:
         if any(cell.strip() for cell in cells[len(header) :]):
