@@ -18,6 +18,8 @@ from review_memory.rules.written import written_rules
 from tests.support.rules import admit
 
 MONEY = "Use `Decimal` for all money in the billing code."
+START = "Please do this to get started:"
+NEW_PAGE = "If you add a page, list it."
 
 
 def texts(store):
@@ -46,6 +48,21 @@ def texts(store):
         ("# A\n## Layout\n- `src/`: the source\n- Run tests: `make test`\n\nIt is a shop.\n", []),
         ("```\n- Never do this.\n```\n<!--\n- Never show this.\n-->\n", []),
         ("# A\n## Examples\n- Create a user and log in.\n", []),
+        ("-\xa0Use cents.\n-\xa0Avoid globals.\n\n1.\xa0Keep calm.\n", ["Use cents.", "Avoid globals.", "Keep calm."]),
+        ("Please do this to get started:\n- Build the shop.\n- Never edit `dist`.\n", [f"{START} Never edit `dist`."]),
+        ("1. Clone the shop.\n```sh\ngit clone\n```\n2. Add a key.\n3. If you add a page, list it.\n", [NEW_PAGE]),
+        ("1. Write a key.\n   ```sh\n   key\n   ```\n2. Build the shop.\n   ```sh\n   make\n   ```\n", []),
+        ("Your folder should look like this:\n```\nshop/\n```\nUse it like this:\n```\nshop\n```\n", []),
+        ("Write the expected value first:\n```\nassert 1 == x\n```\n", ["Write the expected value first:"]),
+        ("# A\n## Setup\nPlease make sure that it is plugged in.\n\nNever use `sudo`.\n", ["Never use `sudo`."]),
+        ("# A\n## Questions\nPlease use the forum.\n", []),
+        ("If you don't, it breaks.\n\nPlease note that it is slow.\n\nTo see the shop, run `make`.\n", []),
+        ("Please read:\n- [Our blog](a)\n\nNever use:\n- [left-pad](b)\n", ["Never use: [left-pad](b)"]),
+        ("Never:\n1. install globally\n2. clone it twice\n", ["Never: install globally", "Never: clone it twice"]),
+        (
+            "# A\n## Before a commit\n1. Fix lint.\n   ```sh\n   a\n   ```\n2. Sort keys.\n   ```sh\n   b\n   ```\n",
+            ["Before a commit: Fix lint.", "Before a commit: Sort keys."],
+        ),
     ],
 )
 def test_what_asks_for_something_is_found_with_its_lead_in(page, expected):
@@ -162,6 +179,7 @@ def test_the_plugin_brings_only_what_opencode_has_not_loaded(clone, store):
     ("page", "retired", "reworded"),
     [
         ("- Use a\r\n  tuple.\r\n- Avoid b.", "- Avoid b.", "- Keep calm.\r\n- Avoid b."),
+        ("-\xa0Use a tuple.\n-\xa0Avoid b.\n", "-\xa0Avoid b.\n", "-\xa0Keep calm.\n-\xa0Avoid b.\n"),
         ("# A\n\nUse a tuple.\n\nEnd\n", "# A\n\nEnd\n", "# A\n\nKeep calm.\n\nEnd\n"),
         ("Never:\n1. use a tuple\n2. use b\n", "Never:\n2. use b\n", "Never:\n1. Keep calm.\n2. use b\n"),
     ],

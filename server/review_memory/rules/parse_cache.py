@@ -14,7 +14,7 @@ from review_memory.rules.files.rule_lines import Directive, RuleLine, marker
 
 Row = TypeVar("Row", RuleLine, Directive)
 
-_PARSERS = ("cues.py", "directives.py", "markdown.py", "passages.py", "rule_lines.py")
+_PARSERS = ("cues.py", "directives.py", "markdown.py", "passages.py", "rule_lines.py", "walkthroughs.py")
 _NO_WORDS = re.compile(r"<!--.*?-->|\[(?:[xX]|![A-Z]+)\]|[\W\d]", re.DOTALL)
 
 

@@ -29,6 +29,19 @@ _CODE = re.compile(r"(`+).+?\1|https?://\S+|(?<=\])\([^)]*\)")
 _MARKUP = re.compile(r"[*\[\]]|\b_|_\b")
 _WORD = re.compile(r"[\w'§-]+")
 
+# Words of duty that ask for nothing: in a condition, a release from duty, a forecast or a courtesy.
+_IDLE = re.compile(
+    r"\b(?:(?:if|unless|whether) (?:you|we|it|they) (?:do not|don't|prefer|need to|have to)"
+    r"|(?:do not|don't|no) (?:need to|need|have to|hesitate|be afraid)|(?:you|we) (?:do not|don't) have"
+    r"|should (?:now|see|look|be able)|please (?:note|see|visit|refer|feel free|let us know))\b"
+)
+
+
+def without_idle_words(said: Said) -> Said:
+    text, count = _IDLE.subn("it", said.text)
+    return Said(text) if count else said
+
+
 _BANS = (
     "never don't dont do_not avoid forbidden prohibited banned disallowed not_allowed mustn't shouldn't "
     "nunca jamás evita evite evitar prohibido proibido jamais évitez éviter interdit nie niemals vermeide vermeiden "
@@ -72,10 +85,17 @@ HOW_TO_TITLE = Cues(
     "comandos instalación commandes befehle",
     "命令 安装 コマンド 명령어 команды установк",
 )
+# Parts about getting ready, or about reaching the team. Little that they ask bears on a change.
+ASIDE_TITLE = Cues(
+    "setup set_up setting_up installation install installing prerequisites quickstart quick_start getting_started "
+    "development_environment dev_environment local_development locally questions getting_help contact "
+    "reporting_issues reporting_bugs bug_reports feature_requests suggesting of_conduct license_agreement"
+)
 EXAMPLE_TITLE = Cues(
     "example examples sample samples e.g ejemplo ejemplos exemplo exemplos exemple exemples beispiel beispiele esempio",
     "示例 例子 例如 使用例 예시 예제 пример",
 )
+INSISTING = Cues(f"{_BANS} must shall always prefer instead_of rather_than", _BAN_PIECES)
 ENGLISH = Cues("the and of to is are for with that this use from when not")
 
 # Verbs that are seldom a sentence's first word unless it gives an order.

@@ -16,15 +16,17 @@ from review_memory.rules.files.cues import Said
 from review_memory.rules.files.markdown import Document
 from review_memory.rules.files.passages import COLONS, Passage, passages
 from review_memory.rules.files.rule_lines import Directive
+from review_memory.rules.files.walkthroughs import steps
 
 Voice = Literal["duty", "order", "plain"]
-Topic = Literal["rules", "tour", "how-to", "example", "open"]
+Topic = Literal["rules", "tour", "how-to", "aside", "example", "open"]
 
 _CLAUSE = re.compile(r"[.!?;:]\s+|\s[-\u2013\u2014]+\s|\u2014|\s\|\s")
 _CONDITION = re.compile(r"(?:if|when|whenever|before|after|for|in|to|on|unless|once|while|where)\b[^,]*,\s*")
 _ENGLISH_OPENINGS = (cues.VERBS | {"never", "always", "avoid", "prefer", "must", "don't"}) - {"do", "be", "test"}
 _OCCASIONS = ("when", "before", "after")
-_DESCRIBING = ("tour", "how-to")
+_INSTRUCTING = ("how-to", "aside")
+_DESCRIBING = ("tour", *_INSTRUCTING)
 _SOFTENERS = ("only", "also", "then", "first", "just", "and", "but", "explicitly")
 _SUBJECTS = ("you", "we", "i", "they", "this", "that", "no", "some")
 _COPULAS = frozenset(("is", "are", "was", "has", "have", "can", "will", "of"))
@@ -50,6 +52,14 @@ _JAPANESE_STATE = re.compile(r"(?:です|[てで]い(?:ます|る)|あ(?:りま�
 _DESCRIPTION = re.compile(r"(?:the|this) (?:[\w§-]+ ){1,3}(?:uses|supports|provides|manages|contains|implements)\b")
 _FIRM = re.compile(r"\b(?:must|shall|should|never|always|avoid|prefer|do not|don't)\b")
 _SENDS_ELSEWHERE = re.compile(r"(?:for [^.,]*, )?(?:please )?(?:see|refer to|visit)\b")
+_ON_A_CHANGE = re.compile(
+    r"\b(?:if|when|whenever|after) (?:you(?:'ve| have|'re| are)? )?(?:add|chang|modif|remov|renam|touch|updat|introduc)"
+    r"|\bbefore (?:you |each |every )?(?:commit|push|submit|open|merg)"
+    r"|\b(?:ensure|make sure)\b.*\b(?:pass|passes|lints?)\b"
+)
+# The end of a sentence that only hands over to a block of code.
+_SHOWS = re.compile(r"\b(?:following|follows|below|example|like (?:this|so)|(?:run|running|with|use|using|via) ?:)")
+_ONLY_A_LINK = re.compile(r"\W*\[[^\]]+\]\([^)]*\)\W*")
 _SHORTEST = 8  # Bytes, so that a few Chinese characters are enough.
 _LEAD_IN_LENGTH = 160
 
@@ -65,6 +75,7 @@ class _Page:
         self.passages = found
         self._said = {passage: Said(passage.text) for passage in found}
         self._voice = {passage: _voice(said) for passage, said in self._said.items()}
+        self._steps = steps(self._said)
         self._size = Counter(passage.group for passage in found)
         self._asking = Counter(passage.group for passage in found if self._voice[passage] != "plain")
         prose = [said for said in self._said.values() if len(said.text.encode()) > 20]
@@ -75,9 +86,11 @@ class _Page:
         if len(passage.text.encode()) < _SHORTEST or _PROGRAM_TEXT.search(self._said[passage].text):
             return False
         if passage.announces and passage.led:  # Its words go with each of its items.
-            return self._stands_alone(passage)
+            return passage not in self._steps and self._stands_alone(passage)
         topic = self._topic(passage)
         voice = self._voice[passage]
+        if self._only_shows_how(passage, topic):
+            return False
         if topic != "rules" and _only_informs(self._said[passage]):
             return False
         if topic == "example" or passage.text.endswith("?"):
@@ -88,11 +101,31 @@ class _Page:
             return self._is_standing_order(passage, topic)
         return self._is_rule_by_place(passage, topic)
 
+    def _only_shows_how(self, passage: Passage, topic: Topic) -> bool:
+        """A walk-through may still hold a rule, which then insists, or names the change that it is for."""
+        said = cues.without_idle_words(self._said[passage])
+        if cues.INSISTING.within(said) or _ON_A_CHANGE.search(said.text):
+            return False
+        if passage.lead and cues.INSISTING.within(Said(_last_sentence(passage.lead.text))):
+            return False
+        if _ONLY_A_LINK.fullmatch(passage.text):
+            return True
+        nearest = _title_topic(passage.headings[-1]) if passage.headings else "open"
+        if nearest == "rules":
+            return False
+        if topic == nearest == "aside" and self._is_english:
+            return True
+        if passage in self._steps:
+            return "should" not in said.words
+        if passage.before_code and passage.announces and _SHOWS.search(Said(_last_sentence(passage.text)).text):
+            return _voice(Said(passage.text.removesuffix(_last_sentence(passage.text)))) == "plain"
+        return False
+
     def _stands_alone(self, lead: Passage) -> bool:
         """Whether a lead-in asks for something even without its list."""
         opening = Said(lead.text.removesuffix(_last_sentence(lead.text)))
         if _voice(opening) != "plain":
-            return self._topic(lead) != "how-to" or _voice(opening) == "duty"
+            return self._topic(lead) not in _INSTRUCTING or _voice(opening) == "duty"
         words = self._said[lead].words
         is_whole = len(words) > 5 and _POINTING.isdisjoint(words) and words[-1] not in cues.NOT_VERBS
         is_firm = len(words) > 10 and words[-1] not in cues.NOT_VERBS and self._is_emphatic(lead)
@@ -111,7 +144,7 @@ class _Page:
             return bool(_RESTRICTION.search(self._said[passage].text))
         if topic in _DESCRIBING and "を" in passage.text:  # "It provides X" reads just as "Provide X" does.
             return passage.form == "item" and self._asking[passage.group] == self._size[passage.group] > 2
-        if topic == "how-to":
+        if topic in _INSTRUCTING:
             return not passage.before_code and bool(_RESTRICTION.search(self._said[passage].text))
         return not (passage.before_code and self._said[passage].words[0] in ("run", "to", "start", "create"))
 
@@ -145,7 +178,7 @@ class _Page:
         said = Said(_last_sentence(lead.text))
         voice = _voice(said)
         if voice == "order":
-            return self._topic(lead) != "how-to" and said.words[0] != "run"
+            return self._topic(lead) not in _INSTRUCTING and said.words[0] != "run"
         return voice == "duty" or (len(said.words) <= 3 and cues.BAN.within(said))
 
     def _topic(self, passage: Passage) -> Topic:
@@ -233,12 +266,16 @@ def _title_topic(title: str) -> Topic:
         return "rules"
     if said.words and said.words[0] in _OCCASIONS:
         return "rules"
+    if cues.ASIDE_TITLE.within(said):
+        return "aside"
     if cues.HOW_TO_TITLE.within(said):
         return "how-to"
     return "tour" if cues.TOUR_TITLE.within(said) else "open"
 
 
 def _voice(said: Said) -> Voice:
+    if cues.DUTY.within(said):
+        said = cues.without_idle_words(said)
     if cues.DUTY.within(said):
         return "duty"
     if "を" in said.text and _JAPANESE_ORDER.search(said.text) and not _JAPANESE_STATE.search(said.text):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_LINE_OPENING = re.compile(r"(?<![^\r\n])[ \t\xa0>]*(?:(?:[-+*]|\d{1,9}[.)]|#{1,6})[ \xa0]+)?")
 
 
 def decode_text(content: bytes, name: str) -> str:
@@ -69,7 +70,10 @@ class Document:
     @cached_property
     def blocks(self) -> "list[Token]":
         """Block tokens, whose `map` indexes `lines`."""
-        return _blocks("\n" * self.body_start + self.body)
+        body = self.body
+        if "\xa0" in body:  # Pasted text has no-break spaces around its bullets, and agents read a list all the same.
+            body = _LINE_OPENING.sub(lambda opening: opening[0].replace("\xa0", " "), body)
+        return _blocks("\n" * self.body_start + body)
 
     def spliced(self, start: int, end: int, new: list[str]) -> str:
         """Put `new`, given without line ends, in place of some lines. A missing final newline stays missing."""

@@ -17,6 +17,7 @@ _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _DECORATION = re.compile(r"^(?:\[![A-Z]+\]|\[[ xX]\])\s*")  # An alert's label, or a checkbox.
 _ALL_BOLD = re.compile(r"\W{0,3}(\*\*|__)[^*_]+\1\W?")
 _STOPS = (".", "!", "?", "。", "\uff01")
+_SHELLS = ("sh", "bash", "zsh", "shell", "console", "powershell", "pwsh", "cmd", "bat")
 _TITLE_WORDS = 4
 _BELOW_ALL_HEADINGS = 7
 
@@ -31,7 +32,9 @@ class Passage:
     lead: "Passage | None" = None  # The item that it is nested in, or the paragraph that announces its list.
     group: int = 0  # Shared by the items of one list, or the rows of one table.
     columns: str = ""  # A row's table header.
+    is_numbered: bool = False
     before_code: bool = False
+    before_command: bool = False  # That code is for a shell.
     led: "list[Passage]" = field(default_factory=list)
 
     @property
@@ -60,6 +63,7 @@ class _List:
     group: int
     lead: Passage | None
     item: Passage | None = None  # The one that is open.
+    is_numbered: bool = False
 
 
 class _Reader:
@@ -69,6 +73,8 @@ class _Reader:
         self._headings: dict[int, str] = {}
         self._lists: list[_List] = []
         self._previous: Passage | None = None  # The paragraph right above the next block.
+        self._last_item: Passage | None = None  # Of a list that has just ended.
+        self._numbered: _List | None = None  # The latest such list under this heading.
         self._table = _List(0, None)
         self._columns = ""
 
@@ -76,11 +82,13 @@ class _Reader:
         match token.type:
             case "heading_open":
                 self._heading(int(token.tag[1]), _words(self._tokens[index + 1].content))
-            case "bullet_list_open" | "ordered_list_open":
+            case "bullet_list_open":
                 self._lists.append(_List(index + 1, self._lead()))
+            case "ordered_list_open":
+                self._lists.append(self._numbered_list(index, resumes="start" in token.attrs))
             case "bullet_list_close" | "ordered_list_close":
                 self._lists.pop()
-                self._previous = None
+                self._last_item, self._previous = self._previous, None
             case "list_item_open":
                 self._lists[-1].item = self._previous = None
             case "paragraph_open" if token.map:
@@ -90,15 +98,31 @@ class _Reader:
                 self._previous = None
             case "tr_open" if token.map:
                 self._row(index, token.map[0] + 1)
-            case "fence" | "code_block" if self._previous:
-                self._previous.before_code = True
-                self._previous = None
+            case "fence" | "code_block":
+                self._code(token.info)
             case "html_block" if token.map and not self._lists:
                 self._tagged(token.content, token.map[0])
 
     def _heading(self, level: int, text: str) -> None:
         self._headings = {above: words for above, words in self._headings.items() if above < level} | {level: text}
-        self._previous = None
+        self._previous = self._last_item = self._numbered = None
+
+    def _numbered_list(self, index: int, *, resumes: bool) -> _List:
+        """Code that is not indented ends a list for the parser, but its numbers go on."""
+        opened = _List(index + 1, self._lead(), is_numbered=True)
+        if self._lists:
+            return opened
+        if not (resumes and self._numbered):
+            self._numbered = opened
+        return self._numbered
+
+    def _code(self, language: str) -> None:
+        above = self._previous or self._last_item
+        if self._previous:
+            self._previous.before_code = True
+        if above:
+            above.before_command = language.strip().lower() in _SHELLS
+        self._previous = self._last_item = None
 
     def _lead(self) -> Passage | None:
         if self._previous and self._previous.announces:
@@ -113,6 +137,7 @@ class _Reader:
         if self._lists:
             within = self._lists[-1]
             self._previous = self._add(text, line, last_line, "item", within.item or within.lead, within.group)
+            self._previous.is_numbered = within.is_numbered
             within.item = within.item or self._previous
         elif _is_title(text):
             self._heading(_BELOW_ALL_HEADINGS, text)

@@ -7,7 +7,7 @@ from review_memory.core.errors import ReviewMemoryError
 from review_memory.rules.files.markdown import Document, is_blank
 from review_memory.rules.files.rule_lines import RuleLine
 
-_OPENING = re.compile(r"(?:[ \t>]*(?:(?:[-+*]|\d{1,9}[.)])[ \t]+)?)*(?:(?:\[[ xX]\]|\[![A-Z]+\])[ \t]+)?")
+_OPENING = re.compile(r"(?:[ \t\xa0>]*(?:(?:[-+*]|\d{1,9}[.)])[ \t\xa0]+)?)*(?:(?:\[[ xX]\]|\[![A-Z]+\])[ \t]+)?")
 _ALERT = re.compile(r"[ \t>]*\[![A-Z]+\]\s*")
 _COMMENT = re.compile(r"[ \t]*<!--.*?-->", re.DOTALL)
 _CODE_SPAN = re.compile(r"(`+).+?\1")
@@ -37,7 +37,7 @@ def without_passage(text: str, passage: RuleLine, rule_starts: Iterable[int] = (
 
 
 def _margin(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t>"))]
+    return line[: len(line) - len(line.lstrip(" \t\xa0>"))]
 
 
 def _moved_up(parent: str, nested: Sequence[str]) -> list[str]:
