@@ -11,7 +11,7 @@ from review_memory.check.change import Change, Hunk
 from review_memory.check.patch import decode, is_binary
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.text import one_line, shorten
-from review_memory.core.tree import WorkingTree
+from review_memory.core.tree import ListedTree, WorkingTree
 from review_memory.engines.stage import Json
 
 _CHARACTERS_A_TOKEN = 4
@@ -73,8 +73,13 @@ class ReviewedTree:
         head = self._origin.head
         if not head and not self._origin.staged:
             return dict.fromkeys(self._repo.files(), "")
-        listed = self._repo.ask("ls-tree", "-rz", head) if head else self._repo.ask("ls-files", "-z", "--stage")
-        blobs = re.findall(r"(?:^|\0)100\d+ (?:blob )?([0-9a-f]+)(?: 0)?\t([^\0]+)", listed or "")
+        if head:
+            with suppress(ReviewMemoryError):
+                entries = ListedTree(self._repo, head).entries()
+                return {path: item.object for path, item in entries.items() if item.mode.startswith("100")}
+            return {}
+        staged = self._repo.ask("ls-files", "-z", "--stage") or ""
+        blobs = re.findall(r"(?:^|\0)100\d+ ([0-9a-f]+) 0\t([^\0]+)", staged)
         return {path: blob for blob, path in blobs}
 
     def rows(self, path: str) -> list[str]:

@@ -9,7 +9,7 @@ from review_memory.check.change import Standard
 from review_memory.check.patch import SNIFFED, FileDiff, decode, has_binary_name, is_binary
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.proposal import Scope
-from review_memory.core.tree import tree_at
+from review_memory.core.tree import ListedTree, tree_at
 from review_memory.rules.scope import applies, explicit_globs
 
 _OUTSIDE = re.compile(r"/|\w:/|\.\./")
@@ -31,10 +31,11 @@ class _Layout:
         self._here = self._from_root(folder) or "."
         binding = filter(standard.binds, standard.rules)
         self._scopes = {rule.scope for rule in binding} | {rule.scope for rule in standard.unloaded}
-        committed = repo.ask("ls-tree", "-r", "-z", "--name-only", standard.tree.commit) or ""
+        commit = repo.commit(standard.tree.commit)
+        committed = ListedTree(repo, commit).paths if commit else []
         self._by_name: dict[str, list[str]] = {}
         self._folders: set[str] = set()
-        for path in sorted({*repo.files(), *committed.split("\0")} - {""}):
+        for path in sorted({*self._checkout.paths, *committed}):
             self._learn(path)
 
     def place(self, file: FileDiff) -> FileDiff:

@@ -168,7 +168,7 @@ class Repository:
     def files(self, *pathspecs: str) -> list[str]:
         """Tracked and untracked paths, without ignored ones. A tracked one may be deleted on disk."""
         listed = self.run("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *pathspecs)
-        return sorted(set(listed.split("\0")) - {""})
+        return sorted(dict.fromkeys(filter(None, listed.split("\0"))))  # Nearly in order, so quick to sort.
 
     @cached_property
     def main_root(self) -> Path:

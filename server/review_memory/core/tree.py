@@ -5,7 +5,7 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,9 @@ FOLDER, LINK = "040000", "120000"
 _TYPES = {FOLDER: "tree", "160000": "commit"}
 _GIT_FOLDER = re.compile(r"(^|/)(\.git[. ]*|git~1)(/|$)", re.IGNORECASE)
 _MOST_LINKS = 16
+_USUAL_NAMES = ("main", "master", "trunk", "develop")
+# The names of folders that hold other people's code, as part of a pattern.
+VENDORED = r"node_modules|site-packages|bower_components|_?vendor(ed)?|(third|3rd)[_-]?party|\.venv|\.yarn|(?-i:Pods)"
 
 
 class Tree(ABC):
@@ -40,6 +43,11 @@ class Tree(ABC):
     @abstractmethod
     def holding(self, text: str) -> list[str]:
         """The Markdown files that contain `text`."""
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """Every file, listed once. On disk these are the tracked ones, even if deleted, and those not ignored."""
+        return self.repo.files() if self.commit == "HEAD" else ListedTree(self.repo, self.commit).paths
 
     def read(self, path: str) -> bytes | None:
         return self.content(self.resolve(path))
@@ -180,6 +188,45 @@ def _entries(listed: bytes, hash_size: int) -> Iterator[tuple[str, TreeItem]]:
         yield name.decode(errors="surrogateescape"), TreeItem(padded, _TYPES.get(padded, "blob"), raw.hex())
 
 
+class ListedTree(Tree):
+    """A commit, named by its hash, for listing all of it and reading a few files. It starts sooner than `CommitTree`.
+
+    Raises `GitError` if git cannot list it.
+    """
+
+    def __init__(self, repo: Repository, commit: str) -> None:
+        self.repo, self.commit = repo, commit
+        self._rows = _rows_by_path(repo.run_once("ls-tree", "-rz", commit))
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return list(self._rows)
+
+    def entries(self) -> dict[str, TreeItem]:
+        """Links and submodules too."""
+        return {path: TreeItem(*row.split()) for path, row in self._rows.items()}
+
+    def content(self, real_path: str) -> bytes | None:
+        _, is_file, blob = self._rows.get(real_path, "").partition(" blob ")
+        return self.repo.output("cat-file", "blob", blob) if is_file else None
+
+    def link(self, path: str) -> str | None:
+        return os.fsdecode(self.content(path) or b"") if self._rows.get(path, "").startswith(LINK) else None
+
+    def names(self, folder: str) -> list[str]:
+        start = f"{folder}/" if folder else ""
+        return sorted({path.removeprefix(start).partition("/")[0] for path in self._rows if path.startswith(start)})
+
+    def holding(self, text: str) -> list[str]:
+        return self._grep(text, self.commit)
+
+
+@lru_cache(maxsize=2)  # One command asks for the same commit several times.
+def _rows_by_path(listed: str) -> dict[str, str]:
+    rows = (row.partition("\t") for row in listed.split("\0") if row)
+    return {path: entry for entry, _, path in rows}
+
+
 class SparseTree(WorkingTree):
     """A sparse checkout. The files that git keeps off the disk are read from HEAD."""
 
@@ -237,6 +284,18 @@ class Overlay(Tree):
     def holding(self, text: str) -> list[str]:
         paths = dict.fromkeys([*self._under.holding(text), *self._changes])
         return [path for path in paths if path.endswith((".md", ".mdc")) and text in self.text(path)]
+
+
+def default_commit(repo: Repository) -> str | None:
+    """As last fetched. A local branch stands in only where no remote has shown one."""
+    listed = repo.run("for-each-ref", "--format=%(refname) %(objectname)", "refs/remotes", "refs/heads")
+    tips = dict(line.split(" ") for line in listed.split("\n") if line)
+    remotes = sorted({ref.split("/")[2] for ref in tips if ref.startswith("refs/remotes/")})
+    remotes.sort(key=lambda remote: (remote != "upstream", remote != "origin"))
+    candidates = [f"refs/remotes/{remote}/{name}" for remote in remotes for name in ("HEAD", *_USUAL_NAMES)]
+    if not remotes:
+        candidates = list(tips) if len(tips) == 1 else [f"refs/heads/{name}" for name in _USUAL_NAMES]
+    return next((tips[ref] for ref in candidates if ref in tips), None)
 
 
 def tree_at(repo: Repository, ref: str | None) -> Tree:

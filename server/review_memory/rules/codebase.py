@@ -9,6 +9,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import groupby, product
@@ -16,12 +17,11 @@ from itertools import groupby, product
 from review_memory.core.git import GitError, Repository
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import HOME
+from review_memory.core.tree import VENDORED, ListedTree
 from review_memory.rules.mentions import may_be_path
 from review_memory.rules.reach import Files, present_files
 
-NOT_OURS = re.compile(
-    rf"(^|/)(node_modules|vendor|vendored|third[_-]?party|3rdparty|\.yarn|\.venv)/|^{re.escape(HOME)}/", re.I
-)
+NOT_OURS = re.compile(rf"(^|/)({VENDORED})/|^{re.escape(HOME)}/", re.I)
 # These speak of names that are long gone. A rule must not vouch for itself, either.
 _NO_SIGN_OF_LIFE = re.compile(
     r"(^|/)(\.changeset|changelog(s|\.d)?|release[-_]?notes|\.opencode/(MEMORY|reviews))/"
@@ -68,8 +68,9 @@ class Codebase:
     def paths(self) -> list[str]:
         if self.commit is None:
             return present_files(self.repo)
-        listed = self.repo.ask_once("ls-tree", "-rz", self.commit) or ""  # Written rules ask the same.
-        return [row.partition("\t")[2] for row in listed.split("\0") if row]
+        with suppress(GitError):
+            return ListedTree(self.repo, self.commit).paths
+        return []
 
     @cached_property
     def files(self) -> Files:

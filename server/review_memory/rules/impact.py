@@ -14,9 +14,9 @@ from review_memory.core.git import Repository
 from review_memory.core.records.record import Frozen, now
 from review_memory.core.store.queries import first_pull_threads, labelled_pull_threads, unlabelled_occasions
 from review_memory.core.store.store import RULES_PATH, Store
+from review_memory.core.tree import default_commit
 from review_memory.rules.active import active_rules
 from review_memory.rules.view import RuleView
-from review_memory.rules.written_files import default_commit
 
 
 class Landing(NamedTuple):

@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from review_memory.core.git import Repository
 from review_memory.core.records.item import LOCAL_PROJECT
 from review_memory.core.records.proposal import Proposal, Scope
 from review_memory.core.records.record import Frozen, Identified
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest
-from review_memory.forges.site import base_remote
+from review_memory.core.tree import default_commit
 from review_memory.rules.codebase import Codebase, Fact
 from review_memory.rules.mentions import Mention, mentions
 from review_memory.rules.reach import no_file_matches
@@ -105,19 +104,12 @@ def _widespread(mention: Mention, scope: Scope, by_file: Mapping[str, int]) -> I
         yield Doubt(kind="limited", text=f"{use}; the rule may forbid some of them.", name=mention.name)
 
 
-def base_commit(repo: Repository) -> str | None:
-    """The remote's default branch as it last answered, else HEAD."""
-    remote = base_remote(repo)
-    default = repo.tip(f"refs/remotes/{remote}/HEAD") if remote else None
-    return default or repo.tip("HEAD")
-
-
 class Today:
     """The base's code. It says nothing where there is none, or of another repository's reviews."""
 
     def __init__(self, store: Store) -> None:
         self._repo, self._cache = store.repo, store.state("today", Looked)
-        commit = base_commit(store.repo) or ""
+        commit = default_commit(store.repo) or store.repo.tip("HEAD") or ""
         self._code = Codebase(store.repo, commit, _SECONDS)
         known = self._cache.readable("base")
         if known is None or known.commit != commit:

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from review_memory.core.config import Config
 from review_memory.core.errors import ReviewMemoryError
-from review_memory.core.git import GitError, Repository
+from review_memory.core.git import GitError
 from review_memory.core.harness import import_names, is_prose
 from review_memory.core.records.proposal import Scope
-from review_memory.core.tree import LINK, Tree, WorkingTree
+from review_memory.core.tree import VENDORED, ListedTree, Tree, WorkingTree, default_commit
 from review_memory.rules.files.frontmatter import file_scope
 from review_memory.rules.files.kinds import home_folder, kind_of
 from review_memory.rules.scope import applies
@@ -26,12 +26,11 @@ _OTHER_INSTRUCTIONS = re.compile(
     r"(.+/)?((AGENTS\.override|AGENT|QWEN)\.md|\.(cursor|windsurf|cline)rules|\.(clinerules|windsurf/rules)/.+\.md"
     r"|\.gemini/styleguide\.md)"
 )
-_PATHSPECS = ("*.md", "*.mdc", "*rules")
 _GUIDE = re.compile(r"(.+/)?contributing(\.(md|markdown|rst|txt))?", re.IGNORECASE)
 _GUIDE_FOLDER = re.compile(r"(?<![^/])(docs?|\.github|\.gitlab|\.gitea)/.*")
 _NOT_THE_TEAMS = re.compile(
-    r"(^|/)(node_modules|site-packages|bower_components|_?vendor(ed)?|third[_-]?party|3rd[_-]?party|\.venv|Pods"
-    r"|__pycache__|\.DS_Store|pr-review-memory|\.opencode/MEMORY|\.agent-memory|\.clinerules/(workflows|hooks|skills)"
+    rf"(^|/)({VENDORED}|__pycache__|\.DS_Store|pr-review-memory|\.opencode/MEMORY|\.agent-memory"
+    r"|\.clinerules/(workflows|hooks|skills)"
     r"|\.(opencode|claude|agents|cursor|codex|gemini|github)/(skills?|commands?|agents?|prompts))/",
     re.IGNORECASE,
 )
@@ -40,7 +39,6 @@ _OFTEN_COPIES = re.compile(r"(^|/)(deps|depends|extern|externals?|subprojects|fi
 _LICENCE = re.compile(r"licen[cs]e|copying", re.IGNORECASE)
 _GUARDS_ITS_IMPORTS = ("agents", "claude", "gemini", "claude-rule")
 _IMPORT_HOPS = 4
-_USUAL_NAMES = ("main", "master", "trunk", "develop")
 
 
 class Source(NamedTuple):
@@ -109,7 +107,7 @@ def _named_globs(config: Config) -> tuple[str, ...]:
 
 
 def _is_guide(path: str) -> bool:
-    return bool(_GUIDE.fullmatch(path)) and not _OFTEN_COPIES.search(path)
+    return "contributing" in path.lower() and bool(_GUIDE.fullmatch(path)) and not _OFTEN_COPIES.search(path)
 
 
 def _is_licensed_copy(tree: Tree, path: str) -> bool:
@@ -216,55 +214,17 @@ def _marked_vendored(tree: Tree, paths: Sequence[str]) -> set[str]:
 
 def _paths(tree: Tree) -> list[str]:
     at_root = tree.names("")  # Agents load these even where git ignores them.
-    if tree.commit == "HEAD":
-        return list(dict.fromkeys([*at_root, *tree.repo.files(*_PATHSPECS)]))
-    listed = _Snapshot(tree.repo, tree.commit).paths
-    return list(dict.fromkeys([*at_root, *(path for path in listed if path.endswith((".md", ".mdc", "rules")))]))
+    listed = [path for path in tree.paths if path.endswith((".md", ".mdc", "rules"))]
+    return list(dict.fromkeys([*at_root, *listed]))
 
 
-def _settled_tree(tree: Tree) -> "_Snapshot | None":
+def _settled_tree(tree: Tree) -> ListedTree | None:
     """The default branch, or the commit in question if that branch has passed through it."""
     repo = tree.repo
     default = default_commit(repo)
     if isinstance(tree, WorkingTree) or tree.commit == "HEAD":
-        return _Snapshot(repo, default) if default else None
+        return ListedTree(repo, default) if default else None
     if default:
-        return _Snapshot(repo, tree.commit if repo.is_ancestor(tree.commit, default) else default)
+        return ListedTree(repo, tree.commit if repo.is_ancestor(tree.commit, default) else default)
     # CI fetches a pull request's base as a bare commit. The checkout's own commit vouches for nothing.
-    return None if tree.commit == repo.commit("HEAD") else _Snapshot(repo, tree.commit)
-
-
-def default_commit(repo: Repository) -> str | None:
-    """As last fetched. A local branch stands in only where no remote has shown one."""
-    listed = repo.run("for-each-ref", "--format=%(refname) %(objectname)", "refs/remotes", "refs/heads")
-    tips = dict(line.split(" ") for line in listed.split("\n") if line)
-    remotes = sorted({ref.split("/")[2] for ref in tips if ref.startswith("refs/remotes/")})
-    remotes.sort(key=lambda remote: (remote != "upstream", remote != "origin"))
-    candidates = [f"refs/remotes/{remote}/{name}" for remote in remotes for name in ("HEAD", *_USUAL_NAMES)]
-    if not remotes:
-        candidates = list(tips) if len(tips) == 1 else [f"refs/heads/{name}" for name in _USUAL_NAMES]
-    return next((tips[ref] for ref in candidates if ref in tips), None)
-
-
-class _Snapshot(Tree):
-    """A commit, for listing all of it and reading a few files. `CommitTree` takes too long to start for `recall`."""
-
-    def __init__(self, repo: Repository, commit: str) -> None:
-        self.repo, self.commit = repo, commit
-        rows = (row.partition("\t") for row in repo.run_once("ls-tree", "-rz", commit).split("\0"))
-        self._entries = {path: entry for entry, _, path in rows if " blob " in entry}
-        self.paths = list(self._entries)
-
-    def content(self, real_path: str) -> bytes | None:
-        entry = self._entries.get(real_path)
-        return self.repo.output("cat-file", "blob", entry.split()[2]) if entry else None
-
-    def link(self, path: str) -> str | None:
-        return os.fsdecode(self.content(path) or b"") if self._entries.get(path, "").startswith(LINK) else None
-
-    def names(self, folder: str) -> list[str]:
-        start = f"{folder}/" if folder else ""
-        return sorted({path.removeprefix(start).partition("/")[0] for path in self.paths if path.startswith(start)})
-
-    def holding(self, text: str) -> list[str]:
-        return self._grep(text, self.commit)
+    return None if tree.commit == repo.commit("HEAD") else ListedTree(repo, tree.commit)

@@ -11,7 +11,7 @@ from pathlib import Path
 from review_memory.core.config import Config
 from review_memory.core.harness import Harness, import_names, is_prose, settings_paths
 from review_memory.core.store.store import HOME
-from review_memory.core.tree import LINK, CommitTree
+from review_memory.core.tree import LINK, CommitTree, ListedTree
 from review_memory.rules.written_files import could_be_source, sources
 
 _OURS = (f"{HOME}/", ".opencode/memory/")
@@ -25,7 +25,7 @@ class Reserved:
     def __init__(self, base: CommitTree, config: Config) -> None:
         self._base, self._config = base, config
         self._harness = _harness_at(base, config)
-        self._modes = _modes(base)
+        self._modes = {path: item.mode for path, item in ListedTree(base.repo, base.commit).entries().items()}
         skills = [path.casefold() for path in self._modes if path.casefold().endswith("/skill.md")]
         self._skill_folders = set(map(posixpath.dirname, skills))
         self._reached: set[str] = set()  # Through an import or a link.
@@ -95,14 +95,6 @@ def _with_folders(path: str) -> list[str]:
     """`a/b/c` gives `a`, `a/b` and itself."""
     parts = path.split("/")
     return ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
-
-
-def _modes(tree: CommitTree) -> dict[str, str]:
-    modes = {}
-    for row in filter(None, tree.repo.run("ls-tree", "-rz", "--full-tree", tree.commit).split("\0")):
-        entry, _, path = row.partition("\t")
-        modes[path] = entry.split()[0]
-    return modes
 
 
 def _harness_at(tree: CommitTree, config: Config) -> Harness:
