@@ -155,6 +155,22 @@ def test_an_id_survives_a_move_or_a_light_edit(clone, store, files, survives):
     assert (after.id == before.id) is survives
 
 
+def test_a_rule_answers_to_the_ids_that_other_clones_know_it_by(clone, store):
+    edits = [MONEY, MONEY.replace("money", "amounts"), "Use `Decimal` for all amounts in our payment code."]
+    remembered = store.ledger_dir / "written-ids.json"
+    names = []
+    for words in edits:
+        clone.commit({"AGENTS.md": f"- Avoid globals.\n- {words}\n"})
+        remembered.unlink(missing_ok=True)  # As in a fresh clone.
+        names.append(written_rules(store)[1].id)
+    assert len(set(names)) == 3
+    assert {story(store, name).written.rule_text for name in names} == {edits[-1]}
+    assert retire(store, names[0]).edit.after == "- Avoid globals.\n"
+    clone.commit({"AGENTS.md": "- Never use `Decimal` for all amounts in our payment code.\n"})
+    with pytest.raises(ReviewMemoryError, match="has the id"):
+        story(store, names[0])
+
+
 def test_recall_show_and_impact_say_where_a_rule_is_written(clone, store):
     clone.commit({"api/AGENTS.md": f"- {MONEY}\n", "web/AGENTS.md": "- Avoid ids.\n"})
     [rule] = recall(store, paths=["api/a.py"]).written

@@ -15,7 +15,8 @@ from review_memory.rules.ageing import Flag, flags
 from review_memory.rules.impact import landings
 from review_memory.rules.recall import uses
 from review_memory.rules.view import RuleView
-from review_memory.rules.written import WrittenRule, as_written, complaints, find_written
+from review_memory.rules.written import WrittenRule, as_written, complaints
+from review_memory.rules.written_history import find_by_any_id
 
 
 class RuleStory(Frozen):
@@ -60,7 +61,7 @@ def story(store: Store, name: str) -> Story:
         labeling=store.labels.get(name),
     )
     may_be_written = found == Story(declined=found.declined)  # A retired one may still stand, or stand again.
-    written = find_written(store, name) if may_be_written else None
+    written = find_by_any_id(store, name) if may_be_written else None
     if written:
         return Story(written=_written_story(store, written))
     if found == Story():

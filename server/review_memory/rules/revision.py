@@ -20,6 +20,7 @@ from review_memory.rules.impact import landings
 from review_memory.rules.view import RuleView
 from review_memory.rules.written import find_written
 from review_memory.rules.written_edits import cautions, retirement_title, retiring, rewording
+from review_memory.rules.written_history import find_by_any_id
 
 ASKED_FOR = 1000.0  # What a person just asked for ranks above everything learned.
 _KEEPS_BEING_BROKEN = 3  # Occasions since its words last changed.
@@ -42,7 +43,7 @@ def require_rule(store: Store, rule_id: str) -> RuleView:
 
 def rule_in_force(store: Store, rule_id: str) -> RuleView:
     """An approved rule, or a written one."""
-    written = None if store.rules.get(rule_id) else find_written(store, rule_id)
+    written = None if store.rules.get(rule_id) else find_by_any_id(store, rule_id)
     return written or require_rule(store, rule_id)
 
 

@@ -155,7 +155,7 @@ def ids_of(store: Store, wordings: Sequence[str]) -> list[str]:
     new = [wording for wording in wordings if wording not in ids]
     gone = {wording: set(wording.split()) for wording, name in known.items() if name not in taken}
     for wording in new:
-        earlier = _edited_from(wording, gone)
+        earlier = edited_from(wording, gone)
         name = known[earlier] if earlier else first_id(wording)
         while name in taken:
             name = first_id(name + wording)
@@ -174,7 +174,7 @@ def reserve(store: Store, wording: str, name: str) -> None:
         _remember(store, known | {wording: name})
 
 
-def _edited_from(wording: str, gone: dict[str, set[str]]) -> str:
+def edited_from(wording: str, gone: dict[str, set[str]]) -> str:
     """The closest wording that is no longer there, or nothing. Turning a rule round is no light edit."""
     from difflib import SequenceMatcher
 
