@@ -52,6 +52,7 @@ def test_with_only_written_rules_and_no_engine_it_exits_0_and_says_so(clone, sto
     said = clone.run("check").stdout
     assert "Nothing was judged" in said
     assert "Written rules were not checked in 1 hunk" in said
+    assert (said.count("judged"), said.count("not checked"), said.count("Skipped")) == (1, 1, 0)
     for severity in ("medium", "nit"):
         assert without_a_model(store, fail_on=severity).outcome == "incomplete"
 

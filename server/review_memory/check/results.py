@@ -14,7 +14,7 @@ from review_memory.engines.results import Refused, Usage
 CheckOutcome = Literal["clean", "findings", "incomplete"]
 RULES_LENS = "rules"
 REJECTED_FINDING = "rejected-"  # Starts the id of evidence that people did not want a lens's finding.
-NOT_JUDGED = "only written rules apply, and they were not judged"
+NOT_JUDGED = "only written rules apply"  # A note says why they were not judged.
 PARTLY_JUDGED = "judged, but not against every written rule"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Container
 from textwrap import dedent
 
-from review_memory.check.results import Checked, Finding
+from review_memory.check.results import NOT_JUDGED, Checked, Finding
 from review_memory.check.summary import checks, further_evidence, not_covered, other_places, tally, worst_first
 from review_memory.cli.judging import describe_usage
 from review_memory.cli.output import note, print_rows, say
@@ -43,6 +43,8 @@ def _summary(checked: Checked, parts: Container[Part]) -> list[str]:
         lines += ["What changed:", *(f"  {line}" for line in checked.summary.split("\n"))]
     if "coverage" in parts:
         for why, paths in not_covered(checked).items():
+            if NOT_JUDGED in why and not checked.coverage["covered"]:
+                continue  # The verdict and its note say it all.
             more = f" and {len(paths) - _MOST_PATHS:,} more" if len(paths) > _MOST_PATHS else ""
             lines.append(one_line(f"{why}: {', '.join(paths[:_MOST_PATHS])}{more}"))
     if "checks" in parts:
