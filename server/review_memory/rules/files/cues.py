@@ -82,6 +82,7 @@ TOUR_TITLE = Cues(
 HOW_TO_TITLE = Cues(
     "commands scripts setup installation install installing prerequisites quickstart quick_start getting_started "
     "usage reference troubleshooting faq support help contact community running building "
+    "releasing release_process publish publishing profiling "
     "comandos instalación commandes befehle",
     "命令 安装 コマンド 명령어 команды установк",
 )
@@ -89,7 +90,8 @@ HOW_TO_TITLE = Cues(
 ASIDE_TITLE = Cues(
     "setup set_up setting_up installation install installing prerequisites quickstart quick_start getting_started "
     "development_environment dev_environment local_development locally questions getting_help contact "
-    "reporting_issues reporting_bugs bug_reports feature_requests suggesting of_conduct license_agreement"
+    "reporting_issues reporting_bugs bug_reports feature_requests suggesting of_conduct license_agreement "
+    "get_involved getting_involved ways_to work_on good_first triaging new_issues filing_issues"
 )
 EXAMPLE_TITLE = Cues(
     "example examples sample samples e.g ejemplo ejemplos exemplo exemplos exemple exemples beispiel beispiele esempio",

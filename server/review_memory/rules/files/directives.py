@@ -149,7 +149,7 @@ class _Page:
         return not (passage.before_code and self._said[passage].words[0] in ("run", "to", "start", "create"))
 
     def _is_rule_by_place(self, passage: Passage, topic: Topic) -> bool:
-        if passage.announces:
+        if passage.announces or (passage.led and _is_label(passage)):
             return False
         if passage.lead and passage.lead.announces and self._binds(passage.lead):
             return True

@@ -19,8 +19,10 @@ _OPERATES = re.compile(
     r"(?![\w-])"
 )
 _GETS_READY = re.compile(r"\b(?:get(?:ting)? started|set(?:ting)? ?up|to (?:install|build|run|debug|develop))\b")
+_PROCEDURE = re.compile(r"\b(?:steps|procedure|the way to|how to)\b")
 _RECURS = re.compile(r"\b(?:before|after|when|whenever|every|each|must|always|never|adding|changing|updating)\b")
 _TELLS_HOW = re.compile(r"\W*(?:to|in order to|if you (?:want|wish|would like)|you (?:can|may|might)|or|feel free)\b")
+_EXPLAINS = re.compile(r"this (?:command|script|will)\b")
 _COMMAND = re.compile(r"\b(?:run|running|execute|commands?)\b")
 _SHARE_OF_STEPS = 3  # One item in so many makes a list a walk-through.
 
@@ -52,6 +54,8 @@ def _is_walkthrough(items: list[Passage], said: Mapping[Passage, Said]) -> bool:
     title = Said(" ".join(first.headings[1:]))
     may_be_routine = bool(_RECURS.search(title.text)) or cues.RULES_TITLE.within(title)
     worked = sum(_operates(said[item]) or (item.before_command and not may_be_routine) for item in items)
+    if worked and _PROCEDURE.search(introduction) and not may_be_routine:
+        return True
     return worked > 1 and worked * _SHARE_OF_STEPS >= len(items)
 
 
@@ -68,4 +72,6 @@ def _operates(said: Said) -> bool:
 
 def _tells_how(said: Said) -> bool:
     """As "To build it, run…" does. "To avoid drift, run…" gives a reason instead."""
+    if _EXPLAINS.match(said.text):
+        return True
     return bool(_TELLS_HOW.match(said.text) and _COMMAND.search(said.text)) and not cues.BAN.within(said)
