@@ -14,16 +14,16 @@ SECTION = "## Billing\n\nSee [the rates](billing/rates.py).\n\n" + "Invoices are
 
 
 def survey(store):
-    return Survey(store, [], written_rules(store), 60)
+    return Survey(store, 60)
 
 
 def flagged(store):
-    return [(concern.kind, concern.location) for concern in survey(store).concerns({})]
+    return [(concern.kind, concern.location) for concern in survey(store).concerns()]
 
 
 def first_fix(store):
     looked = survey(store)
-    return fix_for(looked, looked.concerns({})[0]).propose()
+    return fix_for(looked, looked.concerns()[0]).propose()
 
 
 def accept_first_fix(store):
@@ -118,7 +118,7 @@ def test_a_rule_that_reviewers_still_ask_for_comes_first(clone, store):
     for number in (1, 2):
         item = taught(store, number, "Join paths with `pathlib`, never with strings.")
         store.matches.put(Match(id=item, rule_id=rule.id, contradicts=False, occasion=f"x#{number}", said_at=START))
-    assert survey(store).concerns({})[0].reason == "Still asked for in 2 pull requests."
+    assert survey(store).concerns()[0].reason == "Still asked for in 2 pull requests."
     assert "never with strings" in first_fix(store).rule_text
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from review_memory.core.git import Repository
+from review_memory.rules import codebase
 from review_memory.rules.codebase import Codebase, Fact
 from review_memory.rules.mentions import mentions
 
@@ -69,6 +70,8 @@ def test_a_clone_without_old_files_calls_no_name_gone_and_fetches_nothing(clone,
     clone.git("clone", "-q", option, clone.root.as_uri(), str(tmp_path / "thin"))
     found = facts(Repository.discover(tmp_path / "thin"), "old_name", "new_name")
     assert found == {"old_name": Fact(files=0), "new_name": Fact(files=1)}
+    code, found = gone(Repository.discover(tmp_path / "thin"), "old_name", written_at=["HEAD", "HEAD~"])
+    assert (found, code.lacked_history) == ({}, True)
 
 
 @pytest.mark.parametrize(
@@ -98,3 +101,42 @@ def test_thousands_of_names_are_each_found_on_their_own_lines(clone, store):
     lines = Codebase(store.repo, None, 30).lines(names)
     found = {name: files["cart.py"] for name, files in lines.items()}
     assert found == {"load_0": 2, "load_699": 1, "save_0": 1, "save_699": 1}
+
+
+def gone(repo, *names, written_at=("HEAD",), seconds=60):
+    code = Codebase(repo, None, seconds)
+    return code, {name: fact.similar for name, fact in code.gone(names, written_at).items()}
+
+
+@pytest.mark.parametrize(
+    "limits", [{}, {"_TOO_MANY_TO_OPEN": 0}, {"_PATHSPEC_CHARACTERS": 1}, {"_MOST_COMMANDS": 0}], ids=str
+)
+def test_each_way_of_searching_sees_commits_edits_and_new_files(clone, store, monkeypatch, limits):
+    for name, value in limits.items():
+        monkeypatch.setattr(codebase, name, value)
+    clone.commit({"[a] é.c": "lib_first();\n", "b.c": "lib_second();\n", "c.c": "lib_third();\n", "d.c": "lib_kept\n"})
+    written = store.repo.commit("HEAD")
+    clone.commit({"[a] é.c": "LIB_FIRST();\n"})
+    (clone.root / "c.c").unlink()
+    clone.write({"b.c": "\n", "new.c": "lib_second_try(); lib_third();\n"})
+    names = ["lib_first", "lib_second", "lib_third", "lib_kept", "lib_never", "c.c"]
+    code, found = gone(store.repo, *names, written_at=[written])
+    assert found == {"lib_first": "LIB_FIRST", "lib_second": "lib_second_try", "c.c": None}
+    assert not code.ran_out_of_time
+    assert not code.lacked_history
+
+
+def test_striding_through_history_stops_where_a_rule_was_written(clone, store, monkeypatch):
+    monkeypatch.setattr(codebase, "_MOST_STRIDES", 1)
+    clone.commit({"brief/a.c": ""})
+    written = store.repo.commit("HEAD")
+    clone.git("rm", "-rq", "brief")
+    clone.commit({"b.c": ""})
+    assert gone(store.repo, "brief/a.c", written_at=[written])[1] == {"brief/a.c": None}
+
+
+def test_a_search_that_is_cut_short_calls_nothing_gone_and_says_so(clone, store):
+    clone.commit({"a.c": "old_name();\n"})
+    clone.write({"a.c": "\n"})
+    code, found = gone(store.repo, "old_name", seconds=0)
+    assert (found, code.ran_out_of_time) == ({}, True)

@@ -24,11 +24,11 @@ class Flag(Frozen):
     reason: str
 
 
-def flags(store: Store, rules: Sequence[RuleView]) -> dict[str, tuple[Flag, ...]]:
+def flags(store: Store, rules: Sequence[RuleView], code: Codebase | None = None) -> dict[str, tuple[Flag, ...]]:
     """By rule id. A flag only informs: removing a rule takes a proposal and a person."""
     if not rules:
         return {}
-    signs = _Signs(store, rules)
+    signs = _Signs(store, rules, code or Codebase(store.repo, None, _SECONDS))
     return {rule.id: tuple(signs.of(rule)) for rule in rules}
 
 
@@ -46,8 +46,7 @@ def lost_globs(repo: Repository, rules: Sequence[RuleView], files: Files, base: 
 
 
 class _Signs:
-    def __init__(self, store: Store, rules: Sequence[RuleView]) -> None:
-        code = Codebase(store.repo, None, _SECONDS)
+    def __init__(self, store: Store, rules: Sequence[RuleView], code: Codebase) -> None:
         self._files = code.files
         in_use = [rule for rule in rules if self._files.match_any(rule.scope)]
         self._lost = lost_globs(store.repo, in_use, self._files)

@@ -14,9 +14,10 @@ from typing import Literal, get_args
 from review_memory.core.sameness import Words, compare, wording
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest, estimate_tokens
-from review_memory.core.tree import WorkingTree
+from review_memory.core.tree import tree_at
 from review_memory.core.words import stems
-from review_memory.rules.ageing import Flag
+from review_memory.rules.active import active_rules
+from review_memory.rules.ageing import Flag, flags
 from review_memory.rules.codebase import Codebase, Fact
 from review_memory.rules.files.generated import generator_of
 from review_memory.rules.files.kinds import kind_of
@@ -25,8 +26,9 @@ from review_memory.rules.files.passages import Passage, passages
 from review_memory.rules.inventory import RuleFile, inventory
 from review_memory.rules.mentions import may_be_path, mentions
 from review_memory.rules.sections import Section, folder_sections
-from review_memory.rules.today import doubts, gone_words
+from review_memory.rules.today import banned_names, doubts, gone_words
 from review_memory.rules.view import RuleView
+from review_memory.rules.written import written_rules
 
 Kind = Literal["still_asked", "contradicted", "gone", "unread", "aged", "twice", "one_folder"]
 
@@ -74,14 +76,14 @@ def _about(rule: RuleView, kind: Kind, reason: str, weight: int = 0) -> Concern:
 
 
 class Survey:
-    def __init__(self, store: Store, active: Sequence[RuleView], written: Sequence[RuleView], seconds: float) -> None:
+    def __init__(self, store: Store, seconds: float) -> None:
         """`seconds` bounds each search of the code."""
-        self.store, self.tree = store, WorkingTree(store.repo)
-        self.active, self.written = active, written
-        self._statements = [*active, *written, *(copy for rule in written for copy in rule.copies)]
+        self.store, self.tree = store, tree_at(store.repo, None)
+        self.active, self.written = active_rules(store), written_rules(store, self.tree)
+        self._statements = [*self.active, *self.written, *(copy for rule in self.written for copy in rule.copies)]
         self.files = inventory(store, self.tree, self._statements)
         self._by_path = {file.path: file for file in self.files}
-        self.code = Codebase(store.repo, None, seconds)
+        self.code = Codebase(store.repo, None, seconds, self.tree)
         self._documents: dict[str, Document] = {}
 
     def document(self, path: str) -> Document:
@@ -93,11 +95,17 @@ class Survey:
         files = [self._by_path.get(each.target) for each in (rule, *rule.copies)]
         return all(file and file.loaded in ("never", "linked") for file in files)
 
-    def concerns(self, aged: Mapping[str, Sequence[Flag]]) -> list[Concern]:
-        """`aged` holds the approved rules' flags."""
+    @cached_property
+    def aged(self) -> dict[str, tuple[Flag, ...]]:
+        """The approved rules' flags, by id."""
+        return flags(self.store, self.active, self.code)
+
+    def concerns(self) -> list[Concern]:
+        for rule in self._banning:
+            self.code.expect(banned_names(rule.rule_text))
         found = [
             *self._from_reviews(),
-            *self._from_flags(aged),
+            *self._from_flags(),
             *self._gone(),
             *self._against_code(),
             *self._unread(),
@@ -125,9 +133,9 @@ class Survey:
                 reason = f"Reviewers asked for the opposite in {_occasions(against[rule.id])}."
                 yield _about(rule, "contradicted", reason)
 
-    def _from_flags(self, aged: Mapping[str, Sequence[Flag]]) -> Iterator[Concern]:
+    def _from_flags(self) -> Iterator[Concern]:
         for rule in self.active:
-            if found := aged.get(rule.id):
+            if found := self.aged.get(rule.id):
                 yield _about(rule, _AGED.get(found[0].kind, "aged"), " ".join(flag.reason for flag in found))
 
     @cached_property
@@ -139,7 +147,11 @@ class Survey:
     def _gone(self) -> Iterator[Concern]:
         cited = list(self._cited())
         names = {name for _, _, its in cited for name in its}
-        facts = self.code.gone(names, self._versions()) if names else {}
+        if not names:
+            return
+        commits = self.code.commits_changing([file.path for file in self._own_files[:20]]) or ["HEAD"]
+        step = max(len(commits) // _VERSIONS_SEARCHED, 1)  # When these files were written, their names were alive.
+        facts = self.code.gone(names, commits, trees=commits[::-step][:_VERSIONS_SEARCHED] + commits[:1])
         for path, place, its in cited:
             gone = {name: facts[name] for name in its if name in facts}
             if gone:
@@ -157,17 +169,14 @@ class Survey:
                 if passage.line not in ruled:
                     yield file.path, passage, list(filter(may_be_path, _distinct_names(passage.text)))
 
-    def _versions(self) -> list[str]:
-        """A few commits that wrote these files, when their names were likeliest to be alive."""
-        commits = self.code.commits_changing([file.path for file in self._own_files[:20]])
-        step = max(len(commits) // _VERSIONS_SEARCHED, 1)
-        return commits[::-step][:_VERSIONS_SEARCHED] + commits[:1] or ["HEAD"]
+    @cached_property
+    def _banning(self) -> list[RuleView]:
+        own = {file.path for file in self._own_files}
+        return [rule for rule in [*self.active, *self.written] if rule.target in own and banned_names(rule.rule_text)]
 
     def _against_code(self) -> Iterator[Concern]:
-        own = {file.path for file in self._own_files}
-        rules = [rule for rule in [*self.active, *self.written] if rule.target in own]
-        found = doubts(self.code, {(rule.rule_text, rule.scope) for rule in rules}, {})
-        for rule in rules:
+        found = doubts(self.code, {(rule.rule_text, rule.scope) for rule in self._banning}, {})
+        for rule in self._banning:
             reasons = [doubt.text for doubt in found[rule.rule_text, rule.scope] if doubt.kind == "widespread"]
             if reasons:
                 yield _about(rule, "contradicted", " ".join(reasons), weight=-1)

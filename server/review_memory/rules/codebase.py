@@ -4,22 +4,24 @@ One search serves all the names of a question. Nothing is fetched, and a search 
 nothing.
 """
 
+import os
 import posixpath
 import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from difflib import get_close_matches
 from functools import cached_property
-from itertools import groupby, product
+from itertools import groupby, pairwise, product
+from typing import NamedTuple
 
 from review_memory.core.git import GitError, Repository
 from review_memory.core.records.record import Frozen
 from review_memory.core.store.store import HOME
-from review_memory.core.tree import VENDORED, ListedTree
+from review_memory.core.tree import VENDORED, ListedTree, Tree, WorkingTree
 from review_memory.rules.mentions import may_be_path
-from review_memory.rules.reach import Files, present_files
+from review_memory.rules.reach import Files
+from review_memory.rules.renames import ends, nearest_names
 
 NOT_OURS = re.compile(rf"(^|/)({VENDORED})/|^{re.escape(HOME)}/", re.I)
 # These speak of names that are long gone. A rule must not vouch for itself, either.
@@ -31,15 +33,18 @@ _NO_SIGN_OF_LIFE = re.compile(
     r"|(^|/)\.(claude|cursor|agents|opencode|github)/.*\.md$",
     re.I,
 )
+_PICTURE = re.compile(r"\.(svg|png|jpe?g|gif|webp|ico|icns|pdf|mp4|woff2?|ttf|otf)$", re.I)
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}  # A partial clone would download what it lacks.
 _NAMES_A_SEARCH = 600  # PCRE limits the size of a pattern.
 _MOST_TIMES_LONGER = 3  # That a search with many patterns may take.
 _MOST_COMMITS = 20_000
+_MOST_STRIDES = 400  # In which a long history is crossed, when the commits that matter most are known.
+_PATHSPEC_CHARACTERS = 24_000  # Windows limits the length of a command.
+_TOO_MANY_TO_OPEN = 50_000  # Files. Git reads its own copies of so many sooner, from a few packs.
+_MOST_COMMANDS = 16  # Beyond that, searching every file is quicker than naming some.
 _SNAPSHOTS = (0.5, 0.25, 0.75, 0.12, 1.0, 0.06, 0.37, 0.62, 0.87, 0.03, 0.18, 0.01, 0.0)  # How far back, in turn.
 _SNAPSHOT_SECONDS = 4.0
-_TELLING = 8  # Letters.
 _OUTNUMBERS = 5
-_PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z][a-z\d]*|\d+")
 _REST_OF_CHAIN = r"(?:(?<!\w)|(?!\w))(?:[.:/-]+\w+){0,8}\(?"  # Names may overlap, as in `db.pool.open`.
 _ENDING = re.compile(r"(?:\.[\w-]+)+")  # Such as .test.ts
 _QUALIFIER = re.compile(r"\.|::")
@@ -57,20 +62,32 @@ class Fact(Frozen):
         return self.existed and not self.files
 
 
+class _Change(NamedTuple):
+    blob: str  # The file as it was. All zeros if it is new.
+    is_deletion: bool
+
+
 class Codebase:
     """A commit, or else the working tree. `seconds` bounds each search of it, and each look into its history."""
 
-    def __init__(self, repo: Repository, commit: str | None, seconds: float) -> None:
+    def __init__(self, repo: Repository, commit: str | None, seconds: float, checkout: Tree | None = None) -> None:
+        """`checkout` lends its list of the working tree's files."""
         self.repo, self.commit, self._seconds = repo, commit, seconds
         self.ran_out_of_time = False
+        self.lacked_history = False  # A name is missing, and this clone cannot show whether it once existed.
+        self._checkout = checkout or WorkingTree(repo)
+        self._tip = commit or "HEAD"
+        self._expected: set[str] = set()
+        self._searched: dict[str, Lines | None] = {}  # By name, the result of the search that it was part of.
+        self._changed: set[str] = set()  # The files that differ from the older trees in which names were found.
 
     @cached_property
     def paths(self) -> list[str]:
         if self.commit is None:
-            return present_files(self.repo)
-        with suppress(GitError):
-            return ListedTree(self.repo, self.commit).paths
-        return []
+            deleted = {path for path, change in self._uncommitted.items() if change.is_deletion}
+            off_the_disk = {path for path in deleted if not os.path.lexists(f"{self.repo.root}/{path}")}
+            return [path for path in self._checkout.paths if path not in off_the_disk]
+        return self._listed(self.commit)
 
     @cached_property
     def files(self) -> Files:
@@ -78,58 +95,68 @@ class Codebase:
 
     def facts(self, names: Collection[str]) -> dict[str, Fact]:
         """A name that could not be looked up is left out."""
-        return self._with_nearest(self._facts(names, ()))
-
-    def gone(self, names: Collection[str], written_at: Sequence[str]) -> dict[str, Fact]:
-        """Quicker, given the commits that are likeliest to have held them."""
-        facts = self._facts(names, written_at) if names else {}
-        return self._with_nearest({name: fact for name, fact in facts.items() if fact.is_gone})
-
-    def _with_nearest(self, facts: dict[str, Fact]) -> dict[str, Fact]:
-        nearest = self._nearest([name for name, fact in facts.items() if not fact.files])
-        return facts | {name: facts[name].model_copy(update={"similar": near}) for name, near in nearest.items()}
-
-    def _facts(self, names: Collection[str], written_at: Sequence[str]) -> dict[str, Fact]:
         as_path = _paths_among(names, self.paths)
         facts = {name: Fact(files=count) for name, count in as_path.items()}
         others = {name for name in names if name not in as_path}
         lines = self.lines(others | set(map(_member, others)) | set(map(_in_other_case, others)))
-        were_paths = self._were_paths(set(filter(may_be_path, others)))
-        for name in were_paths:
-            is_made_or_read = "/" not in name and (lines is None or lines[name])  # Such as a user's config.json.
-            if not is_made_or_read:
-                facts[name] = Fact(files=0, existed=True, similar=self._moved_to(name))
+        facts |= self._gone_paths(others, lines, ())
         if lines is None:
             return facts
-        missing = set()
-        for name in others - facts.keys():
+        others -= facts.keys()
+        for name in others:
             facts[name] = Fact(files=len(lines[name] or lines[_member(name)]), similar=_successor(name, lines))
-            if not facts[name].files and "/" not in name:
-                missing.add(name)
-        for name in self._were_names(missing, written_at):
-            facts[name] = Fact(files=0, existed=True)
-        return facts
+        missing = {name for name in others if not facts[name].files}
+        existed = self._were_names({name for name in missing if "/" not in name}, ())
+        nearest = self._nearest(missing)
+        return facts | {name: Fact(files=0, existed=name in existed, similar=nearest.get(name)) for name in missing}
+
+    def gone(self, names: Collection[str], written_at: Sequence[str], trees: Sequence[str] = ()) -> dict[str, Fact]:
+        """Quicker, given the commits that are likeliest to have held them. `trees` are those to search for words."""
+        others = set(names) - _paths_among(names, self.paths).keys()
+        words = {name for name in others if "/" not in name}
+        lines = self.lines(words | set(map(_member, words)))
+        gone = self._gone_paths(others, lines, written_at)
+        if lines is None:
+            return gone
+        missing = {name for name in words - gone.keys() if not lines[name] and not lines[_member(name)]}
+        existed = self._were_names(missing, trees or written_at)
+        nearest = self._nearest(existed, among=self._changed) if existed else {}
+        return gone | {name: Fact(files=0, existed=True, similar=nearest.get(name)) for name in existed}
+
+    def expect(self, names: Iterable[str]) -> None:
+        """Let the next search look for these too, so that `lines` needs no other for them."""
+        self._expected.update(names)
 
     def lines(self, names: Collection[str]) -> Lines | None:
         """A name that ends in "(" is found only where it is called."""
-        return self._lines(names, self.commit, self._seconds)
+        if any(name not in self._searched for name in names):
+            new = {*names, *self._expected} - self._searched.keys()
+            self._searched |= dict.fromkeys(new, self._lines(new, self.commit, self._seconds))
+        lines: Lines = defaultdict(Counter)
+        for name in names:
+            found = self._searched[name]
+            if found is None:
+                return None
+            if found.get(name):
+                lines[name] = found[name]
+        return lines
 
     def commits_changing(self, paths: Sequence[str]) -> list[str]:
         """The newest first."""
-        walk = ("rev-list", "--first-parent", "-100", self.commit or "HEAD", "--")
+        walk = ("rev-list", "--first-parent", "-100", self._tip, "--")
         return (self.git(*walk, *(f":(literal){path}" for path in paths), seconds=self._seconds) or "").split()
 
-    def _lines(self, names: Collection[str], commit: str | None, seconds: float) -> Lines | None:
+    def _lines(
+        self, names: Collection[str], commit: str | None, seconds: float, among: Collection[str] | None = None
+    ) -> Lines | None:
         """Opening the files costs more than matching, so all the patterns go into one pass."""
         ordered = sorted(names)
-        if not ordered:
-            return defaultdict(Counter)
         batches = [ordered[start : start + _NAMES_A_SEARCH] for start in range(0, len(ordered), _NAMES_A_SEARCH)]
         patterns = [rf"(?<!\w){_any_of(batch)}{_REST_OF_CHAIN}" for batch in batches]
         seconds *= min(len(batches), _MOST_TIMES_LONGER)
-        found = self._grep(commit, seconds, "-P", "\n".join(patterns))
+        found = self._grep(commit, seconds, "-P", "\n".join(patterns), among)
         if found is None and not self.has_pcre:
-            found = self._grep(commit, seconds, "-Fw", "\n".join(ordered))
+            found = self._grep(commit, seconds, "-Fw", "\n".join(ordered), among)
         if found is None:
             return None
         places: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
@@ -137,26 +164,29 @@ class Codebase:
             places[text].add((path, line))
         return _count_lines(set(names), places)
 
-    def _nearest(self, names: Collection[str]) -> dict[str, str]:
-        """Among the living names that share a name's start or end, the one that is spelled most like it."""
+    def _nearest(self, names: Collection[str], among: set[str] | None = None) -> dict[str, str]:
+        """A new name came with a change, so `among` may hold the files that changed. Those not committed count too."""
         plain = [name for name in names if not may_be_path(name)]
-        pieces = sorted({piece for name in plain for piece in _ends(name)})[:_NAMES_A_SEARCH]
+        pieces = sorted({piece for name in plain for piece in ends(name)})[:_NAMES_A_SEARCH]
         if not pieces:
             return {}
-        pattern = _any_of(pieces).replace("_", "_?")
-        found = self._grep(self.commit, self._seconds, "-Pi", rf"(?<!\w)(?:{pattern}\w*|\w+?_{pattern}(?!\w))")
-        spellings = {text for _, _, text in found or ()}
-        living = {_folded(text): text for text in sorted(spellings)}
-        nearest = {}
-        for name in plain:
-            ends = [_folded(piece) for piece in _ends(name)]
-            candidates = []
-            for folded, spelling in living.items():
-                if any(end in folded for end in ends) and _may_be_renamed(name, spelling):
-                    candidates.append(folded)
-            for close in get_close_matches(_folded(name), candidates, n=1, cutoff=0.6):
-                nearest[name] = living[close]
-        return nearest
+        if among is not None:
+            among = among | self._unlike_head
+        any_piece = _any_of(pieces).replace("_", "_?")
+        pattern = rf"(?<!\w)(?:{any_piece}\w*|\w+?_{any_piece}(?!\w))"
+        found = self._grep(self.commit, self._seconds, "-Pi", pattern, among)
+        return nearest_names(plain, {text for _, _, text in found or ()})
+
+    def _gone_paths(self, names: set[str], lines: Lines | None, written_at: Sequence[str]) -> dict[str, Fact]:
+        """A bare file name that the code mentions is made or read by it, such as a user's config.json."""
+        paths = set()
+        for name in filter(may_be_path, names):
+            if "/" in name or (lines is not None and not lines[name]):
+                paths.add(name)
+        were_here = set(_paths_among(paths, self._deleted(written_at))) if paths else set()
+        self.lacked_history |= were_here != paths and self._is_shallow
+        gone = were_here - self._ignored(were_here) if were_here else set()
+        return {name: Fact(files=0, existed=True, similar=self._moved_to(name)) for name in gone}
 
     def _moved_to(self, path: str) -> str | None:
         """The one file or folder that has its name now."""
@@ -172,62 +202,118 @@ class Codebase:
             homes = {home for home in homes if f"/{home}".endswith(f"/{ending}")}
         return homes.pop() if len(homes) == 1 else None
 
-    def _were_paths(self, names: set[str]) -> set[str]:
+    def _ignored(self, names: set[str]) -> set[str]:
         """Build output that was once committed is ignored now, and not gone."""
-        were_here = set(_paths_among(names, self._deleted)) if names else set()
-        if not were_here:
-            return set()
         homes = {"", *(path.removesuffix(".gitignore") for path in self.paths if path.endswith("/.gitignore"))}
-        for parent in {f"/{posixpath.dirname(_relative(name))}/" for name in were_here}:
+        for parent in {f"/{posixpath.dirname(_relative(name))}/" for name in names}:
             homes.update(path[: path.index(parent) + 1] for path in self.paths if parent in path)
-        asked = {home + _relative(name) + end: name for home, name, end in product(homes, were_here, ("", "/"))}
+        asked = {home + _relative(name) + end: name for home, name, end in product(homes, names, ("", "/"))}
         ignored = self.git("check-ignore", "--no-index", "-z", "--stdin", stdin="\0".join(asked), seconds=None) or ""
-        return were_here - {asked.get(path) for path in ignored.split("\0")}
+        return {asked[path] for path in ignored.split("\0") if path in asked}
 
-    @cached_property
-    def _deleted(self) -> list[str]:
-        deletions = ("-z", "--name-only", "--no-renames", "--diff-filter=D")
-        history = ("--first-parent", "-m", "--no-show-signature", "--format=", f"-{_MOST_COMMITS}")
-        listed = self.git("log", *deletions, *history, self.commit or "HEAD", "--", seconds=self._seconds) or ""
-        if self.commit is None:
-            listed += "\0" + (self.git("diff", *deletions, "HEAD", "--", seconds=self._seconds) or "")
-        return [path for path in set(listed.split("\0")) if path and not NOT_OURS.search(path)]
+    def _deleted(self, written_at: Sequence[str]) -> list[str]:
+        """Given `written_at`, it strides from one of those to the next, and misses files that lived only in between."""
+        stride = len(self._history) // _MOST_STRIDES + 1 if written_at else 1
+        wanted = {*written_at, *self._history[::stride], *self._history[-1:]}
+        stops = [commit for commit in self._history if commit in wanted]
+        steps = "".join(f"{newer} {older}\n" for newer, older in pairwise(stops))
+        deletions = ("--stdin", "--no-commit-id", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=D")
+        listed = self.git("diff-tree", *deletions, stdin=steps, seconds=self._seconds)
+        self.lacked_history |= listed is None and not self.ran_out_of_time
+        deleted = set((listed or "").split("\0"))
+        deleted.update(path for path, change in self._uncommitted.items() if change.is_deletion)
+        return [path for path in deleted if path and not NOT_OURS.search(path)]
 
     def _were_names(self, names: set[str], written_at: Sequence[str]) -> set[str]:
-        """Searching every change would take minutes, so a few older trees stand for the history."""
+        """Searching every change would take minutes, so a few older trees stand for the history.
+
+        No file of today holds these names, so only a file's other versions are searched, each once.
+        """
         existed: set[str] = set()
+        seen = {"0" * 40, "0" * 64}  # A file that is new has no older version.
         deadline = time.monotonic() + (self._seconds if written_at else min(self._seconds, _SNAPSHOT_SECONDS))
         for commit in dict.fromkeys(written_at or self._snapshots()) if names else ():
-            left = deadline - time.monotonic()
             if existed == names:
                 break
-            if left <= 0:
+            if time.monotonic() >= deadline:
                 self.ran_out_of_time = True
                 break
-            existed.update(self._lines(names - existed, commit, left) or ())
+            changes = self._uncommitted | self._changes("diff-tree", commit, self._tip)
+            unseen = {path: change.blob for path, change in changes.items() if change.blob not in seen}
+            older = {path for path in unseen if _shows_life(path) and not _PICTURE.search(path)}
+            seen.update(unseen[path] for path in older)
+            found = self._lines(names - existed, commit, deadline - time.monotonic(), older)
+            self.lacked_history |= found is None and not self.ran_out_of_time
+            if found:
+                existed.update(found)
+                self._changed.update(changes)
+        self.lacked_history |= existed != names and self._is_shallow
         return existed
 
     def _snapshots(self) -> list[str]:
-        walk = ("rev-list", "--first-parent", f"-{_MOST_COMMITS}", self.commit or "HEAD", "--")
-        commits = (self.git(*walk, seconds=self._seconds) or "").split()
-        older = commits[1:] if self.commit else commits
+        older = self._history[1:] if self.commit else self._history
         if len(older) <= len(_SNAPSHOTS):
             return older
         return [older[round(share * (len(older) - 1))] for share in _SNAPSHOTS]
 
-    def _grep(self, commit: str | None, seconds: float, mode: str, pattern: str) -> list[tuple[str, str, str]] | None:
-        """The path, line number and text of each match in living code."""
+    @cached_property
+    def _history(self) -> list[str]:
+        walk = ("rev-list", "--first-parent", f"-{_MOST_COMMITS}", self._tip, "--")
+        return (self.git(*walk, seconds=self._seconds) or "").split()
+
+    @cached_property
+    def _is_shallow(self) -> bool:
+        return (self.repo.common_dir / "shallow").exists()
+
+    @cached_property
+    def _uncommitted(self) -> dict[str, _Change]:
+        return {} if self.commit else self._changes("diff-index", "HEAD")
+
+    @cached_property
+    def _unlike_head(self) -> set[str]:
+        """Untracked files too."""
+        if self.commit:
+            return set()
+        return set(self.paths).difference(self._listed(self.repo.commit("HEAD") or "")).union(self._uncommitted)
+
+    def _changes(self, command: str, *commits: str) -> dict[str, _Change]:
+        options = ("-r", "-z", "--raw", "--no-renames", "--ignore-submodules")
+        listed = self.git(command, *options, *commits, "--", seconds=None)
+        self.lacked_history |= listed is None and bool(self._history)
+        rows = re.findall(r":\d+ \d+ (\w+) \w+ (\w)\0([^\0]+)\0", listed or "")
+        return {path: _Change(blob, status == "D") for blob, status, path in rows}
+
+    def _listed(self, commit: str) -> list[str]:
+        with suppress(GitError):
+            return ListedTree(self.repo, commit).paths
+        return []
+
+    def _grep(
+        self, commit: str | None, seconds: float, mode: str, pattern: str, among: Collection[str] | None
+    ) -> list[tuple[str, str, str]] | None:
+        """The path, line number and text of each match in living code, or only `among` these paths."""
+        if commit is None and among is None and len(self.paths) > _TOO_MANY_TO_OPEN:
+            committed = self._grep("HEAD", seconds, mode, pattern, None)
+            if committed is not None:
+                edited = self._grep(None, seconds, mode, pattern, self._unlike_head)
+                unedited = [match for match in committed if match[0] not in self._unlike_head]
+                return None if edited is None else unedited + edited
+            if self.ran_out_of_time:
+                return None
         options: tuple[str, ...] = ("-Ionz", mode, "--no-color", "--no-column", "--no-recurse-submodules")
         # Unless several patterns are bracketed, git runs each through the rest of the file again after every match.
         options += ("(", "-f", "-", ")") if mode == "-P" and "\n" in pattern else ("-f", "-")
-        output = self.git("grep", *options, commit or "--untracked", "--", stdin=pattern, seconds=seconds)
-        if output is None:
-            return None
+        deadline = time.monotonic() + seconds
         matches = []
-        for name, rows in groupby(re.findall(r"([^\0]+)\0(\d+)\0(.*)\n?", output), key=lambda row: row[0]):
-            path = name.removeprefix(f"{commit}:")
-            if not NOT_OURS.search(path) and not _NO_SIGN_OF_LIFE.search(path):
-                matches += [(path, line, text) for _, line, text in rows]
+        for pathspecs in _pathspecs(among):
+            left = max(deadline - time.monotonic(), 0.001)
+            output = self.git("grep", *options, commit or "--untracked", "--", *pathspecs, stdin=pattern, seconds=left)
+            if output is None:
+                return None
+            for name, rows in groupby(re.findall(r"([^\0]+)\0(\d+)\0(.*)\n?", output), key=lambda row: row[0]):
+                path = name.removeprefix(f"{commit}:")
+                if _shows_life(path) and (among is None or path in among):
+                    matches += [(path, line, text) for _, line, text in rows]
         return matches
 
     @cached_property
@@ -242,6 +328,26 @@ class Codebase:
             self.ran_out_of_time |= "gave no answer" in str(error)
             found_nothing = str(error).endswith("failed: exit 1")
             return "" if found_nothing else None
+
+
+def _shows_life(path: str) -> bool:
+    return not NOT_OURS.search(path) and not _NO_SIGN_OF_LIFE.search(path)
+
+
+def _pathspecs(paths: Collection[str] | None) -> list[list[str]]:
+    """A list for each command. An empty one stands for every file."""
+    if paths is None:
+        return [[]]
+    batches: list[list[str]] = []
+    room = 0
+    for path in sorted(paths):
+        pathspec = f":(literal){path}"
+        if len(pathspec) >= room:
+            batches.append([])
+            room = _PATHSPEC_CHARACTERS
+        batches[-1].append(pathspec)
+        room -= len(pathspec) + 3  # With a space and quotes.
+    return batches if len(batches) <= _MOST_COMMANDS else [[]]
 
 
 def _any_of(names: Sequence[str]) -> str:
@@ -292,31 +398,6 @@ def _successor(name: str, lines: Lines) -> str | None:
     other = _in_other_case(name)
     uses = lines[name].total()
     return other if uses and lines[other].total() >= _OUTNUMBERS * uses else None
-
-
-def _parts(name: str) -> list[str]:
-    return [part.lower() for part in _PART.findall(name)]
-
-
-def _may_be_renamed(old: str, new: str) -> bool:
-    """Another case, one part more, or another prefix before a telling rest. A shared prefix alone says nothing."""
-    before, after = _parts(old), _parts(new)
-    if _folded(old) == _folded(new):
-        return True
-    if len(before) > 1 and any(before == after[:place] + after[place + 1 :] for place in range(len(after))):
-        return True
-    rest, is_plain_word = before[1:], len(after) == 1 and new.isalpha()
-    return len("".join(rest)) >= _TELLING and not is_plain_word and rest in (after, after[1:])
-
-
-def _ends(name: str) -> list[str]:
-    parts = _parts(name)
-    pieces = ("_".join(some) for some in (parts, parts[1:], parts[:-1]))
-    return [piece for piece in pieces if len(piece) >= 5]
-
-
-def _folded(name: str) -> str:
-    return name.lower().replace("_", "")
 
 
 def _relative(name: str) -> str:

@@ -15,7 +15,6 @@ from review_memory.rules.files.generated import is_source
 from review_memory.rules.files.kinds import home_folder, kind_of
 from review_memory.rules.files.loading import tools_loading
 from review_memory.rules.view import RuleView
-from review_memory.rules.written import instruction_files
 from review_memory.rules.written_files import Source, sources
 
 # "linked": no tool loads it, but a file that one loads tells the agent of it.
@@ -50,7 +49,7 @@ def inventory(store: Store, tree: Tree, rules: Sequence[RuleView]) -> list[RuleF
     found = {source.path: source for source in sources(tree, store.config, store.warnings)}
     for path in counts.keys() - found.keys():
         found[path] = Source(path, tree.text(path), "repository", guarded=True)
-    links = {_real(tree, name): name for name in instruction_files(store)}
+    links = {_real(tree, name): name for name in tree.paths if name.endswith((".md", ".mdc")) and kind_of(name)}
     files = []
     for path, source in found.items():
         name = path if kind_of(path) else links.get(path, path)

@@ -5,6 +5,7 @@ Only English is read for that. Where it is unclear, a name is merely mentioned, 
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 # "limited" is forbidden in some cases only: "no `VERIFY_CHECK` for a caller's arguments".
@@ -56,7 +57,8 @@ class Mention(NamedTuple):
         return self.is_call or bool(_CODE_LIKE.search(self.name))
 
 
-def mentions(text: str) -> list[Mention]:
+@lru_cache(maxsize=8192)  # A rule is read for what it needs, and again for what it forbids.
+def mentions(text: str) -> tuple[Mention, ...]:
     """Each name once. One that is both asked for and warned against is merely mentioned."""
     spans = [span for span in _SPAN.finditer(text) if any(_names(span))]
     between, start = [], 0
@@ -72,7 +74,7 @@ def mentions(text: str) -> list[Mention]:
                 found[name] = Mention(name, "mentioned", is_call)
             else:
                 found[name] = Mention(name, stance, is_call)
-    return list(found.values())
+    return tuple(found.values())
 
 
 def may_be_path(name: str) -> bool:

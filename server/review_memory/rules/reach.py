@@ -20,13 +20,9 @@ class Files:
     """Paths by the names in them, so that a glob is tried on few."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        self._paths = [path_names(path) for path in paths]
-        self._by_name: defaultdict[str, list[tuple[str, ...]]] = defaultdict(list)
-        self._by_part = {"**": self._paths}
+        self._given = list(paths)  # Indexed only once there is a glob to match.
+        self._by_part: dict[str, list[tuple[str, ...]]] = {}
         self._matched: dict[str, bool] = {}
-        for names in self._paths:
-            for name in names:
-                self._by_name[name].append(names)
 
     def match(self, glob: str) -> bool:
         if glob not in self._matched:
@@ -45,6 +41,8 @@ class Files:
 
     def _holding(self, part: str) -> list[tuple[str, ...]]:
         """The paths in which some name fits this part of a glob."""
+        if part == "**":
+            return self._paths
         if part not in self._by_part:
             names = filter(name_matcher(part), self._names_like(part))
             self._by_part[part] = [path for name in names for path in self._by_name.get(name, ())]
@@ -57,6 +55,18 @@ class Files:
         if len(pieces[0]) >= len(pieces[-1]):
             return _starting(self._forwards, pieces[0])
         return [name[::-1] for name in _starting(self._backwards, pieces[-1][::-1])]
+
+    @cached_property
+    def _paths(self) -> list[tuple[str, ...]]:
+        return [path_names(path) for path in self._given]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[tuple[str, ...]]]:
+        by_name = defaultdict(list)
+        for names in self._paths:
+            for name in names:
+                by_name[name].append(names)
+        return by_name
 
     @cached_property
     def _forwards(self) -> list[str]:

@@ -29,6 +29,8 @@ class Section(NamedTuple):
 
 def folder_sections(document: Document, paths: Sequence[str]) -> Iterator[Section]:
     """Large sections whose paths nearly all lie in one folder. Of nested ones, the outermost."""
+    if estimate_tokens(document.text) < _LARGE:
+        return
     sizes: Counter[str] = Counter()
     for home, count in Counter(path[: path.rfind("/") + 1] for path in paths).items():
         sizes.update(dict.fromkeys(folders_above(home), count))

@@ -48,6 +48,11 @@ def needed_names(text: str) -> list[str]:
     return [mention.name for mention in mentions(text) if mention.stance == "needed"]
 
 
+def banned_names(text: str) -> list[str]:
+    """As `doubts` looks them up."""
+    return [_as_used(mention) for mention in mentions(text) if _is_countable_ban(mention)]
+
+
 def doubts(code: Codebase, wordings: Iterable[Wording], facts: Mapping[str, Fact]) -> dict[Wording, list[Doubt]]:
     """`facts` covers their needed names."""
     said = {wording: mentions(wording[0]) for wording in wordings}

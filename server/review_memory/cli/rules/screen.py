@@ -9,15 +9,14 @@ from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.proposal import scope_words
 from review_memory.core.text import counted, shorten
 from review_memory.forges.site import likely_kind
-from review_memory.rules.active import active_rules
-from review_memory.rules.ageing import Flag, flags
+from review_memory.rules.ageing import Flag
 from review_memory.rules.attention import Concern, Survey
 from review_memory.rules.fixes import fix_for
 from review_memory.rules.inventory import RuleFile, session_tokens
 from review_memory.rules.recall import as_recalled
 from review_memory.rules.view import RuleView
 from review_memory.rules.waiting import waiting_branches
-from review_memory.rules.written import as_written, complaints, written_rules
+from review_memory.rules.written import as_written, complaints
 from review_memory.rules.written_files import uncounted_guides
 
 _FILES, _CONCERNS, _OF_ONE_KIND, _APPROVED = 6, 6, 3, 10  # How many the short screen shows.
@@ -39,25 +38,27 @@ def rules_command(everything: bool, flag_id: str | None, as_json: bool) -> None:
     """
     with open_store() as store:
         seconds = _PATIENT if everything or flag_id else _QUICK
-        survey = Survey(store, active_rules(store), written_rules(store), seconds)
-        flagged = flags(store, survey.active)
-        concerns = survey.concerns(flagged)
+        survey = Survey(store, seconds)
+        concerns = survey.concerns()
         if flag_id is not None:
             _propose_fix(survey, concerns, flag_id, as_json)
         elif as_json:
             print_json(
                 {
-                    "rules": [_rule_as_json(rule, flagged[rule.id]) for rule in survey.active],
+                    "rules": [_rule_as_json(rule, survey.aged[rule.id]) for rule in survey.active],
                     "written": as_written(survey.written, complaints(store)),
                     "files": survey.files,
                     "attention": [_concern_as_json(survey, concern) for concern in concerns],
                     "waiting": waiting_branches(store),
+                    "cut_short": survey.code.ran_out_of_time,
                 }
             )
         else:
             _show(survey, concerns, everything)
         if survey.code.ran_out_of_time:
             note("A search of the code took too long, so flags may be missing. `rules --all` waits longer.", "yellow")
+        elif survey.code.lacked_history:
+            note("This clone lacks part of its history, so a name that is gone may not be flagged.", "yellow")
 
 
 def _propose_fix(survey: Survey, concerns: Sequence[Concern], flag_id: str, as_json: bool) -> None:

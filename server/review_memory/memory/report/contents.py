@@ -13,13 +13,10 @@ from review_memory.memory.report.proposals import ProposalEntry, proposal_entry
 from review_memory.memory.report.rules import RuleEntry, rule_entries
 from review_memory.memory.report.tasks import Chore, quality_tasks, rule_tasks, waiting_tasks
 from review_memory.memory.status import Standing, project_name, status
-from review_memory.rules.active import active_rules
-from review_memory.rules.ageing import flags
 from review_memory.rules.attention import Survey
 from review_memory.rules.impact import impact
 from review_memory.rules.inventory import RuleFile
 from review_memory.rules.today import Today
-from review_memory.rules.written import written_rules
 
 _MOST_PROPOSALS = 200
 _ROOM_FOR_QUOTES = 1500
@@ -56,8 +53,8 @@ class Contents:
 
 def contents(store: Store) -> Contents:
     standing = status(store)
-    survey = Survey(store, active_rules(store), written_rules(store), _SECONDS)
-    concerns = survey.concerns(flags(store, survey.active))
+    survey = Survey(store, _SECONDS)
+    concerns = survey.concerns()
     rules = {rule.id: rule for rule in [*survey.active, *survey.written]}
     measured = {each.id: each for each in impact(store, list(rules.values()))}
     quoter = Quoter(store, _ROOM_FOR_QUOTES)
