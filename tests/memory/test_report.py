@@ -107,7 +107,7 @@ def test_a_written_rules_flag_says_how_many_complaints_are_older_than_its_words(
     lived_in.matches.put_many([match(records.item(number), rule.id) for number in (10, 11)])
     assert "Never commit a secret. Asked for " in text_of(lived_in, "rules")
     lived_in.matches.put(match(records.item(60), rule.id))
-    assert "2 of those came before it was last worded, on 2026-02-23." in text_of(lived_in, "attention")
+    assert "3 pull requests, all but one before it was last worded, on 2026-02-23." in text_of(lived_in, "attention")
     assert "Never commit a secret. Still broken" in text_of(lived_in, "rules")
 
 

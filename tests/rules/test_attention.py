@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from review_memory.approve.decide import Answer, answer, ask
@@ -112,14 +114,26 @@ def test_a_section_leaves_the_root_only_once_its_folder_has_it(clone, store):
     assert flagged(store) == []
 
 
-def test_a_rule_that_reviewers_still_ask_for_comes_first(clone, store):
+@pytest.mark.parametrize(
+    ("days", "place", "reason"),
+    [
+        ((1, 2), 0, "Still asked for in 2 pull requests."),
+        ((-1, 1, 2), 0, "Still asked for in 2 pull requests, and in 1 more before it was last worded, on 2026-01-01."),
+        ((-1, 1), 1, "Asked for in 2 pull requests, all but one before it was last worded, on 2026-01-01."),
+        ((-2, -1), 1, "Asked for in 2 pull requests, all before it was last worded, on 2026-01-01."),
+    ],
+)
+def test_a_rule_comes_first_if_asked_for_since_it_was_written(clone, store, monkeypatch, days, place, reason):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", START.isoformat())
     clone.commit({"AGENTS.md": RULE, "CONTRIBUTING.md": OTHER})
     rule = written_rules(store)[0]
-    for number in (1, 2):
+    for number, day in enumerate(days, 1):
         item = taught(store, number, "Join paths with `pathlib`, never with strings.")
-        store.matches.put(Match(id=item, rule_id=rule.id, contradicts=False, occasion=f"x#{number}", said_at=START))
-    assert survey(store).concerns()[0].reason == "Still asked for in 2 pull requests."
-    assert "never with strings" in first_fix(store).rule_text
+        store.matches.put(Match(id=item, rule_id=rule.id, occasion=f"x#{number}", said_at=START + timedelta(days=day)))
+    looked = survey(store)
+    concern = looked.concerns()[place]
+    assert concern.reason == reason
+    assert "never with strings" in fix_for(looked, concern).propose().rule_text
 
 
 @pytest.mark.parametrize("second", ["Indent code with tabs.", "Do not indent code with tabs."])

@@ -7,10 +7,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import combinations
 from typing import Literal, get_args
 
+from review_memory.core.records.rule import Match
 from review_memory.core.sameness import Words, compare, wording
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest, estimate_tokens
@@ -23,6 +25,7 @@ from review_memory.rules.files.generated import generator_of
 from review_memory.rules.files.kinds import kind_of
 from review_memory.rules.files.markdown import Document
 from review_memory.rules.files.passages import Passage, passages
+from review_memory.rules.impact import written_on
 from review_memory.rules.inventory import RuleFile, inventory
 from review_memory.rules.mentions import may_be_path, mentions
 from review_memory.rules.sections import Section, folder_sections
@@ -65,6 +68,11 @@ class Concern:
         """It survives edits elsewhere in the file."""
         about = self.section.title if self.section else self.quote
         return digest(self.kind, self.path, about, self.other_file or "")[:8]
+
+    @property
+    def may_be_settled(self) -> bool:
+        """Reviewers asked for it often, but hardly since it took its present words."""
+        return self.kind == "still_asked" and self.weight < _STILL_ASKED
 
     @property
     def location(self) -> str:
@@ -112,24 +120,29 @@ class Survey:
             *self._pairs(),
             *self._for_one_folder(),
         ]
-        found.sort(key=lambda each: (get_args(Kind).index(each.kind), -each.weight))
+        found.sort(key=lambda each: (each.may_be_settled, get_args(Kind).index(each.kind), -each.weight))
         return list({each.id: each for each in found}.values())
 
     def _from_reviews(self) -> Iterator[Concern]:
-        asked: defaultdict[str, set[str]] = defaultdict(set)
+        asked: defaultdict[str, list[Match]] = defaultdict(list)
         against: defaultdict[str, set[str]] = defaultdict(set)
         rules = {rule.id: rule for rule in [*self.active, *self.written]}
         for match in self.store.matches.all():
             if match.rule_id in rules and match.said_at > rules[match.rule_id].since:
-                occasions = against if match.contradicts else asked
-                occasions[match.rule_id].add(match.occasion)
+                if match.contradicts:
+                    against[match.rule_id].add(match.occasion)
+                else:
+                    asked[match.rule_id].append(match)
+        times = {name: len({match.occasion for match in asked[name]}) for name in rules}
+        often = [rule for rule in rules.values() if times[rule.id] >= _STILL_ASKED]
+        worded = written_on(self.store.repo, [rule for rule in often if rule.standing == "written"])
+        for rule in often:
+            reason, weight = _how_often(asked[rule.id], worded.get(rule.id, rule.since))
+            if self.is_unread(rule):
+                reason += " No agent loads this file."
+            yield _about(rule, "still_asked", reason, weight)
         for rule in rules.values():
-            if len(asked[rule.id]) >= _STILL_ASKED:
-                reason = f"Still asked for in {_occasions(asked[rule.id])}."
-                if self.is_unread(rule):
-                    reason += " No agent loads this file."
-                yield _about(rule, "still_asked", reason, len(asked[rule.id]))
-            if rule.standing == "written" and len(against[rule.id]) > max(len(asked[rule.id]), 1):
+            if rule.standing == "written" and len(against[rule.id]) > max(times[rule.id], 1):
                 reason = f"Reviewers asked for the opposite in {_occasions(against[rule.id])}."
                 yield _about(rule, "contradicted", reason)
 
@@ -265,6 +278,22 @@ def _naming_gone(path: str, place: RuleView | Passage, gone: Mapping[str, Fact])
     if isinstance(place, Passage):
         return Concern("gone", path, reason, place.line, place.text, passage=place, renames=renames)
     return Concern("gone", path, reason, place.line.line, place.rule_text, 1, rules=(place,), renames=renames)
+
+
+def _how_often(asked: Sequence[Match], worded: datetime) -> tuple[str, int]:
+    """In words, and as the number of occasions since. Older ones stay in sight: the last edit may have been slight."""
+    every = {match.occasion for match in asked}
+    since = {match.occasion for match in asked if match.said_at > worded}
+    before = f"before it was last worded, on {worded:%Y-%m-%d}"
+    if not worded.timestamp():
+        reason = f"Asked for in {_occasions(every)}. This shallow clone does not show whether it was written by then."
+    elif since == every:
+        reason = f"Still asked for in {_occasions(since)}."
+    elif len(since) >= _STILL_ASKED:
+        reason = f"Still asked for in {_occasions(since)}, and in {len(every - since):,} more {before}."
+    else:
+        reason = f"Asked for in {_occasions(every)}, {'all but one' if since else 'all'} {before}."
+    return reason, len(since)
 
 
 def _occasions(occasions: set[str]) -> str:

@@ -114,11 +114,11 @@ def impact(store: Store, rules: Sequence[RuleView] | None = None) -> list[RuleIm
     unfinished = unlabelled_occasions(store)
     finished = {occasion: pull for occasion, pull in pulls.items() if occasion not in unfinished}
     finished_timeline = cache(lambda projects: _timeline(finished, projects))
-    written_on = _written_on(store.repo, [rule for rule in rules if rule.standing == "written"])
+    worded = written_on(store.repo, [rule for rule in rules if rule.standing == "written"])
     measured = []
     for rule in rules:
         cited = {occasion_of[item] for item in rule.evidence if item in occasion_of}
-        merged_at = landed[rule.id].at if rule.id in landed else written_on.get(rule.id, rule.since)
+        merged_at = landed[rule.id].at if rule.id in landed else worded.get(rule.id, rule.since)
         complained = [pulls[occasion] for occasion in cited | matched[rule.id] if occasion in pulls]
         projects = frozenset(pull.repository for pull in complained)
         result = _measure(rule, merged_at, complained, timeline(projects))
@@ -133,7 +133,7 @@ def impact(store: Store, rules: Sequence[RuleView] | None = None) -> list[RuleIm
     return measured
 
 
-def _written_on(repo: Repository, rules: Sequence[RuleView]) -> dict[str, datetime]:
+def written_on(repo: Repository, rules: Sequence[RuleView]) -> dict[str, datetime]:
     """By id, when the oldest of a rule's lines reached this branch. Before a shallow clone's start, it is unknown."""
     if not rules:
         return {}

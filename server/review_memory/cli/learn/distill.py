@@ -172,7 +172,7 @@ def _still_asked_for(store: Store) -> list[WrittenRule]:
 def _show_unproposed(written: Sequence[WrittenRule], held: Sequence[SeenOnce]) -> None:
     """What was found and made no proposal. It goes to stderr, since stdout may hold a packet."""
     if written:
-        note("\nAlready written, and reviewers still ask for it:", "bold")
+        note("\nReviewers asked for what is already written:", "bold")
     for rule in written[:PAGE]:
         note(f"{rule.id}  {shorten(rule.rule_text, 160)}")
         indent = " " * len(rule.id)

@@ -36,8 +36,6 @@ def rule_tasks(survey: Survey, measured: Mapping[str, RuleImpact], concerns: Seq
         sentences = [reason_of(concern)]
         if rise:
             sentences.append(_rise(rise))
-        elif concern.kind == "still_asked" and not concern.rules[0].record:
-            sentences += _how_many_are_older(measured[rule_id])
         task = Chore(
             kind="Getting worse" if rise else tag_of(concern, measured.get(rule_id)),
             text=" ".join(sentences),
@@ -66,12 +64,6 @@ def _only_rising(result: RuleImpact) -> Chore:
         anchor=f"rule-{result.id}",
         urgent=True,
     )
-
-
-def _how_many_are_older(result: RuleImpact) -> Iterator[str]:
-    """A written rule's flag counts every pull request, while `impact` parts them at the last change to its line."""
-    if result.before.complaints:
-        yield f"{result.before.complaints:,} of those came before it was last worded, on {result.merged_at:%Y-%m-%d}."
 
 
 def _rise(result: RuleImpact) -> str:

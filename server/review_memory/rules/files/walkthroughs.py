@@ -43,7 +43,7 @@ def steps(said: Mapping[Passage, Said]) -> set[Passage]:
 
 def _is_walkthrough(items: list[Passage], said: Mapping[Passage, Said]) -> bool:
     first = items[0]
-    lead = said[first.lead].text if first.lead in said else ""
+    lead = said[first.lead].text if first.lead and first.lead in said else ""
     introduction = lead.rpartition(". ")[2]
     if _RECURS.search(introduction):
         return False
