@@ -77,6 +77,8 @@ def _money(dollars: float | None) -> str:
 
 
 def _count(name: str, number: int) -> str:
+    if name == "looks":
+        return f"{counted(number, 'look')} at the code"
     return counted(number, "lesson") if name == "lessons" else f"{number:,} {name.replace('_', ' ')}"
 
 

@@ -45,6 +45,10 @@ class Refusal(Exception):
     """One task's answer is wrong. The message tells a model how to put it right."""
 
 
+def prompt(name: str) -> str:
+    return (files("review_memory.engines") / "prompts" / f"{name}.md").read_text("utf-8").strip()
+
+
 @dataclass(frozen=True)
 class Form:
     """The words of one stage's packets. The examples are label's."""
@@ -72,7 +76,7 @@ class Form:
 
     @cached_property
     def instructions(self) -> str:
-        return (files("review_memory.engines") / "prompts" / f"{self.name}.md").read_text("utf-8").strip()
+        return prompt(self.name)
 
     @cached_property
     def answer_schema(self) -> Json:
@@ -128,7 +132,7 @@ PACKET_BYTES = 38_500
 
 def packet_lists(form: Form, tasks: Sequence[Task], problems: Mapping[str, str]) -> Json:
     """The tasks as the model sees them, each with the reason why its last answer was refused."""
-    lists: Json = dict(tasks[0].header) if tasks else {}
+    lists: Json = dict(_header(tasks))
     if form.shared:
         distinct = {}
         for task in tasks:
@@ -172,7 +176,7 @@ class Packer:
     def add(self, task: Task, problem: str | None = None) -> bool:
         shared = [each for each in task.shared if each not in self._shared]
         size = sum(map(printed_size, [_shown(task, problem), *shared]))
-        if task.header and not self.tasks:
+        if task.header and not _header(self.tasks):
             size += printed_size(task.header)
         if self.tasks and (self.full or size > self._room):
             return False
@@ -180,6 +184,10 @@ class Packer:
         self._shared += shared
         self._room -= size
         return True
+
+
+def _header(tasks: Sequence[Task]) -> Json:
+    return next((task.header for task in tasks if task.header), {})
 
 
 def _shown(task: Task, problem: str | None) -> Json:

@@ -10,6 +10,7 @@ from review_memory.core.store.store import Store
 from review_memory.core.text import one_line, shorten
 from review_memory.engines.stage import Form, Json, Refusal, Task, Verdict
 from review_memory.journal.pages import refresh
+from review_memory.learn import vetting
 from review_memory.learn.backlog import GroupQueue
 from review_memory.learn.ideas import Considered, Group, Idea, considered
 from review_memory.learn.lessons import Lessons, shortfall
@@ -45,6 +46,7 @@ FORM = Form(
             "same_as": _TEXT,
             "conflicts_with": {"anyOf": [_TEXT, _TEXTS]},
             "enforce_with": {"type": "string", "maxLength": 120},
+            **vetting.ENTRY_FIELDS,
         },
         "required": ["group", "rule_text", "evidence_refs", "scope", "confidence", "rationale"],
     },
@@ -73,9 +75,12 @@ class DistillStage:
                 shown, facts = queued.shown | {"code": code}, queued.group.model_dump(mode="json")
                 shared = written.for_group(queued.written)
                 yield Task(id=queued.id, shown=shown, shared=shared, facts=facts, evidence=tuple(queued.group.lessons))
+        if engine != OFFLINE_ENGINE:  # They come last, since the best proposals are known only then.
+            yield from vetting.tasks(self.store, skip, today, written)
 
     def remaining(self, engine: str) -> int:
-        return len(GroupQueue(self.store, engine).ids())
+        groups = len(GroupQueue(self.store, engine).ids())
+        return groups if engine == OFFLINE_ENGINE else groups + len(vetting.waiting(self.store))
 
     def check(self, task: Task, entries: Sequence[Json]) -> None:
         group = Group.model_validate(task.facts)
@@ -87,18 +92,27 @@ class DistillStage:
             if not entry["rationale"].strip():
                 raise Refusal("The rationale is empty. Say in a sentence why the rule matters.")
             self._check_wording(entry)
-        self._check_support(group, entries)
+        if vetting.is_draft(task):
+            vetting.check(task, entries)
+        else:
+            self._check_support(group, entries)
 
     def save(self, verdicts: Sequence[Verdict]) -> Mapping[str, int]:
         reconciler = Reconciler(self.store)
         merger = AnswerMerger(reconciler)
         seen_by_model = []
+        looks = [verdict for verdict in verdicts if vetting.is_draft(verdict.task)]
+        verdicts = [verdict for verdict in verdicts if not vetting.is_draft(verdict.task)]
+        for verdict in looks:
+            self._save_look(verdict, reconciler, merger)
         for verdict in verdicts:
             group = Group.model_validate(verdict.task.facts)
             draft = verdict.engine == OFFLINE_ENGINE
             rules = []
             for entry in verdict.entries:
                 idea = self._idea(entry, group, reconciler.lessons, draft=draft)
+                if entry.get("search") and self._today.can_search(group.repository):
+                    idea = idea.model_copy(update={"vetting": vetting.begun(entry)})
                 rules.append((idea, entry.get("same_as")))
             merger.merge(group, rules, draft=draft)
             if not draft:
@@ -112,6 +126,7 @@ class DistillStage:
             GroupQueue(self.store, engine).remove(answered)
         refresh(self.store)
         counts["declined"] = sum(not verdict.entries for verdict in verdicts)
+        counts["looks"] = len(looks)
         return +counts  # Without the zeros.
 
     def judge_offline(self, task: Task) -> Sequence[Json]:
@@ -120,6 +135,22 @@ class DistillStage:
         group = Group.model_validate(task.facts)
         lessons = Lessons(self.store).current(group.lessons)
         return [entry | {"group": task.id} for entry in judge(group, lessons)]
+
+    def _save_look(self, verdict: Verdict, reconciler: Reconciler, merger: AnswerMerger) -> None:
+        earlier = vetting.still_asked(verdict.task, reconciler.ideas)
+        if not earlier:
+            return
+        if not verdict.entries:
+            reconciler.put_idea(vetting.withdrawn(earlier))
+            reconciler.reconcile([earlier.id])
+            return
+        (entry,) = verdict.entries
+        worded = self._idea(entry, Group.model_validate(verdict.task.facts), reconciler.lessons, draft=False)
+        merger.reword(vetting.advanced(earlier, worded, entry), entry.get("same_as"))
+
+    @cached_property
+    def _today(self) -> Today:
+        return Today(self.store)
 
     @cached_property
     def _written_ids(self) -> set[str]:

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from review_memory.core.records.labeling import Label
-from review_memory.core.records.proposal import Citation, Proposal
+from review_memory.core.records.proposal import Citation, Objection, Proposal
 from review_memory.core.records.record import now
 from review_memory.core.words import stems
 from review_memory.engines.stage import Json
 from review_memory.learn.ideas import Idea
 from review_memory.learn.lessons import Lesson, spread, weight
+
+_NOT_VETTED = "The model has not read the code for this yet. `distill` has it do so for the best pending proposals."
 
 
 def is_touched(proposal: Proposal) -> bool:
@@ -55,9 +57,20 @@ def _wording(idea: Idea, lessons: Sequence[Lesson]) -> Json:
         "rationale": _rationale(idea, lessons),
         "suggested_target": idea.target,
         "enforce_with": idea.enforce_with,
+        "objection": _objection(idea),
         "draft": idea.draft,
         "rank": round(weight(lessons, idea.cohesion) * idea.confidence, 3),
     }
+
+
+def _objection(idea: Idea) -> Objection | None:
+    if idea.awaits_code:
+        warning = _NOT_VETTED
+    elif idea.vetting and idea.vetting.warning:
+        warning = f"The model read the code: {idea.vetting.warning}"
+    else:
+        return None
+    return Objection(rule_text=idea.rule_text, scope=idea.scope, warning=warning)
 
 
 def _citations(lessons: Sequence[Lesson], rule_text: str) -> list[Citation]:
@@ -82,7 +95,11 @@ def _labels(lessons: Sequence[Lesson]) -> tuple[Label, ...]:
 
 def _rationale(idea: Idea, lessons: Sequence[Lesson]) -> str:
     decision = next((lesson.citation for lesson in lessons if lesson.decision), None)
-    if not decision or len({lesson.occasion for lesson in lessons}) > 1:
+    if len({lesson.occasion for lesson in lessons}) > 1:
+        return idea.rationale
+    if idea.witnesses:
+        return f"{idea.rationale} It was said once, and the model found it followed in {' and '.join(idea.witnesses)}."
+    if not decision:
         return idea.rationale
     who = "a maintainer stated" if decision.url else "a person working in this repository gave"
     return f"{idea.rationale} One occasion is enough: {who} it as a standing decision."

@@ -46,8 +46,8 @@ def question(
         written=tuple(rule.id for rule, _ in written),
         id="g" + digest(*sorted(name + key for name, key in keys.items()))[:9],
         shown={
-            "items": _items(shown),
-            "nearby_rules": _nearby(lessons, existing, list(dict.fromkeys(doubtful.values())), alike),
+            "items": shown_items(shown),
+            "nearby_rules": nearby_rules(lessons, existing, list(dict.fromkeys(doubtful.values())), alike),
         },
         group=Group(
             repository=lessons[0].repository,
@@ -64,13 +64,13 @@ def _places_to_show(lessons: Sequence[Lesson], seen: Container[tuple[str, str]])
     """As many as fit: the most typical, then decisions and what is new, from different occasions."""
     others = sorted(lessons[1:], key=lambda lesson: (not lesson.decision, (lesson.id, lesson.key) in seen))
     chosen = spread([lessons[0], *others])[:_MOST_SHOWN]
-    while len(chosen) > 2 and printed_size(_items(chosen)) > _GROUP_BYTES:
+    while len(chosen) > 2 and printed_size(shown_items(chosen)) > _GROUP_BYTES:
         chosen.pop()
     names = {lesson.id for lesson in chosen}
     return [place for place, lesson in enumerate(lessons) if lesson.id in names]
 
 
-def _items(lessons: Sequence[Lesson]) -> list[Json]:
+def shown_items(lessons: Sequence[Lesson]) -> list[Json]:
     occasions = list(dict.fromkeys(lesson.occasion for lesson in lessons))
     return [_item(lesson, occasions.index(lesson.occasion) + 1) for lesson in lessons]
 
@@ -86,7 +86,7 @@ def _item(lesson: Lesson, occasion: int) -> Json:
     return item | {name: value for name, value in marks.items() if value}
 
 
-def _nearby(
+def nearby_rules(
     lessons: Sequence[Lesson], existing: Knowledge, suspected: Sequence[RuleView], written: Sequence[RuleView]
 ) -> list[Json]:
     items = [lesson.id for lesson in lessons]

@@ -8,6 +8,20 @@ from review_memory.core.records.record import Frozen, Identified
 from review_memory.core.store.folder import Folder
 from review_memory.core.store.store import Store
 from review_memory.engines.stage import Json
+from review_memory.rules.code_search import Search
+
+
+class Vetting(Frozen):
+    """How far the distiller has got in holding its wording against the code."""
+
+    asked: tuple[Search, ...] = ()  # It has yet to see what these find.
+    answered: tuple[Search, ...] = ()
+    looks: int = 0
+    is_done: bool = False
+    seen_once: bool = False  # The code must stand in for a second occasion.
+    followed_in: tuple[str, ...] = ()
+    warning: str = ""
+    withdrawn: str = ""  # Why it is not proposed.
 
 
 class Idea(Identified):
@@ -24,6 +38,21 @@ class Idea(Identified):
     support: dict[str, str]  # Item id to lesson key.
     enforce_with: str | None = None
     conflicts_with: tuple[str, ...] = ()
+    vetting: Vetting | None = None
+
+    @property
+    def awaits_code(self) -> bool:
+        return self.vetting is not None and not self.vetting.is_done
+
+    @property
+    def withdrawn(self) -> str:
+        return self.vetting.withdrawn if self.vetting else ""
+
+    @property
+    def witnesses(self) -> tuple[str, ...]:
+        """The files that stand in for a second occasion."""
+        vetting = self.vetting
+        return vetting.followed_in if vetting and vetting.seen_once and vetting.is_done else ()
 
 
 class Considered(Identified):

@@ -8,7 +8,7 @@ from review_memory.core.similarity import guess
 from review_memory.core.text import digest
 from review_memory.learn.drafting import is_touched
 from review_memory.learn.existing_rules import IN_FORCE
-from review_memory.learn.ideas import Group, Idea
+from review_memory.learn.ideas import Group, Idea, Vetting
 from review_memory.learn.reconcile import Reconciler
 from review_memory.rules.view import RuleView
 
@@ -40,17 +40,29 @@ class AnswerMerger:
         reconciler.opposed |= dict.fromkeys(group.lessons, group.opposed)
         reconciler.reconcile([*merged_ids, *changed])
 
+    def reword(self, idea: Idea, same_as: str | None) -> None:
+        """An idea that keeps its id, unless its new words turn out to be another rule's."""
+        reconciler = self._reconciler
+        repeated = self._repeated(idea, same_as)
+        changed = [idea]
+        if repeated and repeated.id != idea.id:
+            ended = Vetting(is_done=True, withdrawn=f"It says the same as {repeated.id}.")
+            changed = [self._merged(idea, repeated.id), idea.model_copy(update={"support": {}, "vetting": ended})]
+        for each in changed:
+            reconciler.put_idea(each)
+        reconciler.reconcile(each.id for each in changed)
+
     def _merged(self, idea: Idea, same_as: str | None) -> Idea:
         """The idea under its lasting id, with the evidence and wording that the id already has."""
         repeated = self._repeated(idea, same_as)
         name = repeated.id if repeated else self._continued(idea)
         if name is None:
-            name = self._new_id(idea)
+            name = self.new_id(idea)
         earlier = self._reconciler.ideas.get(name)
         text = idea.rule_text
         if earlier:
             support = idea.support | {item: key for item, key in earlier.support.items() if item not in idea.support}
-            if idea.draft and not earlier.draft:
+            if (idea.draft and not earlier.draft) or (repeated and earlier.vetting):
                 return earlier.model_copy(update={"support": support})
             if repeated and earlier.draft == idea.draft:
                 text = earlier.rule_text
@@ -103,7 +115,7 @@ class AnswerMerger:
         opposite = rule.id in idea.conflicts_with or compare(idea.rule_text, rule.rule_text) == "opposite"
         return not opposite and rule.repository in (None, idea.repository)
 
-    def _new_id(self, idea: Idea) -> str:
+    def new_id(self, idea: Idea) -> str:
         """Teammates who distill the same words get the same id. An idea that lapsed untouched gets its own back."""
         names = (digest(idea.repository, idea.rule_text, str(attempt))[:8] for attempt in count())
         return next(name for name in names if self._is_free(name))

@@ -162,10 +162,11 @@ class Reconciler:
         if proposal and (drafting.is_touched(proposal) or not idea):
             if proposal.is_open and proposal.kind in ("add", "replace"):
                 self._top_up(proposal, idea, lessons, cover)
-        elif idea and not cover and not shortfall(lessons):
+        elif idea and not cover and _is_enough(idea, lessons):
             self._put(drafting.fresh(idea, lessons, proposal))
         elif proposal and proposal.is_open:
-            self._supersede(drafting.with_evidence(proposal, [each.citation for each in lessons]), cover)
+            lapsed = drafting.with_evidence(proposal, [each.citation for each in lessons])
+            self._supersede(lapsed, cover, idea.withdrawn if idea else "")
 
     def _covering_rule(self, name: str, said: Idea | Proposal | None, lessons: Sequence[Lesson]) -> RuleView | None:
         """The settled rule or refusal that makes a proposal of this idea needless."""
@@ -220,8 +221,10 @@ class Reconciler:
         for rule in from_proposals([proposal]):
             self.existing.put(rule)
 
-    def _supersede(self, proposal: Proposal, cover: RuleView | None) -> None:
-        reason = f"It says the same as {cover.id} ({cover.standing})." if cover else "Too little evidence is left."
+    def _supersede(self, proposal: Proposal, cover: RuleView | None, withdrawn: str = "") -> None:
+        reason = withdrawn or "Too little evidence is left."
+        if cover:
+            reason = f"It says the same as {cover.id} ({cover.standing})."
         self._put(advance(proposal, Lapsed(type="superseded", at=now(), reason=reason)))
 
     def _rivals(self, name: str, text: str, repository: str, scope: Scope) -> list[RuleView]:
@@ -264,3 +267,9 @@ class Reconciler:
                 dissent.append(lesson.citation)
         dissent.sort(key=lambda each: (each.said_at, each.item))
         return tuple(dissent[-_MOST_DISSENT:])
+
+
+def _is_enough(idea: Idea, lessons: Sequence[Lesson]) -> bool:
+    if idea.withdrawn or not lessons:
+        return False
+    return bool(idea.witnesses) or not shortfall(lessons)

@@ -5,11 +5,17 @@ from collections.abc import Iterable
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.labeling import Label
 from review_memory.core.records.proposal import Proposal
-from review_memory.core.records.record import Frozen, now
+from review_memory.core.records.record import Frozen, Identified, now
 from review_memory.core.store.queries import policy_lesson_ids, surest_lesson_ids
 from review_memory.core.store.store import Store
-from review_memory.learn.ideas import Queued
+from review_memory.core.text import one_line
+from review_memory.engines.stage import AGENT_ENGINE
+from review_memory.learn.backlog import GroupQueue
+from review_memory.learn.ideas import Idea, Queued, Vetting
 from review_memory.learn.lessons import Lesson, Lessons
+from review_memory.learn.merge_answers import AnswerMerger
+from review_memory.learn.reconcile import Reconciler
+from review_memory.learn.vetting import BEST, picked_once
 from review_memory.rules.active import active_rules
 from review_memory.rules.files.choice import suggest_target
 from review_memory.rules.files.wording import clean_rule_text
@@ -69,6 +75,47 @@ def promote(store: Store, item_id: str) -> Proposal:
         rank=ASKED_FOR,
     )
     return file_once(store, next(iter(Today(store).held([proposal])), proposal))
+
+
+def pick_for_vetting(store: Store) -> int:
+    """Queue the strongest for the distiller, which proposes one only if today's code follows it. Returns how many."""
+    with store.lock():
+        GroupQueue(store, AGENT_ENGINE).ids()  # What is about to be grouped was not seen once.
+        reconciler, today, picked = Reconciler(store), Today(store), picked_once(store)
+        merger = AnswerMerger(reconciler)
+        names = [idea.id for idea in reconciler.ideas.values() if _was_picked(idea) and idea.awaits_code]
+        for lesson in reconciler.lessons.many(each.item for each in seen_once(store)):
+            is_tried = any(idea.vetting for idea in reconciler.ideas_citing([lesson.id]))
+            is_trusted = lesson.vouched and not lesson.draft
+            if len(names) < BEST and is_trusted and not is_tried and today.can_search(lesson.repository):
+                idea = _as_idea(store, lesson)
+                names.append(merger.new_id(idea))
+                reconciler.put_idea(idea.model_copy(update={"id": names[-1]}))
+        reconciler.commit()
+        picked.delete(*picked.keys())
+        picked.put_many(Identified(id=name) for name in names)
+    return len(names)
+
+
+def _was_picked(idea: Idea) -> bool:
+    return idea.vetting is not None and idea.vetting.seen_once
+
+
+def _as_idea(store: Store, lesson: Lesson) -> Idea:
+    text = one_line(lesson.text)
+    return Idea(
+        id="",
+        rule_text=text,
+        scope="repository",
+        confidence=lesson.confidence,
+        rationale="",
+        target=suggest_target(store, "repository", lesson.labels, text),
+        repository=lesson.repository,
+        cohesion=1,
+        draft=False,
+        support={lesson.id: lesson.key},
+        vetting=Vetting(seen_once=True),
+    )
 
 
 def _unused(store: Store, names: Iterable[str]) -> list[Lesson]:

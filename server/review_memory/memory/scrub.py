@@ -26,7 +26,7 @@ from review_memory.learn.lessons import Lessons
 # Fields that hold somebody's words. The rest are ids and digests, which a team's pattern might also match.
 _WORDS = frozenset(
     """text raw_text hunk quote evidence lesson explanation rationale rule_text reason fix title goal summary todos
-    source_reference url comment sentiment_summary""".split()  # noqa: SIM905
+    source_reference url comment sentiment_summary warning warnings samples""".split()  # noqa: SIM905
 )
 _COMMITTED = ("integrated", "retired")
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 from review_memory.core.records.item import LOCAL_PROJECT
@@ -11,6 +12,7 @@ from review_memory.core.records.record import Frozen, Identified
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest
 from review_memory.core.tree import default_commit
+from review_memory.rules.code_search import CodeSearch
 from review_memory.rules.codebase import Codebase, Fact
 from review_memory.rules.mentions import Mention, mentions
 from review_memory.rules.reach import no_file_matches
@@ -114,6 +116,7 @@ class Today:
 
     def __init__(self, store: Store) -> None:
         self._repo, self._cache = store.repo, store.state("today", Looked)
+        self._redact = store.config.collect.redact
         commit = default_commit(store.repo) or store.repo.tip("HEAD") or ""
         self._code = Codebase(store.repo, commit, _SECONDS)
         known = self._cache.readable("base")
@@ -139,11 +142,18 @@ class Today:
         changed = []
         for proposal in due:
             found = self._known.doubts.get(_key((proposal.rule_text, proposal.scope)), ())
-            warnings = tuple(doubt.text for doubt in found)
+            warnings = (*(doubt.text for doubt in found), *_objection(proposal))
             outdated = any(doubt.is_proven for doubt in found)
             if (warnings, outdated) != (proposal.warnings, proposal.outdated):
                 changed.append(proposal.model_copy(update={"warnings": warnings, "outdated": outdated}))
         return changed
+
+    def can_search(self, repository: str) -> bool:
+        return self._speaks_for(repository) and self._has_code()
+
+    @cached_property
+    def search(self) -> CodeSearch:
+        return CodeSearch(self._code, self._known.commit, self._redact)
 
     def _speaks_for(self, repository: str) -> bool:
         projects = (self._repo.project, repository)
@@ -179,6 +189,12 @@ def looked_at_again(store: Store, proposal: Proposal) -> Proposal:
         if store.proposals.get(proposal.key) == proposal:
             store.proposals.put(changed[0])
     return changed[0]
+
+
+def _objection(proposal: Proposal) -> Iterator[str]:
+    said = proposal.objection
+    if said and (said.rule_text, said.scope) == (proposal.rule_text, proposal.scope):
+        yield said.warning
 
 
 def _words_a_rule(proposal: Proposal) -> bool:

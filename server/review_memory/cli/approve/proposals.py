@@ -62,6 +62,7 @@ def _list_seen_once(everything: bool, as_json: bool) -> None:
     if len(found) > len(shown):
         say(f"The best {len(shown)} of {len(found):,}. `review-memory proposals --once --all` lists the rest.", "dim")
     say(f"To put one on a card: review-memory proposals --promote {shown[0].item}", "bold")
+    say("To have a model propose those that today's code follows: review-memory distill --once", "bold")
 
 
 def _list_proposals(status: Status, everything: bool, as_json: bool) -> None:

@@ -36,29 +36,39 @@ from review_memory.forges.site import names_forge
 from review_memory.learn.distill import DistillStage
 from review_memory.learn.label import LabelStage
 from review_memory.learn.run import label_and_distill
-from review_memory.learn.seen_once import SeenOnce, held_back
+from review_memory.learn.seen_once import SeenOnce, held_back, pick_for_vetting
 from review_memory.memory.intake import collect
 from review_memory.rules.revision import propose_rewordings
 from review_memory.rules.written import WrittenRule, as_written, complaints, written_rules
 
 
 @click.command()
+@click.option("--once", is_flag=True, help="Also propose strong lessons seen only once, if today's code follows them.")
 @judging_options()
-def distill_command(judging: Judging) -> int:
+def distill_command(judging: Judging, once: bool = False) -> int:
     """Turn recurring lessons into proposed rules, the best supported first.
 
     Evidence that repeats an active rule is counted against that rule instead. No instruction file is changed.
     """
+    make_stage = _with_seen_once if once else DistillStage
     if judging.dry_run:
-        return run_stage(DistillStage, judging)
+        return run_stage(make_stage, judging)
     with Store.open() as store:
         with telling_matches(store):
-            code = run_stage(DistillStage, judging, then="review")
+            code = run_stage(make_stage, judging, then="review")
         if not (judging.as_json or judging.answers or judging.engine == AGENT_ENGINE):
             _show_unproposed(_still_asked_for(store), held_back(store))
         for offer in propose_rewordings(store):
             note(f"Rule {offer.rule_id} keeps being broken. For new words: review-memory review {offer.key}")
     return code
+
+
+def _with_seen_once(store: Store) -> Stage:
+    if picked := pick_for_vetting(store):
+        note(f"Seen once: {counted(picked, 'strong lesson')} for a model to hold against the code.", "dim")
+    else:
+        note("No strong lesson that was seen once is left to hold against this repository's code.", "dim")
+    return DistillStage(store)
 
 
 @contextmanager
@@ -133,7 +143,7 @@ def _estimate(store: Store, judging: Judging) -> dict[str, object]:
     expected = estimate(stage, choose_engine(judging, stage).name, judging.limit)
     if not judging.as_json:
         say(describe_estimate(expected, stage.form))
-        say("Distilling adds about a seventh; it depends on the labels.")
+        say("Distilling adds about a seventh, and up to 200,000 tokens to hold the best proposals against the code.")
         say("This was a dry run: nothing was stored.")
     return {"label": expected}
 

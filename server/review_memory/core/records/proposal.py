@@ -74,6 +74,14 @@ class Trial(Frozen):
         return f"flags {self.flagged} of {counted(self.changes, 'recent change')}{found}{gap}"
 
 
+class Objection(Frozen):
+    """What a model that read the code has against this wording."""
+
+    rule_text: str
+    scope: Scope
+    warning: str
+
+
 class Decided(Frozen):
     """A person's answer to a card."""
 
@@ -147,6 +155,7 @@ class Proposal(Record):
     enforce_with: str | None = None  # A formatter or linter that could do this rule's job.
     trial: Trial | None = None
     warnings: tuple[str, ...] = ()  # Where it disagrees with today's code.
+    objection: Objection | None = None  # One of those warnings, until the text or the scope changes.
     outdated: bool = False  # The code proves one of those warnings, so it is shown later.
     conflicts: tuple[Conflict, ...] = ()
     evidence: tuple[Citation, ...] = ()

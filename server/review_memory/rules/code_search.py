@@ -1,0 +1,158 @@
+"""A model's searches of one commit: how often a pattern occurs, where, and a spread of redacted samples."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import zip_longest
+from typing import Any, TypeVar
+
+from review_memory.core.records.proposal import Scope
+from review_memory.core.records.record import Frozen
+from review_memory.core.text import shorten
+from review_memory.rules.codebase import NOT_OURS, Codebase
+from review_memory.rules.scope import applies
+
+_SECONDS = 5.0
+_MOST_FILES = 200  # Whose lines are counted.
+_MOST_LISTED = 12
+_MOST_SAMPLES = 14
+_MOST_FILE_BYTES = 2_000_000
+_WIDEST = 170
+_FAILED = "The search failed, so it proves nothing. Its pattern is invalid, or too slow."
+
+T = TypeVar("T")
+Hits = dict[str, list[int]]  # By path, the numbers of the matching lines.
+
+
+class Search(Frozen):
+    pattern: str
+    files: str = ""  # A glob.
+    before: int = 0
+    after: int = 0
+    unless: str = ""  # A match does not count if this occurs in the lines around it.
+
+
+class CodeSearch:
+    """Only committed files that are the project's own, and that git does not ignore."""
+
+    def __init__(self, code: Codebase, commit: str, redact: Iterable[re.Pattern[str]]) -> None:
+        from review_memory.core.redaction.redactor import RowRedactor
+
+        self._code, self._commit, self._redactor = code, commit, RowRedactor(redact)
+        self._rows: dict[str, list[str]] = {}
+
+    def run(self, search: Search, room: int) -> dict[str, Any]:
+        """`room` is the characters that the samples may take."""
+        result = search.model_dump(exclude_defaults=True)
+        scope: Scope = (search.files,) if search.files else "repository"
+        searched = [path for path in self._paths if applies(scope, path)]
+        result["files_searched"] = len(searched)
+        holding = self._files_holding(search.pattern, searched)
+        if holding is None:
+            return result | {"problem": _FAILED}
+        if len(holding) > _MOST_FILES:
+            result["problem"] = f"{len(holding)} files match. Only {_MOST_FILES} of them were counted."
+        hits = self._hits(search.pattern, _evenly(holding, _MOST_FILES))
+        if hits and search.unless:
+            result["lines_before_unless"] = _total(hits)
+            hits = self._without_excused(hits, search)
+        if hits is None:
+            return result | {"problem": _FAILED}
+        result |= {"lines": _total(hits), "in_files": len(hits)}
+        if hits:
+            busiest = sorted(hits, key=lambda path: -len(hits[path]))[:_MOST_LISTED]
+            result["by_file"] = {path: len(hits[path]) for path in busiest}
+            result["samples"] = self._samples(hits, search, room)
+        lacking = sorted(set(searched).difference(holding))
+        if 0 < len(lacking) <= _MOST_LISTED:
+            result["files_without_pattern"] = lacking
+        return result
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return [path for path in self._code.paths if path.isprintable() and not NOT_OURS.search(path)]
+
+    def _files_holding(self, pattern: str, among: Sequence[str]) -> list[str] | None:
+        listed = self._grep("-l", pattern, among if len(among) <= _MOST_FILES else []) if among else ""
+        if listed is None:
+            return None
+        paths = {name.removeprefix(f"{self._commit}:") for name in listed.split("\0")}.intersection(among)
+        asked = "\0".join(f"./{path}" for path in paths)
+        ignored = self._code.git("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, seconds=None) or ""
+        return sorted(paths.difference(path.removeprefix("./") for path in ignored.split("\0")))
+
+    def _hits(self, pattern: str, paths: Sequence[str]) -> Hits | None:
+        listed = self._grep("-n", pattern, paths) if paths else ""
+        if listed is None:
+            return None
+        hits = defaultdict(list)
+        for name, number in re.findall(r"([^\0]+)\0(\d+)\0.*\n?", listed):
+            hits[name.removeprefix(f"{self._commit}:")].append(int(number))
+        return dict(hits)
+
+    def _without_excused(self, hits: Hits, search: Search) -> Hits | None:
+        excuses = self._hits(search.unless, list(hits))
+        if excuses is None:
+            return None
+        kept = defaultdict(list)
+        for path, numbers in hits.items():
+            its = excuses.get(path, [])
+            for number in numbers:
+                if bisect_left(its, number - search.before) == bisect_left(its, number + search.after + 1):
+                    kept[path].append(number)
+        return dict(kept)
+
+    def _grep(self, output: str, pattern: str, paths: Sequence[str]) -> str | None:
+        """Git runs the pattern, since it can be stopped, and Python's `re` cannot."""
+        dialect = "-P" if self._code.has_pcre else "-E"
+        options = (output, dialect, "-Iz", "--no-color", "--no-column", "--no-recurse-submodules", "-f", "-")
+        literal = [f":(literal){path}" for path in paths]
+        return self._code.git("grep", *options, self._commit, "--", *literal, stdin=pattern, seconds=_SECONDS)
+
+    def _samples(self, hits: Hits, search: Search, room: int) -> list[str]:
+        expected = 60 * (search.before + search.after + 2)
+        samples: list[str] = []
+        for path, number in _spread(hits, min(max(room // expected, 1), _MOST_SAMPLES), apart=search.after):
+            start = max(number - 1 - search.before, 0)
+            rows = self._clean_rows(path)[start : number + search.after]
+            text = "\n".join([f"{path}:{start + 1}", *(shorten(row.rstrip(), _WIDEST) for row in rows)])
+            if len(text) > room and samples:
+                break
+            if rows and room:
+                samples.append(shorten(text, room))
+                room -= len(samples[-1])
+        return samples
+
+    def _clean_rows(self, path: str) -> list[str]:
+        """The whole file is redacted, since only a key's first line gives the rest of it away."""
+        if path not in self._rows:
+            content = self._code.repo.object_content(f"{self._commit}:{path}")
+            text = content.decode(errors="replace").replace("\r\n", "\n").replace("\r", " ")
+            self._rows[path] = self._redactor.clean(text).split("\n") if len(content) <= _MOST_FILE_BYTES else []
+        return self._rows[path]
+
+
+def _total(hits: Mapping[str, Sequence[int]]) -> int:
+    return sum(map(len, hits.values()))
+
+
+def _evenly(things: Sequence[T], most: int) -> list[T]:
+    if len(things) <= most:
+        return list(things)
+    return [things[(2 * place + 1) * len(things) // (2 * most)] for place in range(most)]
+
+
+def _spread(hits: Hits, wanted: int, apart: int) -> Iterator[tuple[str, int]]:
+    """Each of some files in turn, so that neither the first folder nor the busiest file speaks for all."""
+    paths = _evenly(sorted(hits), wanted)
+    by_file = []
+    for path in paths:
+        numbers = hits[path][:1]
+        for number in hits[path]:
+            if number > numbers[-1] + apart:
+                numbers.append(number)
+        by_file.append([(path, number) for number in _evenly(numbers, wanted - len(paths) + 1)])
+    for turn in zip_longest(*by_file):
+        yield from filter(None, turn)
