@@ -19,7 +19,7 @@ from tests.support.checking import NO_PRINT, added
 from tests.support.clone import Clone
 from tests.support.delivery import approve
 from tests.support.forges import github, gitlab  # noqa: F401 - fixtures
-from tests.support.world import World, differences
+from tests.support.world import World, answers_to, differences
 
 pytestmark = pytest.mark.slow
 
@@ -84,6 +84,17 @@ def agent_answers(world, stage):
     if stage == "distill":
         world.run("label", "--answers", world.answers("label"))
     return Command((stage, "--answers", world.answers(stage)), refusal="already answered")
+
+
+@scene()
+def a_look_at_the_code(world):
+    world.clone.commit({"cart.py": "import pathlib\n"})
+    world.run("collect", world.reviews(1, 2))
+    world.run("label", "--answers", world.answers("label"))
+    answers = answers_to(world.json("distill", "--engine", "agent"))
+    answers["rules"][0]["search"] = [{"pattern": "pathlib"}]
+    world.run("distill", "--answers", world.file("first.json", answers))
+    return Command(("distill", *MODEL))
 
 
 @scene("offline", "openai:small")

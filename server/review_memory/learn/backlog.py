@@ -1,6 +1,7 @@
 """The groups that wait for the distiller. They are worked out again only when something they rest on has changed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,6 +65,16 @@ class GroupQueue:
     def reset(self) -> None:
         """For a change that the stamp does not show."""
         self._backlogs.put(Backlog(id=self._name, stamp="", waiting=()))  # Stale until its groups are written.
+
+    @contextmanager
+    def changing_ideas(self) -> Iterator[None]:
+        """If this is cut short, the next `ids` brings the proposals in step with their ideas."""
+        backlog = self._saved()
+        if backlog:
+            self._backlogs.put(backlog.model_copy(update={"decisions": ""}))
+        yield
+        if backlog:
+            self._backlogs.put(backlog)
 
     def _saved(self) -> Backlog | None:
         return self._backlogs.readable(self._name)

@@ -1,5 +1,6 @@
 """The distill stage: which groups of lessons make a rule, and in what words."""
 
+from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -98,13 +99,27 @@ class DistillStage:
             self._check_support(group, entries)
 
     def save(self, verdicts: Sequence[Verdict]) -> Mapping[str, int]:
+        looks = [verdict for verdict in verdicts if vetting.is_draft(verdict.task)]
+        groups = [verdict for verdict in verdicts if not vetting.is_draft(verdict.task)]
+        counts: Counter[str] = Counter()
+        if looks:
+            counts += self._save_looks(looks)
+        if groups:
+            counts += self._save_groups(groups)
+        refresh(self.store)
+        return counts
+
+    def judge_offline(self, task: Task) -> Sequence[Json]:
+        from review_memory.learn.offline_drafts import judge
+
+        group = Group.model_validate(task.facts)
+        lessons = Lessons(self.store).current(group.lessons)
+        return [entry | {"group": task.id} for entry in judge(group, lessons)]
+
+    def _save_groups(self, verdicts: Sequence[Verdict]) -> Counter[str]:
         reconciler = Reconciler(self.store)
         merger = AnswerMerger(reconciler)
         seen_by_model = []
-        looks = [verdict for verdict in verdicts if vetting.is_draft(verdict.task)]
-        verdicts = [verdict for verdict in verdicts if not vetting.is_draft(verdict.task)]
-        for verdict in looks:
-            self._save_look(verdict, reconciler, merger)
         for verdict in verdicts:
             group = Group.model_validate(verdict.task.facts)
             draft = verdict.engine == OFFLINE_ENGINE
@@ -124,29 +139,25 @@ class DistillStage:
         engines = {verdict.engine for verdict in verdicts}
         for engine in engines | {OFFLINE_ENGINE}:
             GroupQueue(self.store, engine).remove(answered)
-        refresh(self.store)
         counts["declined"] = sum(not verdict.entries for verdict in verdicts)
-        counts["looks"] = len(looks)
-        return +counts  # Without the zeros.
+        return counts
 
-    def judge_offline(self, task: Task) -> Sequence[Json]:
-        from review_memory.learn.offline_drafts import judge
-
-        group = Group.model_validate(task.facts)
-        lessons = Lessons(self.store).current(group.lessons)
-        return [entry | {"group": task.id} for entry in judge(group, lessons)]
-
-    def _save_look(self, verdict: Verdict, reconciler: Reconciler, merger: AnswerMerger) -> None:
-        earlier = vetting.still_asked(verdict.task, reconciler.ideas)
-        if not earlier:
-            return
-        if not verdict.entries:
-            reconciler.put_idea(vetting.withdrawn(earlier))
-            reconciler.reconcile([earlier.id])
-            return
-        (entry,) = verdict.entries
-        worded = self._idea(entry, Group.model_validate(verdict.task.facts), reconciler.lessons, draft=False)
-        merger.reword(vetting.advanced(earlier, worded, entry), entry.get("same_as"))
+    def _save_looks(self, verdicts: Sequence[Verdict]) -> Counter[str]:
+        reconciler = Reconciler(self.store)
+        merger = AnswerMerger(reconciler)
+        for verdict in verdicts:
+            earlier = vetting.still_asked(verdict.task, reconciler.ideas)
+            if earlier and verdict.entries:
+                (entry,) = verdict.entries
+                worded = self._idea(entry, Group.model_validate(verdict.task.facts), reconciler.lessons, draft=False)
+                merger.reword(vetting.advanced(earlier, worded, entry), entry.get("same_as"))
+            elif earlier:
+                reconciler.put_idea(vetting.withdrawn(earlier))
+                reconciler.reconcile([earlier.id])
+        with GroupQueue(self.store, verdicts[0].engine).changing_ideas():
+            counts = reconciler.write()
+        del counts["updated"]  # Every look changes its proposal.
+        return counts + Counter(looks=len(verdicts))
 
     @cached_property
     def _today(self) -> Today:

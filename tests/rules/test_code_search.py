@@ -1,0 +1,93 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from review_memory.rules.code_search import CodeSearch, Search
+from review_memory.rules.codebase import Codebase
+
+
+def searcher(store, redact=()):
+    commit = store.repo.commit("HEAD")
+    return CodeSearch(Codebase(store.repo, commit, 30), commit, redact)
+
+
+def find(store, pattern, room=2000, **fields):
+    return searcher(store).run(Search(pattern=pattern, **fields), room)
+
+
+def test_it_counts_lines_and_shows_their_surroundings(clone, store):
+    clone.commit({"src/a b.c": "one\r\nload(x);\r\ncheck();\r\n", "src/é.c": "none\n", "docs/a.md": "load(x)\n"})
+    assert find(store, r"load\(", files="src/**", before=1, after=1) == {
+        "pattern": r"load\(",
+        "files": "src/**",
+        "before": 1,
+        "after": 1,
+        "files_searched": 2,
+        "lines": 1,
+        "in_files": 1,
+        "by_file": {"src/a b.c": 1},
+        "samples": ["src/a b.c:1\none\nload(x);\ncheck();"],
+        "files_without_pattern": ["src/é.c"],
+    }
+
+
+def test_unless_leaves_exactly_the_matches_that_lack_it_nearby(clone, store):
+    rows = ["load" if number % 5 == 0 else "check" if number % 7 == 0 else "" for number in range(60)]
+    clone.commit({"a.c": "\n".join(rows)})
+    search = searcher(store)
+
+    @given(st.integers(0, 6), st.integers(0, 6))
+    def holds(before, after):
+        loads = [place for place, row in enumerate(rows) if row == "load"]
+        lacking = [place for place in loads if "check" not in rows[max(place - before, 0) : place + after + 1]]
+        found = search.run(Search(pattern="load", unless="check", before=before, after=after), 0)
+        assert (found["lines_before_unless"], found["lines"]) == (len(loads), len(lacking))
+
+    holds()
+
+
+def test_samples_come_from_all_over_and_keep_to_their_room(clone, store):
+    clone.commit({"a/busy.c": "use();\n" * 500} | {f"{folder}/one.c": "use();" + "x" * 9000 for folder in "bcd"})
+    found = find(store, "use", room=700)
+    assert {sample[0] for sample in found["samples"]} == set("abcd")
+    assert sum(map(len, found["samples"])) <= 700
+    assert found["lines"] == 503
+
+
+def test_only_the_committed_project_is_searched(clone, store):
+    clone.commit({"a.c": "word\n", "vendor/b.c": "word\n", ".env": "word\n", "c.bin": "word\0\n"})
+    clone.commit({".gitignore": ".env\n"})
+    clone.write({"untracked.c": "word\n", "a.c": "word word\n"})
+    assert find(store, "word")["samples"] == ["a.c:1\nword"]
+
+
+def test_a_secret_is_redacted_even_where_only_its_middle_is_shown(clone, store):
+    body = "\n".join(["MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"] * 3)
+    fence = "-----{} PRIVATE KEY-----"
+    clone.commit({"key.py": f"{fence.format('BEGIN')}\n{body}\n{fence.format('END')}\nowner = 'ACME-42'\n"})
+    found = searcher(store, [re.compile(r"ACME-\d+")]).run(Search(pattern="MIIE|owner"), 2000)
+    assert "key.py:6\nowner = '[redacted:custom]'" in found["samples"]
+    assert "MIIE" not in "".join(found["samples"])
+
+
+@pytest.mark.parametrize("fields", [{"pattern": "(unclosed"}, {"pattern": "word", "unless": "[z-a]"}])
+def test_a_failed_search_is_not_taken_for_no_match(clone, store, fields):
+    clone.commit({"a.c": "word\n"})
+    found = find(store, **fields)
+    assert "proves nothing" in found["problem"]
+    assert "lines" not in found
+
+
+@pytest.mark.parametrize("text", ["--open-files-in-pager=false", "../*", ":(top)a.c", "$(false)"])
+def test_a_pattern_or_a_glob_is_only_text(clone, store, text):
+    clone.commit({"a.c": f"{text}\n"})
+    assert find(store, re.escape(text).replace("\\-", "-"))["lines"] == 1
+    assert find(store, ".", files=text)["files_searched"] == 0
+
+
+def test_it_says_when_not_every_file_was_counted(clone, store):
+    clone.commit({f"f{number}.c": "word\n" for number in range(210)})
+    found = find(store, "word")
+    assert (found["lines"], found["problem"]) == (200, "210 files match. Only 200 of them were counted.")
