@@ -29,7 +29,7 @@ def test_it_counts_lines_and_shows_their_surroundings(clone, store):
         "in_files": 1,
         "by_file": {"src/a b.c": 1},
         "samples": ["src/a b.c:1\none\nload(x);\ncheck();"],
-        "files_without_pattern": ["src/é.c"],
+        "pattern_is_nowhere_in": ["src/é.c"],
     }
 
 
@@ -54,6 +54,19 @@ def test_samples_come_from_all_over_and_keep_to_their_room(clone, store):
     assert {sample[0] for sample in found["samples"]} == set("abcd")
     assert sum(map(len, found["samples"])) <= 700
     assert found["lines"] == 503
+
+
+def test_matches_whose_surroundings_do_not_fit_are_shown_bare(clone, store):
+    clone.commit({f"{name}.c": f"use({name});\n" + "a long line of filler, as code has\n" * 20 for name in "abcd"})
+    samples = find(store, "use", after=20, room=1200)["samples"]
+    assert [sample.count("\n") for sample in samples] == [21, 1, 1, 1]
+    assert {sample[0] for sample in samples} == set("abcd")
+
+
+def test_it_names_the_parts_that_never_use_a_name(clone, store):
+    files = {f"packages/{part}/src/{number}.ts": "" for part in ("core", "vue", "lit") for number in range(6)}
+    clone.commit(files | {"packages/core/src/0.ts": "isServer()\n"})
+    assert find(store, "isServer", files="packages/**")["pattern_is_nowhere_in"] == ["packages/lit/", "packages/vue/"]
 
 
 def test_only_the_committed_project_is_searched(clone, store):

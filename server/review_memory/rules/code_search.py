@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import zip_longest
+from posixpath import commonpath
 from typing import Any, TypeVar
 
 from review_memory.core.records.proposal import Scope
@@ -17,12 +18,15 @@ from review_memory.rules.scope import applies
 _SECONDS = 5.0
 _MOST_FILES = 200  # Whose lines are counted.
 _MOST_LISTED = 12
+_MOST_FOLDERS = 30
 _MOST_SAMPLES = 14
 _MOST_FILE_BYTES = 2_000_000
 _WIDEST = 170
+_USUAL_WIDTH = 50
 _FAILED = "The search failed, so it proves nothing. Its pattern is invalid, or too slow."
 
 T = TypeVar("T")
+Place = tuple[str, int]  # A path and a line number.
 Hits = dict[str, list[int]]  # By path, the numbers of the matching lines.
 
 
@@ -65,9 +69,8 @@ class CodeSearch:
             busiest = sorted(hits, key=lambda path: -len(hits[path]))[:_MOST_LISTED]
             result["by_file"] = {path: len(hits[path]) for path in busiest}
             result["samples"] = self._samples(hits, search, room)
-        lacking = sorted(set(searched).difference(holding))
-        if 0 < len(lacking) <= _MOST_LISTED:
-            result["files_without_pattern"] = lacking
+        if lacking := _places_without(searched, holding):
+            result["pattern_is_nowhere_in"] = lacking
         return result
 
     @cached_property
@@ -112,17 +115,26 @@ class CodeSearch:
         return self._code.git("grep", *options, self._commit, "--", *literal, stdin=pattern, seconds=_SECONDS)
 
     def _samples(self, hits: Hits, search: Search, room: int) -> list[str]:
-        expected = 60 * (search.before + search.after + 2)
+        """Where the surroundings of every match do not fit, further ones are shown bare."""
+        expected = _USUAL_WIDTH * (search.before + search.after + 2)
+        spare = room // 4 if search.before + search.after and _total(hits) * expected > room else 0
+        places = list(_spread(hits, min(max((room - spare) // expected, 1), _MOST_SAMPLES), apart=search.after))
+        samples = self._fitting(places[:_MOST_SAMPLES], search.before, search.after, room - spare)
+        if not spare:
+            return samples
+        others = [place for place in _spread(hits, _MOST_SAMPLES, apart=0) if place not in places[: len(samples)]]
+        return samples + self._fitting(others[:_MOST_SAMPLES], 0, 0, room - sum(map(len, samples)), at_least=0)
+
+    def _fitting(self, places: Sequence[Place], before: int, after: int, room: int, at_least: int = 1) -> list[str]:
         samples: list[str] = []
-        for path, number in _spread(hits, min(max(room // expected, 1), _MOST_SAMPLES), apart=search.after):
-            start = max(number - 1 - search.before, 0)
-            rows = self._clean_rows(path)[start : number + search.after]
+        for path, number in places:
+            start = max(number - 1 - before, 0)
+            rows = self._clean_rows(path)[start : number + after]
             text = "\n".join([f"{path}:{start + 1}", *(shorten(row.rstrip(), _WIDEST) for row in rows)])
-            if len(text) > room and samples:
+            if room <= 0 or (len(text) > room and len(samples) >= at_least):
                 break
-            if rows and room:
-                samples.append(shorten(text, room))
-                room -= len(samples[-1])
+            samples.append(shorten(text, room))
+            room -= len(samples[-1])
         return samples
 
     def _clean_rows(self, path: str) -> list[str]:
@@ -132,6 +144,20 @@ class CodeSearch:
             text = content.decode(errors="replace").replace("\r\n", "\n").replace("\r", " ")
             self._rows[path] = self._redactor.clean(text).split("\n") if len(content) <= _MOST_FILE_BYTES else []
         return self._rows[path]
+
+
+def _places_without(searched: Sequence[str], holding: Sequence[str]) -> list[str]:
+    """The files, or if they are many their top folders. A part that never uses a name may do the job another way."""
+    lacking = sorted(set(searched).difference(holding)) if holding else []
+    if len(lacking) <= _MOST_LISTED:
+        return lacking
+    depth = len(commonpath(searched).split("/")) if commonpath(searched) else 0
+
+    def folders(paths: Sequence[str]) -> set[str]:
+        return {"/".join(path.split("/")[: depth + 1]) + "/" for path in paths if path.count("/") > depth}
+
+    bare = sorted(folders(lacking) - folders(holding))
+    return bare if len(bare) <= _MOST_FOLDERS else [*bare[:_MOST_FOLDERS], "…"]
 
 
 def _total(hits: Mapping[str, Sequence[int]]) -> int:
@@ -144,7 +170,7 @@ def _evenly(things: Sequence[T], most: int) -> list[T]:
     return [things[(2 * place + 1) * len(things) // (2 * most)] for place in range(most)]
 
 
-def _spread(hits: Hits, wanted: int, apart: int) -> Iterator[tuple[str, int]]:
+def _spread(hits: Hits, wanted: int, apart: int) -> Iterator[Place]:
     """Each of some files in turn, so that neither the first folder nor the busiest file speaks for all."""
     paths = _evenly(sorted(hits), wanted)
     by_file = []

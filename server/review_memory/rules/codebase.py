@@ -46,7 +46,7 @@ _SNAPSHOTS = (0.5, 0.25, 0.75, 0.12, 1.0, 0.06, 0.37, 0.62, 0.87, 0.03, 0.18, 0.
 _SNAPSHOT_SECONDS = 4.0
 _OUTNUMBERS = 5
 _REST_OF_CHAIN = r"(?:(?<!\w)|(?!\w))(?:[.:/-]+\w+){0,8}\(?"  # Names may overlap, as in `db.pool.open`.
-_ENDING = re.compile(r"(?:\.[\w-]+)+")  # Such as .test.ts
+_ENDING = re.compile(r"(?:_[^\W_]+)?(?:\.[\w-]+)+")  # Such as .test.ts or _test.go
 _QUALIFIER = re.compile(r"\.|::")
 
 Lines = dict[str, Counter[str]]  # By name, how many lines of each file hold it.
@@ -105,6 +105,7 @@ class Codebase:
         others -= facts.keys()
         for name in others:
             facts[name] = Fact(files=len(lines[name] or lines[_member(name)]), similar=_successor(name, lines))
+        facts |= self._as_affixes({name for name in others if not facts[name].files})
         missing = {name for name in others if not facts[name].files}
         existed = self._were_names({name for name in missing if "/" not in name}, ())
         nearest = self._nearest(missing)
@@ -119,6 +120,7 @@ class Codebase:
         if lines is None:
             return gone
         missing = {name for name in words - gone.keys() if not lines[name] and not lines[_member(name)]}
+        missing -= self._as_affixes(missing).keys()
         existed = self._were_names(missing, trees or written_at)
         nearest = self._nearest(existed, among=self._changed) if existed else {}
         return gone | {name: Fact(files=0, existed=True, similar=nearest.get(name)) for name in existed}
@@ -163,6 +165,14 @@ class Codebase:
         for path, line, text in found:
             places[text].add((path, line))
         return _count_lines(set(names), places)
+
+    def _as_affixes(self, names: Collection[str]) -> dict[str, Fact]:
+        """A rule may speak of the `_load` functions, or of the prefix `LIB_`."""
+        patterns = {name: rf"\B{name}\b" for name in names if re.fullmatch(r"_[^\W_]\w*", name)}
+        patterns |= {name: rf"\b{name}\B" for name in names if re.fullmatch(r"[^\W_]\w*_", name)}
+        found = self._grep(self.commit, self._seconds, "-P", "|".join(patterns.values()), None) if patterns else None
+        files = Counter(text for _, text in {(path, text) for path, _, text in found or ()})
+        return {name: Fact(files=count) for name, count in files.items()}
 
     def _nearest(self, names: Collection[str], among: set[str] | None = None) -> dict[str, str]:
         """A new name came with a change, so `among` may hold the files that changed. Those not committed count too."""
