@@ -3,9 +3,11 @@ from datetime import timedelta
 import pytest
 
 from review_memory.approve.decide import Answer, answer, ask
+from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.rule import Match
 from review_memory.rules.attention import Survey
 from review_memory.rules.fixes import fix_for
+from review_memory.rules.verify import verify
 from review_memory.rules.written import written_rules
 from tests.support.distilling import taught
 from tests.support.records import START
@@ -149,3 +151,28 @@ def test_dropping_a_gone_path_keeps_its_neighbours(clone, store):
     item = "- [ ] Always lint `old/api`. Always test `old/api2`. <!-- Ask Kim. -->\n"
     clone.commit({"AGENTS.md": item})
     assert first_fix(store).edit.after == item.replace("Always lint `old/api`. ", "")
+
+
+def test_a_file_over_its_budget_moves_only_what_is_no_rule_and_then_passes_verify(clone, store):
+    rules = f"# Rules\n\n{RULE}\n" + "Prices are kept in whole cents.\n" * 600
+    notes = '\n# Rates: "tax"\n\nSee [the rates](rates.py).\n\n' + "    rate(country) == table[country]\n" * 450
+    theirs = {".agents/skills/project-notes/SKILL.md": "---\nname: project-notes\ndescription: Ours\n---\n"}
+    clone.commit({"AGENTS.md": rules + notes, "rates.py": "", **theirs})
+    assert flagged(store) == [("over_budget", "AGENTS.md")]
+    assert [problem.path for problem in verify(store).problems] == ["AGENTS.md"]
+    accept_first_fix(store)
+    skill = ".agents/skills/project-notes-2/SKILL.md"
+    assert clone.read(skill).endswith(notes.replace("rates.py", "../../../rates.py"))
+    assert clone.read("AGENTS.md") == rules + notes
+    accept_first_fix(store)
+    assert clone.read("AGENTS.md").strip() == f'{rules}\nThe notes on "Rates: "tax"" are in `{skill}`.'
+    assert (flagged(store), verify(store).problems) == ([], ())
+
+
+@pytest.mark.parametrize("path", ["AGENTS.md", ".claude/skills/tax/SKILL.md"])
+def test_a_file_over_its_budget_with_nothing_to_move_is_left_to_a_person(clone, store, path):
+    clone.commit({path: f"# Rules\n\n{RULE}\n" + "Prices are kept in whole cents.\n" * 1100})
+    [concern] = survey(store).concerns()
+    assert (concern.path, concern.command) == (path, "review-memory verify")
+    with pytest.raises(ReviewMemoryError, match=r"raise rules\.file_tokens"):
+        first_fix(store)

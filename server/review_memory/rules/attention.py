@@ -12,6 +12,8 @@ from functools import cached_property
 from itertools import combinations
 from typing import Literal, get_args
 
+from review_memory.core.config import CONFIG_PATH
+from review_memory.core.harness import Harness
 from review_memory.core.records.rule import Match
 from review_memory.core.sameness import Words, compare, wording
 from review_memory.core.store.store import Store
@@ -26,14 +28,14 @@ from review_memory.rules.files.kinds import kind_of
 from review_memory.rules.files.markdown import Document
 from review_memory.rules.files.passages import Passage, passages
 from review_memory.rules.impact import written_on
-from review_memory.rules.inventory import RuleFile, inventory
+from review_memory.rules.inventory import RuleFile, inventory, loaded_names
 from review_memory.rules.mentions import may_be_path, mentions
-from review_memory.rules.sections import Section, folder_sections
+from review_memory.rules.sections import Section, folder_sections, spare_sections
 from review_memory.rules.today import banned_names, doubts, gone_words
 from review_memory.rules.view import RuleView
 from review_memory.rules.written import written_rules
 
-Kind = Literal["still_asked", "contradicted", "gone", "unread", "aged", "twice", "one_folder"]
+Kind = Literal["still_asked", "contradicted", "gone", "over_budget", "unread", "aged", "twice", "one_folder"]
 
 _STILL_ASKED = 2  # Occasions.
 _LEAST_WORDS = 2  # Telling ones. A shorter sentence takes its meaning from where it stands.
@@ -60,6 +62,7 @@ class Concern:
     rules: tuple[RuleView, ...] = ()
     passage: Passage | None = None
     section: Section | None = None
+    spare: tuple[Section, ...] = ()
     renames: tuple[tuple[str, str | None], ...] = ()
     other_file: str | None = None
 
@@ -77,6 +80,11 @@ class Concern:
     @property
     def location(self) -> str:
         return f"{self.path}:{self.line}" if self.line else self.path
+
+    @property
+    def command(self) -> str:
+        is_for_a_person = self.kind == "over_budget" and not self.spare
+        return "review-memory verify" if is_for_a_person else f"review-memory rules --fix {self.id}"
 
 
 def _about(rule: RuleView, kind: Kind, reason: str, weight: int = 0) -> Concern:
@@ -116,6 +124,7 @@ class Survey:
             *self._from_flags(),
             *self._gone(),
             *self._against_code(),
+            *self._over_budget(),
             *self._unread(),
             *self._pairs(),
             *self._for_one_folder(),
@@ -193,6 +202,23 @@ class Survey:
             reasons = [doubt.text for doubt in found[rule.rule_text, rule.scope] if doubt.kind == "widespread"]
             if reasons:
                 yield _about(rule, "contradicted", " ".join(reasons), weight=-1)
+
+    def _over_budget(self) -> Iterator[Concern]:
+        """The files that `verify` fails on, which include skills and generated ones."""
+        config = self.store.config
+        budget = config.rules.file_tokens
+        for path, name in loaded_names(self.tree).items():
+            tokens = estimate_tokens(self.tree.text(path))
+            if tokens <= budget or not Harness(self.store.repo.root, config).covers(name):
+                continue
+            reason = (
+                f"It has {tokens:,} tokens, over the budget of {budget:,}, so `verify` fails. "
+                f"Shorten it, or raise rules.file_tokens in {CONFIG_PATH}."
+            )
+            ruled = [rule.line.line for rule in self._statements if rule.target in (path, name)]
+            knows_its_rules = config.rules.written is not False and self._by_path.get(path) in self._own_files
+            spare = spare_sections(self.document(path), ruled, budget) if knows_its_rules else []
+            yield Concern("over_budget", path, reason, weight=tokens, spare=tuple(spare))
 
     def _unread(self) -> Iterator[Concern]:
         approved = {wording(rule.rule_text) for rule in self.active}

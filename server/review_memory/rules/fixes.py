@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 from review_memory.core.errors import ReviewMemoryError
@@ -12,6 +13,8 @@ from review_memory.core.records.record import now
 from review_memory.core.text import counted, estimate_tokens, shorten, split_sentences
 from review_memory.rules.attention import Concern, Survey
 from review_memory.rules.files.choice import read_target, suggest_target
+from review_memory.rules.files.frontmatter import new_header
+from review_memory.rules.files.kinds import kind_of
 from review_memory.rules.files.markdown import Document, decode_text, is_blank
 from review_memory.rules.files.passages import Passage, passages
 from review_memory.rules.files.rewriting import with_new_words, without_passage
@@ -34,6 +37,10 @@ def fix_for(survey: Survey, concern: Concern) -> Fix:
     fixer = _Fixer(survey, concern)
     if concern.section:
         return fixer.move_section(concern.section)
+    if concern.spare:
+        return fixer.move_to_skill(concern.spare)
+    if concern.kind == "over_budget":
+        return Fix("check it again once you have", fixer.leave_to_a_person)
     if concern.renames:
         return fixer.mend_names()
     rule = concern.rules[0]
@@ -157,6 +164,38 @@ class _Fixer:
             return self._edit(source, after, f'Remove "{section.title}", which is now in {target}, from')
 
         return Fix(f"remove it here, now that {target} has it", remove)
+
+    def move_to_skill(self, sections: Sequence[Section]) -> Fix:
+        """Agents load a skill only when they need it, and the guard watches it. Here too the copy comes first."""
+        source, what = self._concern.path, f"{counted(len(sections), 'section')} with no rule"
+        document = self._survey.document(source)
+        home = ".claude" if kind_of(source) in ("claude", "claude-rule") else ".agents"
+        for number in count(1):
+            name = "project-notes" if number == 1 else f"project-notes-{number}"
+            target = f"{home}/skills/{name}/SKILL.md"
+            lines: list[str] = []
+            for section in sections:
+                lines += ["", *moved_lines(document, section, source, target)]
+            there = self._survey.tree.text(target).replace("\r\n", "\n")
+            if not there or "\n".join(lines) in there:
+                break
+        if not there:
+            titles = "; ".join(section.title for section in sections)
+            header = new_header(target, f"This project's notes on: {titles}", "repository").splitlines()
+            copy = partial(self._append, target, [*header, *lines], f"Copy {what} from {source} to")
+            return Fix(f"copy {what} to a skill; then run it again to remove the text here", copy)
+
+        def remove() -> Proposal:
+            rest = self._document(source)
+            for section in reversed(sections):
+                pointer = [f'The notes on "{section.title}" are in `{target}`.', ""]
+                rest = Document(rest.spliced(section.start, section.end, pointer))
+            return self._edit(source, rest.text, f"Remove {what}, now in {target}, from")
+
+        return Fix(f"remove {what} here, now that {target} has the text", remove)
+
+    def leave_to_a_person(self) -> Proposal:
+        raise ReviewMemoryError(f"No part of {self._concern.path} can be moved safely. {self._concern.reason}")
 
     def _append(self, target: str, lines: list[str], summary: str) -> Proposal:
         document = Document(read_target(self._survey.tree, target) or "")

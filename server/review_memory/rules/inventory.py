@@ -49,7 +49,7 @@ def inventory(store: Store, tree: Tree, rules: Sequence[RuleView]) -> list[RuleF
     found = {source.path: source for source in sources(tree, store.config, store.warnings)}
     for path in counts.keys() - found.keys():
         found[path] = Source(path, tree.text(path), "repository", guarded=True)
-    links = {_real(tree, name): name for name in tree.paths if name.endswith((".md", ".mdc")) and kind_of(name)}
+    links = loaded_names(tree)
     files = []
     for path, source in found.items():
         name = path if kind_of(path) else links.get(path, path)
@@ -59,6 +59,11 @@ def inventory(store: Store, tree: Tree, rules: Sequence[RuleView]) -> list[RuleF
         if not file.tools and file.loaded != "source":
             files[place] = _with_link(file, loaded)
     return sorted(files, key=lambda file: (_ORDER.index(file.loaded), -file.tokens, file.path))
+
+
+def loaded_names(tree: Tree) -> dict[str, str]:
+    """Each real instruction file or skill, with a name that an agent loads it by."""
+    return {_real(tree, name): name for name in tree.paths if name.endswith((".md", ".mdc")) and kind_of(name)}
 
 
 def _real(tree: Tree, path: str) -> str:

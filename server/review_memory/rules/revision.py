@@ -8,7 +8,6 @@ from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.proposal import Citation, FileEdit, Kind, Proposal
 from review_memory.core.records.record import now
 from review_memory.core.records.rule import Match
-from review_memory.core.redaction.redactor import Redactor
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest, one_line, shorten
 from review_memory.core.tree import WorkingTree
@@ -48,6 +47,8 @@ def rule_in_force(store: Store, rule_id: str) -> RuleView:
 
 
 def persons_words(store: Store, text: str) -> str:
+    from review_memory.core.redaction.redactor import Redactor  # Its patterns are slow to compile.
+
     words = clean_rule_text(text)
     if Redactor(store.config.collect.redact).clean(words) != words:
         raise ReviewMemoryError("That holds a credential or personal data, and it would be committed. Say it without.")

@@ -1,18 +1,21 @@
-"""The sections of an instruction file that are about one folder."""
+"""The sections that an instruction file could do without: those about one folder, and those that hold no rule."""
 
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from review_memory.core.harness import import_names
 from review_memory.core.text import estimate_tokens, one_line
 from review_memory.rules.files.loading import folders_above
 from review_memory.rules.files.markdown import Document
 from review_memory.rules.mentions import mentions
 
 _LARGE = 400  # Tokens.
+_WORTH_A_POINTER = 100  # Tokens.
+_ROOMY = 0.85  # Of a budget. It leaves room for a pointer, and for the next rules.
 _LEAST_PATHS = 3
 _MOST_OF_THE_PATHS = 0.85
 _SMALL_FOLDER = 0.3  # Of the repository's files. Nearly all work happens in a larger one, so moving saves nothing.
@@ -24,6 +27,7 @@ class Section(NamedTuple):
     title: str
     start: int
     end: int
+    depth: int
     folder: str = ""  # With a final slash.
 
 
@@ -51,6 +55,25 @@ def folder_sections(document: Document, paths: Sequence[str]) -> Iterator[Sectio
             yield section._replace(folder=folder)
 
 
+def spare_sections(document: Document, ruled: Collection[int], budget: int) -> list[Section]:
+    """Enough that hold no rule to bring the file within its budget, chapters first. `ruled` are lines, from 1."""
+    sizes: dict[Section, int] = {}
+    covered = 0
+    for section in _sections(document):
+        text = "".join(document.lines[section.start : section.end])
+        must_stay = any(section.start < line <= section.end for line in ruled) or "<!--" in text or import_names(text)
+        if section.start >= covered and not must_stay and _WORTH_A_POINTER <= estimate_tokens(text) <= _ROOMY * budget:
+            sizes[section] = estimate_tokens(text)
+            covered = section.end
+    excess = estimate_tokens(document.text) - _ROOMY * budget
+    chosen, moved = [], 0
+    for section in sorted(sizes, key=lambda each: (each.depth, -sizes[each])):
+        if moved < excess and moved + sizes[section] <= _ROOMY * budget:  # Their new file has the same budget.
+            chosen.append(section)
+            moved += sizes[section]
+    return sorted(chosen, key=lambda section: section.start)
+
+
 def _their_folder(cited: Sequence[str], title: str) -> str | None:
     """The deepest that holds most of them. Its name in the title stands in for some of the paths."""
     holding: Counter[str] = Counter()
@@ -68,10 +91,10 @@ def _sections(document: Document) -> Iterator[Section]:
     headings = []
     for opening, token in pairwise(document.blocks):
         if opening.type == "heading_open" and opening.level == 0 and opening.map:
-            headings.append((opening.tag, opening.map[0], token.content))
+            headings.append((int(opening.tag[1]), opening.map[0], token.content))
     for place, (depth, start, title) in enumerate(headings):
         ends = (line for other, line, _ in headings[place + 1 :] if other <= depth)
-        yield Section(one_line(title), start, next(ends, len(document.lines)))
+        yield Section(one_line(title), start, next(ends, len(document.lines)), depth)
 
 
 def moved_lines(document: Document, section: Section, source: str, target: str) -> list[str]:

@@ -71,10 +71,6 @@ def _propose_fix(survey: Survey, concerns: Sequence[Concern], flag_id: str, as_j
     raise ReviewMemoryError(f"Nothing is flagged as {flag_id!r} now. `review-memory rules --all` lists the flags.")
 
 
-def _command(concern: Concern) -> str:
-    return f"review-memory rules --fix {concern.id}"
-
-
 def _rule_as_json(rule: RuleView, flagged: Sequence[Flag]) -> dict[str, object]:
     approver = rule.record.approver if rule.record else None
     return dict(as_recalled(rule)) | {"line": rule.line.line, "approver": approver, "flags": flagged}
@@ -90,7 +86,7 @@ def _concern_as_json(survey: Survey, concern: Concern) -> dict[str, object]:
         "reason": concern.reason,
         "rules": [rule.id for rule in concern.rules],
         "fix": fix_for(survey, concern).does,
-        "command": _command(concern),
+        "command": concern.command,
     }
 
 
@@ -154,7 +150,7 @@ def _show_concerns(survey: Survey, concerns: Sequence[Concern], everything: bool
         rows.append((f"{number:2}.", f"{concern.location}: {concern.reason}", "yellow"))
         if concern.quote:
             rows.append(("", f'"{shorten(concern.quote, _QUOTE)}"', "default dim"))
-        rows.append(("", f"{_command(concern)}  # {fix_for(survey, concern).does}", "default"))
+        rows.append(("", f"{concern.command}  # {fix_for(survey, concern).does}", "default"))
     print_rows(rows, indent=max(len(str(len(shown))), 2) + 2)
     say("\nA fix is only proposed. Nothing changes until you accept its card.", "dim")
 

@@ -19,6 +19,7 @@ _KINDS = {
     "still_asked": "Still broken",
     "contradicted": "Contradicted",
     "gone": "Out of date",
+    "over_budget": "Too long",
     "unread": "Unread",
     "aged": "Aged",
     "twice": "Stated twice",

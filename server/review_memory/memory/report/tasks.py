@@ -39,7 +39,7 @@ def rule_tasks(survey: Survey, measured: Mapping[str, RuleImpact], concerns: Seq
         task = Chore(
             kind="Getting worse" if rise else tag_of(concern, measured.get(rule_id)),
             text=" ".join(sentences),
-            command=f"review-memory rules --fix {concern.id}",
+            command=concern.command,
             does=fix_for(survey, concern).does,
             quote=concern.quote,
             place=concern.location,
