@@ -20,6 +20,10 @@ def facts(repo, *names, commit="HEAD"):
         ("Prefer `new_api` over `old_api`.", ["needed", "forbidden"]),
         ("Use `ARG_CHECK`, not `VERIFY_CHECK`, for a caller's arguments.", ["needed", "limited"]),
         ("Do not call `malloc()` inside `src/core/`.", ["limited", "mentioned"]),
+        ("Do not call `load(validate=False)` or `eval(text)`.", ["limited", "forbidden"]),
+        ("Rows appear late, so query them with `findRow`, not `getRow`.", ["needed", "limited"]),
+        ("This event carries no `event.pull_request`.", ["mentioned"]),
+        ("No `console.log`.", ["forbidden"]),
         ("`old_api` was removed.", ["mentioned"]),
         ("Call wait_until from tests/helpers.py, and/or ask.", ["needed", "needed"]),
         ("Run `uv run scripts/gen.py --all`, as [the guide](docs/gen.md#top) says.", ["needed", "needed"]),
@@ -109,7 +113,15 @@ def gone(repo, *names, written_at=("HEAD",), seconds=60):
 
 
 @pytest.mark.parametrize(
-    "limits", [{}, {"_TOO_MANY_TO_OPEN": 0}, {"_PATHSPEC_CHARACTERS": 1}, {"_MOST_COMMANDS": 0}], ids=str
+    "limits",
+    [
+        {},
+        {"_TOO_MANY_TO_OPEN": 0},
+        {"_PATHSPEC_CHARACTERS": 1},
+        {"_MOST_COMMANDS": 0},
+        {"_SAMPLE": 2, "_SAMPLED_FROM": 2, "_MANY_NAMES": 0},
+    ],
+    ids=str,
 )
 def test_each_way_of_searching_sees_commits_edits_and_new_files(clone, store, monkeypatch, limits):
     for name, value in limits.items():

@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -116,11 +117,13 @@ class WorkingTree(Tree):
             return opened.read()
 
     def link(self, path: str) -> str | None:
-        file = self.repo.root / path
-        real = Path(os.path.realpath(file))  # It also sees through a Windows junction.
-        if real != file or os.path.islink(file):  # noqa: PTH114 - Path raises on an overlong name
-            inside = real.is_relative_to(self.repo.root)
-            return Path(os.path.relpath(real, file.parent) if inside else real).as_posix()
+        on_the_way = accumulate(path.split("/"), "{}/{}".format, initial=str(self.repo.root))
+        if os.name == "nt" or any(map(os.path.islink, on_the_way)):  # Resolving is slow, and seldom needed.
+            file = self.repo.root / path
+            real = Path(os.path.realpath(file))  # It also sees through a Windows junction.
+            if real != file or os.path.islink(file):  # noqa: PTH114 - Path raises on an overlong name
+                inside = real.is_relative_to(self.repo.root)
+                return Path(os.path.relpath(real, file.parent) if inside else real).as_posix()
         return self._link_as_text(path) if path.endswith(".md") else None
 
     def names(self, folder: str) -> list[str]:

@@ -40,6 +40,8 @@ _MOST_TIMES_LONGER = 3  # That a search with many patterns may take.
 _MOST_COMMITS = 20_000
 _MOST_STRIDES = 400  # In which a long history is crossed, when the commits that matter most are known.
 _PATHSPEC_CHARACTERS = 24_000  # Windows limits the length of a command.
+_SAMPLE, _SAMPLED_FROM = 100, 1000  # Files.
+_MANY_NAMES = 30
 _TOO_MANY_TO_OPEN = 50_000  # Files. Git reads its own copies of so many sooner, from a few packs.
 _MOST_COMMANDS = 16  # Beyond that, searching every file is quicker than naming some.
 _SNAPSHOTS = (0.5, 0.25, 0.75, 0.12, 1.0, 0.06, 0.37, 0.62, 0.87, 0.03, 0.18, 0.01, 0.0)  # How far back, in turn.
@@ -114,6 +116,7 @@ class Codebase:
     def gone(self, names: Collection[str], written_at: Sequence[str], trees: Sequence[str] = ()) -> dict[str, Fact]:
         """Quicker, given the commits that are likeliest to have held them. `trees` are those to search for words."""
         others = set(names) - _paths_among(names, self.paths).keys()
+        others -= self._plainly_alive({name for name in others if "/" not in name})
         words = {name for name in others if "/" not in name}
         lines = self.lines(words | set(map(_member, words)))
         gone = self._gone_paths(others, lines, written_at)
@@ -148,6 +151,14 @@ class Codebase:
         walk = ("rev-list", "--first-parent", "-100", self._tip, "--")
         return (self.git(*walk, *(f":(literal){path}" for path in paths), seconds=self._seconds) or "").split()
 
+    def _plainly_alive(self, words: set[str]) -> set[str]:
+        """Common names show in a few files. Without them, the search of all files finds little and is far quicker."""
+        if not words or len(self.paths) < _SAMPLED_FROM:
+            return set()
+        sample = set(self.paths[:: len(self.paths) // _SAMPLE])
+        lines = self._lines(words | set(map(_member, words)), self.commit, self._seconds, sample) or {}
+        return {name for name in words if name in lines or _member(name) in lines}
+
     def _lines(
         self, names: Collection[str], commit: str | None, seconds: float, among: Collection[str] | None = None
     ) -> Lines | None:
@@ -155,6 +166,8 @@ class Codebase:
         ordered = sorted(names)
         batches = [ordered[start : start + _NAMES_A_SEARCH] for start in range(0, len(ordered), _NAMES_A_SEARCH)]
         patterns = [rf"(?<!\w){_any_of(batch)}{_REST_OF_CHAIN}" for batch in batches]
+        if len(ordered) > _MANY_NAMES:  # So many begin with any letter, so PCRE is told to leap over other words.
+            patterns = [rf"{pattern}|\w++(*SKIP)(*FAIL)" for pattern in patterns]
         seconds *= min(len(batches), _MOST_TIMES_LONGER)
         found = self._grep(commit, seconds, "-P", "\n".join(patterns), among)
         if found is None and not self.has_pcre:

@@ -37,10 +37,14 @@ _BAN = re.compile(
     rf"(?:{_HERE}(?:,? or |,? and |, | ?/ ?))*$",
     re.I,
 )
-_DESCRIBES = re.compile(r"\b(?:(?:does|did|is|are|has|will) not|(?:ca|wo|does|did|is|are|has)n['\u2019]t)\b", re.I)
+_DESCRIBES = re.compile(
+    r"\b(?:(?:does|did|is|are|has|will) not|(?:ca|wo|does|did|is|are|has)n['\u2019]t|(?:\w+s|are) no)\b", re.I
+)
+_WITH_VALUES = re.compile(r"\(.*(?:[='\"]|\b(?:\d+|true|false|none|null|nil)\b)", re.I)  # Not just any call.
 _PAST = re.compile(r"\b(?:removed|deleted|renamed|replaced|deprecated|gone|no longer|moved|must not)\b", re.I)
 _CASE = re.compile(
     r"\b(?:when\w*|if|unless|where|inside|within|outside|except|for|to|on|from|after|before|that|directly"
+    r"|them|these|those|such|as (?:an?|the)"
     r"|in(?! (?:\w+ ){0,2}(?:code|codebase|repository|project|library)\b))\b|:$",
     re.I,
 )
@@ -69,6 +73,8 @@ def mentions(text: str) -> tuple[Mention, ...]:
     found: dict[str, Mention] = {}
     for place, span in enumerate(spans, 1):
         stance = _stance(_HERE.join(between[:place]), _HERE.join(between[place:]))
+        if stance == "forbidden" and _WITH_VALUES.search(span[1] or ""):
+            stance = "limited"
         for name, is_call in _names(span):
             if name in found and found[name].stance != stance:
                 found[name] = Mention(name, "mentioned", is_call)

@@ -31,7 +31,7 @@ def is_blank(line: str) -> bool:
     return not line.strip(" \t\r\n")
 
 
-@lru_cache(maxsize=32)  # One command reads a file for its rules, its paths and its generator's notice.
+@lru_cache(maxsize=256)  # One command reads a file for its rules, its paths and its generator's notice.
 def _blocks(text: str) -> "list[Token]":
     return markdown(inline=False).parse(text)
 
