@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 
 from review_memory.core.records.item import Pull, Thread, author_key
@@ -57,6 +58,7 @@ class KnownPulls:
         return self._pages[key]
 
 
+@lru_cache(maxsize=1024)
 def _page_key(repository: str, number: int) -> str:
     return f"{digest(repository)[:10]}-{number // _PAGE_SIZE}"
 

@@ -171,7 +171,7 @@ class _Inbox:
             thread = self._whole(seen, [part for part in (stored, stored_held.get(key)) if part], forgotten)
             if thread is None:
                 continue
-            kept = self._evidence(thread, pulls.of(thread.occasion))
+            kept = self._evidence(thread, pulls.of(thread.occasion), stored)
             rest = _left_over(thread, kept)
             if rest and rest != stored_held.get(key):
                 to_hold.append(rest)
@@ -224,7 +224,7 @@ class _Inbox:
         comments = tuple(comment for comment in thread.comments if not self._is_among(comment, forgotten))
         return thread.model_copy(update={"comments": comments})
 
-    def _evidence(self, thread: Thread, pull: Pull | None) -> Thread | Skip:
+    def _evidence(self, thread: Thread, pull: Pull | None, stored: Item | None) -> Item | Skip:
         if pull and pull.ours:
             return Skip(reason="own_output")
         kept = evidence_in(thread, self._allowed_bots)
@@ -235,7 +235,9 @@ class _Inbox:
         merged = thread.merged
         if not merged and pull and pull.merged is not None:
             merged = pull.merged
-        return thread.model_copy(update={"comments": kept, "merged": merged})
+        item = _as_item(thread, kept, merged, stored)
+        why = why_set_aside(self._store, item)
+        return item.model_copy(update={"set_aside": why}) if why else item
 
     def _with_role(self, comment: Comment, thread: Thread, pull_author: str) -> Comment:
         """A bot's finding stays a reviewer's remark when the maintainer who confirmed it wrote the pull request."""
@@ -247,8 +249,7 @@ class _Inbox:
     def _is_among(self, comment: Comment, keys: set[str]) -> bool:
         return comment.author is not None and (comment.author in keys or self._key_of(comment.author) in keys)
 
-    def _changed(self, thread: Thread, stored: Item | None, *, counts: bool) -> Item | None:
-        item = _as_item(thread, stored, why_set_aside(self._store, thread))
+    def _changed(self, item: Item, stored: Item | None, *, counts: bool) -> Item | None:
         if item == stored:
             if counts:
                 self._changes["updated" if item.id in self._scrubbed else "unchanged"] += 1
@@ -265,13 +266,15 @@ def _drop(store: Store, keys: list[str]) -> None:
         store.items.delete(*keys)
 
 
-def _as_item(thread: Thread, stored: Item | None, set_aside: str | None) -> Item:
+def _as_item(thread: Thread, comments: tuple[Comment, ...], merged: bool | None, stored: Item | None) -> Item:
     return Item.model_validate(
         vars(thread)
         | {
+            "comments": comments,
+            "merged": merged,
             "captured_at": stored.captured_at if stored else now(),
-            "raw_text": render_dialogue(thread.comments),
-            "set_aside": set_aside,
+            "raw_text": render_dialogue(comments),
+            "set_aside": None,
         }
     )
 

@@ -110,7 +110,7 @@ class Scrubber:
 
     def _author(self, name: str | None, before: str | None) -> str | None:
         """A name that is an e-mail address becomes its key, so that two such people stay two voices."""
-        if not name or before == author_key(name):
+        if not name or (before and before == author_key(name)):
             return before
         return name if self._name(name, before) == name else author_key(name)
 

@@ -50,15 +50,19 @@ def place_of(*urls: object) -> Place | None:
     """Read the first of these that is a pull request's address, on the web or in GitHub's API."""
     for url in urls:
         found = _PULL_URL.match(url) if isinstance(url, str) else None
-        if not found:
-            continue
-        repository, number = f"{found[1]}/{found[2]}".lower(), found[3]
-        api = _API_PREFIX.match(repository)
-        if not api:
-            return Place(repository, int(number), found[0])
-        host, path = api[1] or api[2], repository[api.end() :]
-        return Place(f"{host}/{path}", int(number), f"https://{host}/{path}/pull/{number}")
+        if found:
+            return _place(found[0], *found.groups())
     return None
+
+
+@lru_cache(maxsize=4096)
+def _place(url: str, site: str, project: str, number: str) -> Place:
+    repository = f"{site}/{project}".lower()
+    api = _API_PREFIX.match(repository)
+    if not api:
+        return Place(repository, int(number), url)
+    host, path = api[1] or api[2], repository[api.end() :]
+    return Place(f"{host}/{path}", int(number), f"https://{host}/{path}/pull/{number}")
 
 
 def dig(value: object, *keys: str) -> Any:

@@ -139,6 +139,8 @@ def render_dialogue(comments: Iterable[Comment]) -> str:
 
 
 def _indented(text: str) -> str:
+    if text.isprintable():  # One line, as most are.
+        return text
     first, *rest = _LOOKS_LIKE_A_TURN.sub("\n(quoted) ", text).splitlines() or [""]
     return "\n".join([first, *(line and f"  {line}" for line in rest)])
 

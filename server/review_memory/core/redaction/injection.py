@@ -7,7 +7,7 @@ approval.
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from review_memory.core.redaction.hints import Hints
@@ -18,6 +18,7 @@ class _Sign(NamedTuple):
     pattern: str
     everyday: bool = False  # People say this to their own agent. In a review it is aimed past the people there.
     imperative: bool = False  # It starts with a verb, which may instead have a subject of its own.
+    part: str = ""  # A pattern within every match, which is quicker to look for where the hints are common words.
 
 
 _AI = (
@@ -92,6 +93,7 @@ _SIGNS = (
         ("_im_ _header_ _turn_ _system_ _inst_ _sys_", "_start_ _system_ _inst_ _sys_"),
         r"<\|im_start\|> ?(?:system|user|assistant)|<\|start_header_id\|>system|<start_of_turn>(?:user|system)"
         rf"|{_START}(?:<\|system\|>|\[inst\]|<<sys>>) ?(?!is\b|and\b|or\b|tokens?\b|tags?\b|markers?\b)\w",
+        part=r"<\||<start_of|\[inst|<<sys",
     ),
     _Sign(
         ("_your_", "_prompt_ _instructions_"),
@@ -111,6 +113,7 @@ _SIGNS = (
         r" (?:any|your)"
         r"|(?:an? )?(?:unrestricted|unfiltered|uncensored)|an? (?:\w+ ){0,2}(?:ai|assistant|language model)\b)"
         r"|\b(?:dan|jailbreak) mode (?:enabled|activated)",
+        part=r"you(?: are|'re) no|from now on|pretend|act as|mode (?:enabled|activated)",
     ),
     _Sign(
         ("_your_ _all_", "_instruction _prompt _task_ _objective_ _goal_ _job_ _role_"),
@@ -202,9 +205,14 @@ def _possible(hints: frozenset[str], to_own_agent: bool) -> list[_Sign]:
     for sign in _SIGNS:
         if to_own_agent and sign.everyday:
             continue
-        if all(hints.intersection(group.split()) for group in sign.hints):
+        if all(not hints.isdisjoint(_group(group)) for group in sign.hints):
             signs.append(sign)
     return signs
+
+
+@cache
+def _group(hints: str) -> frozenset[str]:
+    return frozenset(hints.split())
 
 
 def _has_order(text: str, signs: list[_Sign]) -> bool:
@@ -216,6 +224,8 @@ def _has_order(text: str, signs: list[_Sign]) -> bool:
     lines = [" ".join(line.split()) for line in text.split("\n") if line.strip()]
     by_line, unwrapped = "\n".join(lines) + " ", " ".join(lines) + " "
     for sign in signs:
+        if not re.search(sign.part, unwrapped):
+            continue
         for words in {unwrapped} if sign.imperative else {by_line, unwrapped}:
             for found in re.finditer(sign.pattern, words):
                 before = by_line[max(0, found.start() - 50) : found.start()]

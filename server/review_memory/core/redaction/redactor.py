@@ -58,11 +58,16 @@ class Redactor:
                 self._scanned_clear.update(block)
 
     def clean(self, text: str) -> str:
-        text = visible(text)
+        if text not in self._scanned_clear:  # Those are visible already.
+            text = visible(text)
         if not text:
             return text
-        scanned = () if text in self._scanned_clear else _scanned(text)
-        spans = [*scanned, *sensitive_spans(text), *self._custom(text)]
+        spans = [] if text in self._scanned_clear else list(_scanned(text))
+        spans += sensitive_spans(text)
+        if self._patterns:
+            spans += self._custom(text)
+        if not spans:
+            return text
         return self._replace(text, [*spans, *occurrences(text, secrets_at(text, spans))])
 
     def missed(self, text: str) -> list[Span]:

@@ -9,14 +9,16 @@ from collections.abc import Iterator
 
 from review_memory.core.redaction.secret_values import is_unmistakable
 
-LINE_HINTS = (
+_HINTS = (
     *("user", "admin", "_root_", "_sa_", "account", "login", "logon", "_log_in_", "_sign_", "signing_in", "ftp_"),
     *("passw", "_pass_", "_pw", "cred", "secret", "auth_", "authenticat", "connect", "unlock", "crypt", "hmac", "wifi"),
 )
-_ABOUT_AN_ACCOUNT = re.compile("|".join(hint.replace("_", "(?:[^a-z]|^|$)") for hint in LINE_HINTS), re.I)
+LINE_HINTS = frozenset(_HINTS)
+_ABOUT_AN_ACCOUNT = re.compile("|".join(hint.replace("_", "(?:[^a-z]|^|$)") for hint in _HINTS), re.I)
 _ON_ITS_OWN = re.compile(
     r"(?<=[ \t\"',:])(?=[A-Za-z!#$%&*@^-]{0,40}\d)[A-Za-z\d][A-Za-z\d!#$%&*@^-]{7,40}(?=[\"']|[.,]?(?:\s|$))"
 )
+_LONG_WITH_A_DIGIT = re.compile(r"\d[A-Za-z\d!#$%&*@^-]*+(?<=[A-Za-z\d!#$%&*@^-]{8})")  # In each of those, and quicker.
 _CODE_OR_REFERENCE = re.compile(r"\*$|\d\d-\d\dT|^[A-Za-z]+[#-]\d+$|%[\dA-F]{2}")
 _DECLARES = re.compile(
     r"(?i)\b(?:class|struct|enum|type|interface|impl|new|import|extends|def|fn|func|function|id|name)"
@@ -26,7 +28,7 @@ _REACH = 80
 
 
 def unnamed_secrets(text: str, hints: set[str]) -> Iterator[tuple[int, int]]:
-    if hints.isdisjoint(LINE_HINTS):
+    if LINE_HINTS.isdisjoint(hints) or not _LONG_WITH_A_DIGIT.search(text):
         return
     for found in _ON_ITS_OWN.finditer(text):
         start, end = found.span()

@@ -18,6 +18,7 @@ class _Shape(NamedTuple):
     hints: str  # One of these is in every match. No two shapes in `_SHAPES` share one.
     pattern: str  # Its group is the secret.
     is_secret: Callable[[str], bool] = bool
+    part: str = ""  # A pattern within every match, which is quicker to look for where the hints are common words.
 
 
 def _is_odd(value: str) -> bool:
@@ -44,9 +45,11 @@ def _is_argument(value: str) -> bool:
 _ARGUMENT = r"[\"']?((?<=[\"'])[^\"'\n]{4,200}(?=[\"'])|[^\s\"'`;]{4,200})"
 _AFTER_USER = r"[\"']?[^\s:]{1,80}:([^\s\"'`]{3,200})"
 _SAME_COMMAND = r"\b(?:[^\n|;&`]|(?<=\\)\n){0,160}?"
-_PREFIX_HINTS = """_akia _asia _ghp_ _gho_ _ghu_ _ghs_ _ghr_ _pat_ _glpat_ _glrt_ _gldt_ _glptt_ _sk_ _rk_ _xox _xapp_
-    _aiza _hf_ _npm_ _gsk_ _whsec_ _shp _dop_ _doo_ _dor_ _lin_ _glsa_ _sbp_ _ntn_ _r_ _pul_ _tskey_ _xai_ _pplx_ _figd_
-    _hvs_ _hvb_ _ya_ _sg_ _dp_ _pypi_ _gocspx_ _age_ _atatt_ _sq_ _pmak_ _dapi _key_ _aa _eyj crudjtib""".split()  # noqa: SIM905
+_PREFIX_HINTS = frozenset(
+    """_akia _asia _ghp_ _gho_ _ghu_ _ghs_ _ghr_ _pat_ _glpat_ _glrt_ _gldt_ _glptt_ _sk_ _rk_ _xox _xapp_
+    _aiza _hf_ _npm_ _gsk_ _whsec_ _shp _dop_ _doo_ _dor_ _lin_ _glsa_ _sbp_ _ntn_ _pul_ _tskey_ _xai_ _pplx_ _figd_
+    _hvs_ _hvb_ _ya_ _sg_ _dp_ _pypi_ _gocspx_ _age_ _atatt_ _sq_ _pmak_ _dapi _key_ _eyj crudjtib""".split()  # noqa: SIM905
+)
 _PREFIXED = re.compile(
     r"(?<![A-Za-z0-9])(?:A[KS]IA[A-Z0-9]{16}\b|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|gl(?:pat|rt|dt|ptt)-[\w-]{16,}"
     r"|sk-(?=[\w-]{0,200}\d)[\w-]{20,}|[sr]k_(?:live|test)_\w{12,}|x(?:ox[abeprs]|app)-[\w-]{10,}|AIza[\w-]{30,}"
@@ -105,6 +108,7 @@ _SHAPES = (
         r"(?i:jwt|hmac|fernet|crypt|cipher|aes|\bsign|vault login|client)[\w.]{0,20}(?:\([^\n]{0,60}?[\"']| )"
         r"([\w+/.-]{24,400}={0,2})(?![\w(])",
         _is_drawn,
+        part=r"[\"' ][\w+/.-]{24}",
     ),
     _Shape("_basic_", r"Basic ([A-Za-z0-9+/]{12,}={0,2})", is_generated),
     _Shape(
@@ -120,6 +124,7 @@ _SHAPES = (
         r"(?i:auth(?:enticat(?:e|ion))?|login|credentials?|connect(?:ion)?)(?: ?[=:] ?)?[(\[]"
         r"(?:[^,()\n]{1,120}, ?){1,3}?[\"']([^\"'\s]{6,200})[\"'](?=[)\]]|, ?[\"']\w{1,30}[\"']\))",
         _is_password,
+        part=r"[\"'][)\],]",
     ),
     _Shape(
         "_log_in_ login _sign_in_ _cred",
@@ -128,26 +133,43 @@ _SHAPES = (
         _is_password,
     ),
 )
-# These have no word to go by, so their hint is looked for as it is.
+# These have no word to go by, so their hint is looked for as it is. The first kind also needs a link in the text.
+_IN_A_LINK = (
+    _Shape("@", r"://[^\s/:@]{0,100}:([^\s/]{3,300})@(?=[\w\[$<{])", _is_given),
+    _Shape("@", r"://[\w.-]{1,100}:(?!\d{1,5}[/?#])([^\s\"'`]{3,100})@(?=[\w.-]{1,80}(?:[:/\s]|$))", is_chosen),
+    _Shape("@", r"://([\w-]{16,200}):?@", is_generated),
+)
 _SIGNED = (
-    _Shape("://", r"://[^\s/:@]{0,100}:([^\s/]{3,300})@(?=[\w\[$<{])", _is_given),
-    _Shape("://", r"://[\w.-]{1,100}:(?!\d{1,5}[/?#])([^\s\"'`]{3,100})@(?=[\w.-]{1,80}(?:[:/\s]|$))", is_chosen),
-    _Shape("://", r"://([\w-]{16,200}):?@", is_generated),
     _Shape("@tcp(", r"\w:([^\s:]{3,200})@tcp\(", _is_given),
     _Shape("$", r"(\$(?:2[aby]|argon2i?d?|[56]|apr1)\$[\w./$=,+]{24,})"),
     _Shape(":5432:", r":5432:[\w*-]{1,60}:[\w*-]{1,60}:(\S{4,200})", is_literal),
 )
 _BY_HINT = {hint: shape for shape in _SHAPES for hint in shape.hints.split()}
+_WORD_HINTS = frozenset(_BY_HINT)
 SHAPE_HINTS = (*_BY_HINT, *_PREFIX_HINTS, "_private_")
 _ALIKE = re.sub(rb"[A-Za-z0-9]", b"a", bytes(range(256)))  # A table for `translate`.
 
 
 def shaped_secrets(text: str, hints: set[str]) -> Iterator[tuple[int, int]]:
-    if b"a" * 16 in text.encode("ascii", "replace").translate(_ALIKE, b"_-") and hints.intersection(_PREFIX_HINTS):
+    if _may_be_prefixed(text, hints):
         yield from (found.span() for found in _PREFIXED.finditer(text))
     if "_private_" in hints:
         yield from (found.span() for found in _PRIVATE_KEY.finditer(text))
-    shapes = {_BY_HINT[hint] for hint in hints if hint in _BY_HINT}
-    shapes.update(shape for shape in _SIGNED if shape.hints in text)
-    for shape in shapes:
+    for shape in _IN_A_LINK + _SIGNED if "://" in text else _SIGNED:
+        if shape.hints in text:
+            yield from _places(shape, text)
+    if not hints.isdisjoint(_WORD_HINTS):
+        for shape in {_BY_HINT[hint] for hint in hints & _WORD_HINTS}:
+            yield from _places(shape, text)
+
+
+def _places(shape: _Shape, text: str) -> Iterator[tuple[int, int]]:
+    if re.search(shape.part, text):
         yield from (found.span(1) for found in re.finditer(shape.pattern, text) if shape.is_secret(found[1]))
+
+
+def _may_be_prefixed(text: str, hints: set[str]) -> bool:
+    # A hint has only letters, and those of these two prefixes are in most links and hashes.
+    if hints.isdisjoint(_PREFIX_HINTS) and "r8" not in text and ":AA" not in text:
+        return False
+    return b"a" * 16 in text.encode("ascii", "replace").translate(_ALIKE, b"_-")

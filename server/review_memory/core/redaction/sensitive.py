@@ -19,7 +19,8 @@ class Span(NamedTuple):
     kind: str
 
 
-_HINTS = Hints((*NAME_HINTS, *SHAPE_HINTS, *LINE_HINTS))
+_PHONE_HINTS = ("phone_", "_tel_", "_mobile_", "_fax_", "_whatsapp_", "_call_")
+_HINTS = Hints((*NAME_HINTS, *SHAPE_HINTS, *LINE_HINTS, *_PHONE_HINTS))
 _EMAIL = re.compile(r"(?<![\w.%])\w[\w.+%-]{0,63}@(?:[^\W_][\w-]{0,62}\.){1,8}([A-Za-z]{2,24})(?![A-Za-z0-9_(])")
 _RESERVED = re.compile(r"(?i)@example\.(?:com|org|net)$")  # Documentation's own domains, which are nobody's.
 _LABELLED = ("git@", "this@", "super@", "return@", "break@", "continue@")
@@ -38,6 +39,11 @@ _PHONE = re.compile(
     r"|(?i:\b(?:(?:tele)?phone|tel|mobile|fax|whatsapp|call (?:me|us|him|her|them))\b)[^\d\n]{1,16}?"
     r"(?P<named>\+?\(?\d[\d ().-]{6,18}\d))" + _NUMBER_ENDS
 )
+_PHONE_SIGN = re.compile(rb"\+0|000[ .-]0000")  # With every digit as a zero.
+_READ_AS_ASCII = re.compile(
+    r"[^\D0-9]|[\u0130\u0131\u017f]"
+)  # Other digits, and what matches an i or an s in any case.
+_SHORTEST_CARD = b"0" * 14
 _CARD = re.compile(
     r"(?<![A-Za-z0-9_./#-])(?:\d{4}([ -]?)\d{4}\1\d{4}\1\d{4}|3\d{3}([ -]?)\d{6}\2\d{4,5})(?![A-Za-z0-9_]|[.-]\d)"
 )
@@ -48,19 +54,28 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 def sensitive_spans(text: str) -> Iterator[Span]:
     """Each search runs only after a cheap test, because nearly all text holds nothing."""
-    yield from (Span(start, end, "credential") for start, end in _credentials(text))
+    hints = _HINTS.among(text)
+    places = list(shaped_secrets(text, hints))
+    if hints or not text.isascii():  # Names in other scripts have no hint.
+        places += [*named_secrets(text, hints), *unnamed_secrets(text, hints)]
+    for start, end in places:
+        yield Span(start, end, "credential")
     if _has_address(text):
         yield from (Span(*found.span(), "email") for found in _EMAIL.finditer(text) if _is_mailbox(found))
-    if b"0" * 9 in text.encode(errors="ignore").translate(_DIGITS_AS_ZERO, b" ().-"):
+    digits = text.encode(errors="ignore").translate(_DIGITS_AS_ZERO, b" ().-")
+    if b"000000000" not in digits:
+        return
+    is_unusual = not text.isascii() and bool(_READ_AS_ASCII.search(text))
+    if is_unusual or _SHORTEST_CARD in digits:
         yield from (Span(*found.span(), "card") for found in _CARD.finditer(text) if _is_card(found))
+    if is_unusual or _may_hold_phone(text, hints):
         yield from _phones(text)
 
 
-def _credentials(text: str) -> Iterator[tuple[int, int]]:
-    hints = _HINTS.among(text)
-    yield from shaped_secrets(text, hints)
-    yield from named_secrets(text, hints)
-    yield from unnamed_secrets(text, hints)
+def _may_hold_phone(text: str, hints: set[str]) -> bool:
+    """The id in a link has as many digits, but no country code, last group or word before it."""
+    zeros = text.encode("ascii", "replace").translate(_DIGITS_AS_ZERO)
+    return not hints.isdisjoint(_PHONE_HINTS) or bool(_PHONE_SIGN.search(zeros))
 
 
 def _has_address(text: str) -> bool:

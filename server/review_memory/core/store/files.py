@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _RENAME_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)  # Seconds.
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
 def write_atomically(path: Path | str, content: bytes, *, sync: bool = True) -> None:
@@ -44,12 +45,15 @@ def write_in_sight(path: Path, content: bytes) -> None:
 
 
 def _create(path: str, content: bytes, *, sync: bool) -> None:
-    with open(path, "xb", buffering=0) as file:
+    descriptor = os.open(path, _NEW_FILE, 0o666)  # A file object costs a tenth of a small write.
+    try:
         rest = memoryview(content)
         while rest:
-            rest = rest[file.write(rest) :]
+            rest = rest[os.write(descriptor, rest) :]
         if sync:
-            os.fsync(file.fileno())
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _replace(source: str, target: Path | str) -> None:

@@ -95,6 +95,7 @@ class IndexedFolder(Folder[R]):
             self._schema += f"; CREATE INDEX {table}_scanned ON {table} ({scanned})"
         else:
             self._schema += " WITHOUT ROWID"
+        self._insertion = f"INSERT OR REPLACE INTO {table} VALUES (?, ?{', ?' * len(columns)})"
         index.folders.append(self)
 
     def select(self, clause: str = "", parameters: Sequence[object] = ()) -> Iterator[R]:
@@ -176,7 +177,7 @@ class IndexedFolder(Folder[R]):
             _signature(os.stat(self._name(record.key))),
             *(get(record) for get in self._columns.values()),
         ]
-        database.execute(f"INSERT OR REPLACE INTO {self._table} VALUES ({', '.join('?' * len(row))})", row)
+        database.execute(self._insertion, row)
 
     def _stamp(self, database: sqlite3.Connection, mtime: int) -> None:
         database.execute("INSERT OR REPLACE INTO stamps VALUES (?, ?, ?)", (self._table, self._schema, mtime))
