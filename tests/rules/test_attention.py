@@ -176,3 +176,11 @@ def test_a_file_over_its_budget_with_nothing_to_move_is_left_to_a_person(clone, 
     assert (concern.path, concern.command) == (path, "review-memory verify")
     with pytest.raises(ReviewMemoryError, match=r"raise rules\.file_tokens"):
         first_fix(store)
+
+
+def test_a_name_is_gone_however_briefly_it_lived_after_its_rule_was_written(clone, store):
+    for number in range(9):
+        rule = "- Always call `open_cart()` first.\n" if number > 0 else ""
+        code = "open_cart()\n" if number == 1 else "pass\n"
+        clone.commit({"AGENTS.md": f"# Edition {number}\n\n{RULE}{rule}", "cart.py": code})
+    assert flagged(store) == [("gone", "AGENTS.md:4")]

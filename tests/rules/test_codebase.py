@@ -84,12 +84,13 @@ def test_a_clone_without_old_files_calls_no_name_gone_and_fetches_nothing(clone,
         ("lib_memclear", "lib_memclear_explicit"),
         ("lib_testrand256", "testrand256"),
         ("lib_num", None),
+        ("calling_mode", None),
         ("lib_overrides", None),
         ("VG_CHECK", None),
     ],
 )
 def test_a_shared_prefix_or_a_common_word_is_no_new_name(clone, store, old, similar):
-    clone.commit({"a.c": "lib_memclear_explicit lib_ge_clear testrand256 LIB_N_C check overrides\n"})
+    clone.commit({"a.c": "lib_memclear_explicit lib_ge_clear testrand256 LIB_N_C check overrides CallingConfigMode\n"})
     assert facts(store.repo, old)[old].similar == similar
 
 
@@ -127,13 +128,15 @@ def test_each_way_of_searching_sees_commits_edits_and_new_files(clone, store, mo
     for name, value in limits.items():
         monkeypatch.setattr(codebase, name, value)
     clone.commit({"[a] é.c": "lib_first();\n", "b.c": "lib_second();\n", "c.c": "lib_third();\n", "d.c": "lib_kept\n"})
+    clone.commit({"Cart.c": "", **{f"{number}.h": "char c;\n" for number in range(9)}})
     written = store.repo.commit("HEAD")
     clone.commit({"[a] é.c": "LIB_FIRST();\n"})
+    clone.git("rm", "-q", "Cart.c")
     (clone.root / "c.c").unlink()
     clone.write({"b.c": "\n", "new.c": "lib_second_try(); lib_third();\n"})
-    names = ["lib_first", "lib_second", "lib_third", "lib_kept", "lib_never", "c.c"]
+    names = ["lib_first", "lib_second", "lib_third", "lib_kept", "lib_never", "c.c", "Cart.c"]
     code, found = gone(store.repo, *names, written_at=[written])
-    assert found == {"lib_first": "LIB_FIRST", "lib_second": "lib_second_try", "c.c": None}
+    assert found == {"lib_first": "LIB_FIRST", "lib_second": "lib_second_try", "c.c": None, "Cart.c": None}
     assert not code.ran_out_of_time
     assert not code.lacked_history
 

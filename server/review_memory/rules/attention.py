@@ -39,7 +39,7 @@ Kind = Literal["still_asked", "contradicted", "gone", "over_budget", "unread", "
 
 _STILL_ASKED = 2  # Occasions.
 _LEAST_WORDS = 2  # Telling ones. A shorter sentence takes its meaning from where it stands.
-_VERSIONS_SEARCHED = 3
+_FILES_TRACED = 60  # Through their history.
 _NAMES_FILES = re.compile(r"`|\*\.|\w/[\w*]*[./)]|\w\.[a-z]{1,4}\b")
 _AREA = re.compile(
     r"(?<!\w)(c\+\+|c#|css|go|html|java|javascript|kotlin|markdown|php|python|ruby|rust|shell|sql|swift|typescript|yaml"
@@ -171,9 +171,8 @@ class Survey:
         names = {name for _, _, its in cited for name in its}
         if not names:
             return
-        commits = self.code.commits_changing([file.path for file in self._own_files[:20]]) or ["HEAD"]
-        step = max(len(commits) // _VERSIONS_SEARCHED, 1)  # When these files were written, their names were alive.
-        facts = self.code.gone(names, commits, trees=commits[::-step][:_VERSIONS_SEARCHED] + commits[:1])
+        files = [file.path for file in self._own_files[:_FILES_TRACED]]
+        facts = self.code.gone(names, self.code.commits_changing(files) or ["HEAD"], files)
         for path, place, its in cited:
             gone = {name: facts[name] for name in its if name in facts}
             if gone:

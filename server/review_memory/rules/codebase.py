@@ -38,7 +38,8 @@ _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}  # A partial
 _NAMES_A_SEARCH = 600  # PCRE limits the size of a pattern.
 _MOST_TIMES_LONGER = 3  # That a search with many patterns may take.
 _MOST_COMMITS = 20_000
-_MOST_STRIDES = 400  # In which a long history is crossed, when the commits that matter most are known.
+_MOST_TREES = 5  # Of those in which names were first written.
+_MOST_STRIDES = 150  # In which a long history is crossed, when the commits that matter most are known.
 _PATHSPEC_CHARACTERS = 24_000  # Windows limits the length of a command.
 _SAMPLE, _SAMPLED_FROM = 100, 1000  # Files.
 _MANY_NAMES = 30
@@ -113,18 +114,22 @@ class Codebase:
         nearest = self._nearest(missing)
         return facts | {name: Fact(files=0, existed=name in existed, similar=nearest.get(name)) for name in missing}
 
-    def gone(self, names: Collection[str], written_at: Sequence[str], trees: Sequence[str] = ()) -> dict[str, Fact]:
-        """Quicker, given the commits that are likeliest to have held them. `trees` are those to search for words."""
+    def gone(self, names: Collection[str], written_at: Sequence[str], files: Sequence[str] = ()) -> dict[str, Fact]:
+        """Quicker, given the commits that are likeliest to have held them. With `files`, these are their commits."""
         others = set(names) - _paths_among(names, self.paths).keys()
-        others -= self._plainly_alive({name for name in others if "/" not in name})
         words = {name for name in others if "/" not in name}
-        lines = self.lines(words | set(map(_member, words)))
-        gone = self._gone_paths(others, lines, written_at)
+        sought = words | set(map(_member, words))
+        alive = self._plainly_alive(sought)
+        lines = self.lines(sought - alive)
+        gone = self._gone_paths(others - alive, lines, written_at)
         if lines is None:
             return gone
-        missing = {name for name in words - gone.keys() if not lines[name] and not lines[_member(name)]}
-        missing -= self._as_affixes(missing).keys()
-        existed = self._were_names(missing, trees or written_at)
+        alive.update(name for name in sought if lines[name])
+        missing = {name for name in words - gone.keys() if alive.isdisjoint((name, _member(name)))}
+        if missing and files:
+            written_at = self._first_mentions(missing, written_at, files)
+        existed = self._were_names(missing, written_at)
+        existed -= self._as_affixes(existed).keys()
         nearest = self._nearest(existed, among=self._changed) if existed else {}
         return gone | {name: Fact(files=0, existed=True, similar=nearest.get(name)) for name in existed}
 
@@ -156,8 +161,7 @@ class Codebase:
         if not words or len(self.paths) < _SAMPLED_FROM:
             return set()
         sample = set(self.paths[:: len(self.paths) // _SAMPLE])
-        lines = self._lines(words | set(map(_member, words)), self.commit, self._seconds, sample) or {}
-        return {name for name in words if name in lines or _member(name) in lines}
+        return set(self._lines(words, self.commit, self._seconds, sample) or ())
 
     def _lines(
         self, names: Collection[str], commit: str | None, seconds: float, among: Collection[str] | None = None
@@ -272,6 +276,18 @@ class Codebase:
                 self._changed.update(changes)
         self.lacked_history |= existed != names and self._is_shallow
         return existed
+
+    def _first_mentions(self, names: set[str], commits: Sequence[str], files: Sequence[str]) -> list[str]:
+        """A few of these commits, which come newest first: a name was likeliest to be alive when it was written."""
+        options = ("-Fwoz", "--no-color", "--no-column", "--no-line-number", "--no-recurse-submodules", "-f", "-")
+        where = (*commits, "--", *(f":(literal){path}" for path in files))
+        found = self.git("grep", *options, *where, stdin="\n".join(names), seconds=self._seconds)
+        oldest = {name: commit for commit, name in re.findall(r"(?m)^(\w+):[^\0]*\0(.*)", found or "")}
+        firsts = {oldest.get(name, commits[0]) for name in names} if found else commits
+        ordered = [commit for commit in commits if commit in firsts]
+        if len(ordered) <= _MOST_TREES:
+            return ordered
+        return [ordered[place * (len(ordered) - 1) // (_MOST_TREES - 1)] for place in range(_MOST_TREES)]
 
     def _snapshots(self) -> list[str]:
         older = self._history[1:] if self.commit else self._history

@@ -28,11 +28,12 @@ def _parts(name: str) -> list[str]:
 
 
 def _may_be_renamed(old: str, new: str) -> bool:
-    """Another case, one part more, or another prefix before a telling rest. A shared prefix alone says nothing."""
+    """Another case, one part more in the same style, or another prefix before a telling rest."""
     before, after = _parts(old), _parts(new)
     if _folded(old) == _folded(new):
         return True
-    if len(before) > 1 and any(before == after[:place] + after[place + 1 :] for place in range(len(after))):
+    has_one_more = any(before == after[:place] + after[place + 1 :] for place in range(len(after)))
+    if len(before) > 1 and has_one_more and ("_" in old) == ("_" in new):
         return True
     rest, is_plain_word = before[1:], len(after) == 1 and new.isalpha()
     return len("".join(rest)) >= _TELLING and not is_plain_word and rest in (after, after[1:])
