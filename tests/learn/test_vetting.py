@@ -3,13 +3,17 @@ import json
 import pytest
 
 from review_memory.approve.decide import ask
+from review_memory.core.store.store import Store
 from review_memory.engines.agent import next_packet, submit_answers
-from review_memory.engines.leases import open_packets
+from review_memory.engines.leases import open_packet, open_packets
 from review_memory.learn import vetting
 from review_memory.learn.distill import DistillStage
-from review_memory.learn.seen_once import pick_for_vetting, seen_once
+from review_memory.learn.seen_once import pick_for_vetting, promote, seen_once
+from review_memory.memory.intake import collect
+from review_memory.memory.team_export import export
 from review_memory.rules.today import Today
 from tests.support import records
+from tests.support.clone import Clone
 from tests.support.distilling import distill, taught, waiting_groups, whole_group
 from tests.support.model import ScriptedModel
 
@@ -144,6 +148,112 @@ def test_one_run_of_a_model_goes_through_the_looks_and_the_offline_engine_leaves
     assert [(each.rule_text, each.warnings) for each in pending(store)] == [(NARROW, ())]
 
 
+@pytest.mark.parametrize(
+    ("answer", "warnings"),
+    [
+        ({}, ()),
+        ({"warning": "One chart differs."}, ("The model read the code: One chart differs.",)),
+        ({"rule_text": NARROW, "scope": ["shop/**"]}, (f"The model's words for shop/** are now: {NARROW}",)),
+        (None, ("The model withdrew it after reading today's code.",)),
+    ],
+)
+def test_a_late_answer_stands_beside_a_proposal_that_was_put_off(drafted, store, answer, warnings):
+    (proposal,) = pending(store)
+    store.proposals.put(records.decided(proposal, "defer"))
+    (group,) = drafted.groups
+    answers = {"none": [group["id"]]} if answer is None else {"rules": [whole_group(group, **answer)]}
+    submit_answers(DistillStage(store), {"packet": drafted.packet, **answers})
+    after = store.proposals.get(proposal.key)
+    assert (after.status, after.rule_text, after.warnings) == ("deferred", MONEY, warnings)
+
+
+@pytest.mark.parametrize("verdict", [{"rule_text": NARROW}, {"rules_for": lambda group: []}])
+def test_new_words_with_no_search_do_not_silently_undo_a_look(drafted, store, verdict):
+    distill(store, **verdict)
+    taught(store, 3, MONEY)
+    assert distill(store).groups[0]["draft"]["rule_text"] == MONEY
+    assert "has not read the code" in pending(store)[0].warnings[0]
+
+
+@pytest.mark.parametrize("search", [{"pattern": "(unclosed"}, {"pattern": "price", "files": "nowhere/**"}])
+def test_a_rule_whose_searches_read_no_code_says_so(store, search):
+    taught(store, 1, MONEY)
+    taught(store, 2, MONEY)
+    distill(store, search=[search])
+    distill(store)
+    assert "could not check this" in pending(store)[0].warnings[0]
+
+
+def test_a_look_keeps_the_linter_that_it_was_not_shown(store):
+    taught(store, 1, MONEY)
+    taught(store, 2, MONEY)
+    distill(store, search=SEARCH, enforce_with="ruff RUF032")
+    distill(store)
+    assert pending(store)[0].enforce_with == "ruff RUF032"
+
+
+def test_a_draft_that_joins_another_brings_its_warning(store):
+    for number, lesson in enumerate([MONEY, MONEY, TIMEOUT, TIMEOUT], 1):
+        taught(store, number, lesson)
+    distill(store, search=SEARCH)
+    warnings = iter(["", "One chart differs."])
+    distill(store, lambda group: [whole_group(group, rule_text=NARROW, warning=next(warnings))])
+    assert [each.warnings for each in pending(store)] == [("The model read the code: One chart differs.",)]
+
+
+@pytest.mark.parametrize(("folder", "filler"), [("deep/" * 40, "x"), ("価格/" * 20, "価")], ids=["long", "wide"])
+def test_every_look_fits_an_agents_packet(store, clone, folder, filler):
+    clone.commit(
+        {f"{folder}{number}.py": f"{'cost' if number % 2 else 'fee'} {filler * 160}\n" * 9 for number in range(24)}
+    )
+    for number in range(6):
+        taught(store, number + 1, f"{MONEY} {filler * 300}")
+    for look in range(3):
+        searches = [{"pattern": f"cost|{look}x{each}", "files": f"{folder}*", "after": 5} for each in range(4)]
+        packet = distill(store, rule_text=MONEY, search=searches)
+        assert len(json.dumps(packet.model_dump(mode="json"), indent=2)) < 30_000
+        assert all(each["lines"] == 108 for each in packet.groups[0]["found"])
+        assert any(each["samples"] for each in packet.groups[0]["found"][-4:])
+
+
+def test_drafts_wait_while_a_model_still_has_groups(drafted, store):
+    taught(store, 3, TIMEOUT)
+    taught(store, 4, TIMEOUT)
+    stage = DistillStage(store)
+    group, draft = stage.due("openai:scripted", ())
+    call = open_packet(store, stage.form, "openai:scripted", [group])
+    assert list(stage.due("openai:scripted", {group.id})) == []
+    open_packets(store).delete(call.id)
+    assert list(stage.due("openai:scripted", {group.id})) == [draft]
+
+
+def test_slow_searches_end_the_packet_and_a_parked_draft_holds_up_no_other(store, monkeypatch):
+    monkeypatch.setattr("review_memory.learn.distill._SEARCH_SECONDS", 0)
+    for number, lesson in enumerate([MONEY, MONEY, MONEY, TIMEOUT, TIMEOUT], 1):
+        taught(store, number, lesson)
+    assert [group["draft"]["rule_text"] for group in distill(store, search=SEARCH).groups] == [MONEY]
+    for _ in range(3):
+        packet = next_packet(DistillStage(store))
+        unsound = whole_group(packet.groups[0], rationale=" ")
+        result = submit_answers(DistillStage(store), {"packet": packet.packet, "rules": [unsound]})
+    assert result.parked == 1
+    assert [group["draft"]["rule_text"] for group in waiting_groups(store)] == [TIMEOUT]
+
+
+def test_a_teammate_gets_the_warnings_and_more_evidence_keeps_the_vetted_words(drafted, store, tmp_path):
+    with Store.open(Clone.create(tmp_path / "teammate").root) as teammate:
+        collect(teammate, [export(store, tmp_path / "team.jsonl").file])
+        assert "has not read the code" in pending(teammate)[0].warnings[0]
+        distill(store, rule_text=NARROW, scope=["shop/**"], warning="One chart differs.")
+        collect(teammate, [export(store, tmp_path / "team.jsonl").file])
+        assert "One chart differs." in pending(teammate)[0].warnings[-1]
+        taught(teammate, 3, MONEY)
+        distill(teammate, same_as=pending(teammate)[0].key)
+        (proposal,) = pending(teammate)
+    assert (proposal.rule_text, proposal.scope, len(proposal.evidence)) == (NARROW, ("shop/**",), 3)
+    assert "One chart differs." in proposal.warnings[-1]
+
+
 class TestSeenOnce:
     @pytest.fixture
     def searched(self, store):
@@ -177,3 +287,46 @@ class TestSeenOnce:
         packet = clone.json("distill", "--once", "--engine", "agent")
         assert distill(store, same_as=packet["written_rules"][0]["id"]).packet is None
         assert (pending(store), clone.json("rules")["written"][0]["complaints"]) == ([], 1)
+
+    def test_one_that_repeats_a_written_rule_ends_there_though_it_asks_for_searches(self, store, clone):
+        clone.commit({"AGENTS.md": "# Rules\n\n- Never round a price.\n"})
+        taught(store, 1, MONEY)
+        pick_for_vetting(store)
+        distill(store, same_as=next_packet(DistillStage(store)).written_rules[0]["id"], search=SEARCH)
+        assert pick_for_vetting(store) == 0
+
+    def test_one_that_repeats_a_proposal_only_adds_its_evidence(self, store):
+        taught(store, 1, TIMEOUT)
+        taught(store, 2, TIMEOUT)
+        distill(store)
+        taught(store, 3, MONEY)
+        pick_for_vetting(store)
+        distill(store, rule_text=TIMEOUT, scope=["shop/**"], confidence=0.1, search=SEARCH)
+        assert [(each.scope, each.confidence, len(each.evidence)) for each in pending(store)] == [
+            ("repository", 0.8, 3)
+        ]
+
+    def test_naming_a_rule_that_it_cannot_join_is_no_way_round_the_two_files(self, store, clone):
+        clone.commit({"AGENTS.md": "# Rules\n\n- Never round a price.\n"})
+        taught(store, 1, MONEY)
+        pick_for_vetting(store)
+        written = next_packet(DistillStage(store)).written_rules[0]["id"]
+        distill(store, rule_text="Always round a price.", same_as=written, followed_in=["made/up.py"])
+        assert pending(store) == []
+
+    def test_one_that_a_person_promotes_is_not_paid_for(self, searched, store):
+        promote(store, searched.groups[0]["items"][0]["id"])
+        assert waiting_groups(store) == []
+
+    def test_a_new_lesson_from_the_same_thread_takes_the_place_of_the_old(self, searched, store):
+        taught(store, 1, TIMEOUT)
+        assert pick_for_vetting(store) == 1
+        assert [group["draft"]["rule_text"] for group in waiting_groups(store)] == [TIMEOUT]
+
+    def test_the_flag_needs_a_model_and_picks_nothing_more_with_answers(self, store, clone):
+        taught(store, 1, MONEY)
+        assert "needs a model" in clone.run("distill", "--once", "--engine", "offline", code=2).stderr
+        packet = clone.json("distill", "--once", "--engine", "agent")
+        taught(store, 2, TIMEOUT)
+        answers = json.dumps({"packet": packet["packet"], "none": [packet["groups"][0]["id"]]})
+        assert clone.json("distill", "--once", "--answers", "-", stdin=answers)["packet"] is None

@@ -104,3 +104,15 @@ def test_it_says_when_not_every_file_was_counted(clone, store):
     clone.commit({f"f{number}.c": "word\n" for number in range(210)})
     found = find(store, "word")
     assert (found["lines"], found["problem"]) == (200, "210 files match. Only 200 of them were counted.")
+
+
+def test_a_path_is_redacted_like_the_code(clone, store):
+    clone.commit({"ACME-42/a.c": "word\n", "ACME-43/b.c": "other\n"})
+    found = searcher(store, [re.compile(r"ACME-\d+")]).run(Search(pattern="word"), 2000)
+    assert found["by_file"] == {"[redacted:custom]/a.c": 1}
+    assert "ACME" not in str(found)
+
+
+def test_many_files_of_one_folder_are_all_searched(clone, store):
+    clone.commit({f"lib/f{number}.c": "" for number in range(210)} | {"lib/in/a.c": "word\n", "b.c": "word\n"})
+    assert find(store, "word", files="lib/**")["by_file"] == {"lib/in/a.c": 1}

@@ -1,5 +1,6 @@
 """The distill stage: which groups of lessons make a rule, and in what words."""
 
+import time
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,9 @@ from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.labeling import OFFLINE_ENGINE, Label
 from review_memory.core.store.store import Store
 from review_memory.core.text import one_line, shorten
-from review_memory.engines.stage import Form, Json, Refusal, Task, Verdict
+from review_memory.engines.cache import strikes, strikes_key
+from review_memory.engines.leases import open_packets
+from review_memory.engines.stage import AGENT_ENGINE, Form, Json, Refusal, Task, Verdict
 from review_memory.journal.pages import refresh
 from review_memory.learn import vetting
 from review_memory.learn.backlog import GroupQueue
@@ -25,6 +28,7 @@ from review_memory.rules.today import Today
 from review_memory.rules.written import written_rules
 
 _GROUPS_A_SEARCH = 200
+_SEARCH_SECONDS = 20.0
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
 FORM = Form(
@@ -76,8 +80,8 @@ class DistillStage:
                 shown, facts = queued.shown | {"code": code}, queued.group.model_dump(mode="json")
                 shared = written.for_group(queued.written)
                 yield Task(id=queued.id, shown=shown, shared=shared, facts=facts, evidence=tuple(queued.group.lessons))
-        if engine != OFFLINE_ENGINE:  # They come last, since the best proposals are known only then.
-            yield from vetting.tasks(self.store, skip, today, written)
+        if engine != OFFLINE_ENGINE and not self._groups_are_out():  # The best proposals are known only then.
+            yield from self._in_time(vetting.tasks(self.store, skip, today, written), engine)
 
     def remaining(self, engine: str) -> int:
         groups = len(GroupQueue(self.store, engine).ids())
@@ -116,6 +120,23 @@ class DistillStage:
         lessons = Lessons(self.store).current(group.lessons)
         return [entry | {"group": task.id} for entry in judge(group, lessons)]
 
+    def _in_time(self, drafts: Iterator[Task], engine: str) -> Iterator[Task]:
+        """The store is locked while their searches run, so in a large tree the rest wait for the next packet."""
+        deadline = time.monotonic() + _SEARCH_SECONDS
+        for draft in drafts:
+            yield draft
+            may_be_parked = strikes(self.store).readable(strikes_key(self.form, draft, engine))
+            if time.monotonic() >= deadline and not may_be_parked:  # Or it would hold up the others for good.
+                return
+
+    def _groups_are_out(self) -> bool:
+        """With a model, whose run then goes on to the drafts. An agent may never answer, so nobody waits for one."""
+        for packet in open_packets(self.store).all():
+            is_call = packet.stage == self.form.name and packet.engine != AGENT_ENGINE
+            if is_call and not all(map(vetting.is_draft, packet.tasks)):
+                return True
+        return False
+
     def _save_groups(self, verdicts: Sequence[Verdict]) -> Counter[str]:
         reconciler = Reconciler(self.store)
         merger = AnswerMerger(reconciler)
@@ -150,7 +171,7 @@ class DistillStage:
             if earlier and verdict.entries:
                 (entry,) = verdict.entries
                 worded = self._idea(entry, Group.model_validate(verdict.task.facts), reconciler.lessons, draft=False)
-                merger.reword(vetting.advanced(earlier, worded, entry), entry.get("same_as"))
+                merger.reword(vetting.advanced(verdict.task, earlier, worded, entry), entry.get("same_as"))
             elif earlier:
                 reconciler.put_idea(vetting.withdrawn(earlier))
                 reconciler.reconcile([earlier.id])

@@ -11,7 +11,7 @@ from review_memory.engines.stage import Json
 from review_memory.learn.ideas import Idea
 from review_memory.learn.lessons import Lesson, spread, weight
 
-_NOT_VETTED = "The model has not read the code for this yet. `distill` has it do so for the best pending proposals."
+NOT_VETTED = "The model has not read the code for this yet. `distill` has it do so for its own best proposals."
 
 
 def is_touched(proposal: Proposal) -> bool:
@@ -35,7 +35,7 @@ def joined(proposal: Proposal, idea: Idea | None, lessons: Sequence[Lesson], kep
         unedited = all(event.type == "decided" for event in proposal.history)
         wording = _wording(idea, lessons)
         improves = proposal.draft and unedited and not idea.draft
-        changes = wording if improves else {"rank": wording["rank"]}
+        changes = wording if improves else {"rank": wording["rank"], "objection": _late_objection(proposal, idea)}
         proposal = proposal.model_copy(update=changes)
     by_item = {citation.item: citation for citation in kept}
     for citation in _citations(lessons, proposal.rule_text):
@@ -65,12 +65,26 @@ def _wording(idea: Idea, lessons: Sequence[Lesson]) -> Json:
 
 def _objection(idea: Idea) -> Objection | None:
     if idea.awaits_code:
-        warning = _NOT_VETTED
+        warning = NOT_VETTED
     elif idea.vetting and idea.vetting.warning:
-        warning = f"The model read the code: {idea.vetting.warning}"
+        warning = idea.vetting.warning
     else:
         return None
     return Objection(rule_text=idea.rule_text, scope=idea.scope, warning=warning)
+
+
+def _late_objection(proposal: Proposal, idea: Idea) -> Objection | None:
+    """A person took it up while the model read the code. Its words stay, and the verdict stands beside them."""
+    said = proposal.objection
+    if not said or said.warning != NOT_VETTED or not idea.vetting or idea.awaits_code:
+        return said
+    if idea.withdrawn:
+        return said.model_copy(update={"warning": idea.withdrawn})
+    if (said.rule_text, said.scope) == (idea.rule_text, idea.scope):
+        return _objection(idea)
+    where = "" if idea.scope == "repository" else f" for {', '.join(idea.scope)}"
+    warning = f"The model's words{where} are now: {idea.rule_text} {idea.vetting.warning}"
+    return said.model_copy(update={"warning": warning.strip()})
 
 
 def _citations(lessons: Sequence[Lesson], rule_text: str) -> list[Citation]:

@@ -20,7 +20,7 @@ class Vetting(Frozen):
     is_done: bool = False
     seen_once: bool = False  # The code must stand in for a second occasion.
     followed_in: tuple[str, ...] = ()
-    warning: str = ""
+    warning: str = ""  # As the card gives it.
     withdrawn: str = ""  # Why it is not proposed.
 
 

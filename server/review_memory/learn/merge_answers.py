@@ -6,7 +6,7 @@ from itertools import count
 from review_memory.core.sameness import compare
 from review_memory.core.similarity import guess
 from review_memory.core.text import digest
-from review_memory.learn.drafting import is_touched
+from review_memory.learn.drafting import NOT_VETTED, is_touched
 from review_memory.learn.existing_rules import IN_FORCE
 from review_memory.learn.ideas import Group, Idea, Vetting
 from review_memory.learn.reconcile import Reconciler
@@ -47,10 +47,25 @@ class AnswerMerger:
         changed = [idea]
         if repeated and repeated.id != idea.id:
             ended = Vetting(is_done=True, withdrawn=f"It says the same as {repeated.id}.")
-            changed = [self._merged(idea, repeated.id), idea.model_copy(update={"support": {}, "vetting": ended})]
+            changed = [self._absorbed(idea, repeated), idea.model_copy(update={"support": {}, "vetting": ended})]
         for each in changed:
             reconciler.put_idea(each)
         reconciler.reconcile(each.id for each in changed)
+
+    def _absorbed(self, idea: Idea, home: RuleView) -> Idea:
+        """The rule that a draft turned out to repeat, with the draft's evidence and its warning."""
+        earlier = self._reconciler.ideas.get(home.id)
+        vetting = idea.vetting or Vetting()
+        if vetting.seen_once:  # It may have been shown no code, so it vouches for no words.
+            if earlier and home.standing == "proposed":
+                return earlier.model_copy(update={"support": earlier.support | idea.support})
+            idea = idea.model_copy(update={"vetting": Vetting(is_done=home.standing != "proposed")})
+            return self._merged(idea, home.id)
+        merged = self._merged(idea, home.id)
+        if vetting.is_done and merged.vetting and merged.vetting.is_done and not merged.vetting.warning:
+            warned = merged.vetting.model_copy(update={"warning": vetting.warning})
+            return merged.model_copy(update={"vetting": warned})
+        return merged
 
     def _merged(self, idea: Idea, same_as: str | None) -> Idea:
         """The idea under its lasting id, with the evidence and wording that the id already has."""
@@ -59,11 +74,18 @@ class AnswerMerger:
         if name is None:
             name = self.new_id(idea)
         earlier = self._reconciler.ideas.get(name)
+        if repeated and not earlier:
+            earlier = self._adopted(name)
         text = idea.rule_text
         if earlier:
             support = idea.support | {item: key for item, key in earlier.support.items() if item not in idea.support}
-            if (idea.draft and not earlier.draft) or (repeated and earlier.vetting):
+            if idea.draft and not earlier.draft:
                 return earlier.model_copy(update={"support": support})
+            if repeated and earlier.vetting:
+                conflicts = tuple(dict.fromkeys([*earlier.conflicts_with, *idea.conflicts_with]))
+                return earlier.model_copy(update={"support": support, "conflicts_with": conflicts})
+            if earlier.vetting and not idea.vetting:  # New words must not silently undo what the code showed.
+                idea = idea.model_copy(update={"vetting": Vetting()})
             if repeated and earlier.draft == idea.draft:
                 text = earlier.rule_text
         else:
@@ -71,6 +93,27 @@ class AnswerMerger:
             if repeated and repeated.standing != "proposed":
                 text = repeated.rule_text
         return idea.model_copy(update={"id": name, "rule_text": text, "support": support})
+
+    def _adopted(self, name: str) -> Idea | None:
+        """A model's proposal that came without its idea. Its words may have been held against the code elsewhere."""
+        proposal = self._reconciler.proposals.get(name)
+        if not proposal or not proposal.is_open or proposal.draft or is_touched(proposal):
+            return None
+        warning = proposal.objection.warning if proposal.objection else ""
+        return Idea(
+            id=name,
+            rule_text=proposal.rule_text,
+            scope=proposal.scope,
+            confidence=proposal.confidence,
+            rationale=proposal.rationale,
+            target=proposal.suggested_target,
+            repository=proposal.repository,
+            cohesion=1,
+            draft=False,
+            support=self._evidence_without_idea(name),
+            enforce_with=proposal.enforce_with,
+            vetting=Vetting() if warning == NOT_VETTED else Vetting(is_done=True, warning=warning),
+        )
 
     def _evidence_without_idea(self, name: str) -> dict[str, str]:
         """The evidence of a proposal that came without its idea, as a teammate's does."""

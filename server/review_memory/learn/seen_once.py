@@ -11,7 +11,7 @@ from review_memory.core.store.store import Store
 from review_memory.core.text import one_line
 from review_memory.engines.stage import AGENT_ENGINE
 from review_memory.learn.backlog import GroupQueue
-from review_memory.learn.ideas import Idea, Queued, Vetting
+from review_memory.learn.ideas import Idea, Queued, Vetting, ideas
 from review_memory.learn.lessons import Lesson, Lessons
 from review_memory.learn.merge_answers import AnswerMerger
 from review_memory.learn.reconcile import Reconciler
@@ -74,31 +74,42 @@ def promote(store: Store, item_id: str) -> Proposal:
         draft=lesson.draft,
         rank=ASKED_FOR,
     )
-    return file_once(store, next(iter(Today(store).held([proposal])), proposal))
+    filed = file_once(store, next(iter(Today(store).held([proposal])), proposal))
+    with store.lock():  # The distiller would be paid to propose it a second time.
+        picked = ideas(store).many(picked_once(store).keys())
+        ideas(store).delete(*(idea.id for idea in picked if _is_waiting(idea) and item_id in idea.support))
+    return filed
 
 
 def pick_for_vetting(store: Store) -> int:
     """Queue the strongest for the distiller, which proposes one only if today's code follows it. Returns how many."""
+    groups = GroupQueue(store, AGENT_ENGINE)
+    groups.prepare()
     with store.lock():
-        GroupQueue(store, AGENT_ENGINE).ids()  # What is about to be grouped was not seen once.
+        groups.ids()  # What is about to be grouped was not seen once.
         reconciler, today, picked = Reconciler(store), Today(store), picked_once(store)
         merger = AnswerMerger(reconciler)
-        names = [idea.id for idea in reconciler.ideas.values() if _was_picked(idea) and idea.awaits_code]
+        waiting = filter(_is_waiting, reconciler.ideas.values())
+        names = [idea.id for idea in waiting if reconciler.lessons.current(idea.support)]
         for lesson in reconciler.lessons.many(each.item for each in seen_once(store)):
-            is_tried = any(idea.vetting for idea in reconciler.ideas_citing([lesson.id]))
+            citing = reconciler.ideas_citing([lesson.id])
+            is_tried = any(idea.vetting and idea.support[lesson.id] == lesson.key for idea in citing)
             is_trusted = lesson.vouched and not lesson.draft
             if len(names) < BEST and is_trusted and not is_tried and today.can_search(lesson.repository):
                 idea = _as_idea(store, lesson)
-                names.append(merger.new_id(idea))
-                reconciler.put_idea(idea.model_copy(update={"id": names[-1]}))
+                name = merger.new_id(idea)
+                namesake = reconciler.ideas.get(name)  # The same words, which wait or were withdrawn.
+                if not (namesake and namesake.vetting and reconciler.lessons.current(namesake.support)):
+                    names.append(name)
+                    reconciler.put_idea(idea.model_copy(update={"id": name}))
         reconciler.commit()
         picked.delete(*picked.keys())
         picked.put_many(Identified(id=name) for name in names)
     return len(names)
 
 
-def _was_picked(idea: Idea) -> bool:
-    return idea.vetting is not None and idea.vetting.seen_once
+def _is_waiting(idea: Idea) -> bool:
+    return idea.vetting is not None and idea.vetting.seen_once and idea.awaits_code
 
 
 def _as_idea(store: Store, lesson: Lesson) -> Idea:

@@ -4,12 +4,13 @@ Only an answer that asks for searches gets one, so a program that knows nothing 
 """
 
 from collections.abc import Container, Iterator, Mapping, Sequence
+from itertools import islice
 
 from review_memory.core.records.record import Identified
 from review_memory.core.store.folder import Folder
 from review_memory.core.store.store import Store
 from review_memory.core.text import digest, one_line, shorten
-from review_memory.engines.stage import Json, Refusal, Task, prompt
+from review_memory.engines.stage import Json, Refusal, Task, printed_size, prompt
 from review_memory.learn.drafting import is_touched
 from review_memory.learn.existing_rules import Knowledge, from_files, from_proposals
 from review_memory.learn.group_question import nearby_rules, shown_items
@@ -27,6 +28,12 @@ _MOST_CONTEXT = 30  # Lines.
 _ROOM = 5600  # Characters of new samples in one look.
 _ROOM_AGAIN = 200  # For each search that was shown before, since a call remembers nothing.
 _LEAST_FOLLOWING = 2  # Files.
+# With the instructions, a draft must fit an agent's packet by itself.
+_DRAFT_BYTES = 17_000
+_ITEM_BYTES = 7_000
+_NEARBY_BYTES = 4_000
+_LISTS = ("samples", "by_file", "pattern_is_nowhere_in")
+_SAW_NO_CODE = "The model could not check this, since none of its searches read any code."
 
 _PATTERN = {"type": "string", "maxLength": 300}
 _LINES = {"type": "integer", "minimum": 0}
@@ -71,17 +78,19 @@ def tasks(store: Store, skip: Container[str], today: Today, written: WrittenCont
     for idea in due:
         vetting = _vetting(idea)
         shown_lessons = spread(lessons.current(idea.support))[:_MOST_ITEMS]
-        items = shown_items(shown_lessons)
+        items = _first_within(shown_items(shown_lessons), _ITEM_BYTES)
+        shown_lessons = shown_lessons[: len(items)]
         nearby = [rule for rule in nearby_rules(shown_lessons, existing, (), ()) if rule["id"] != idea.id]
         draft = {"rule_text": idea.rule_text, "scope": idea.scope, "confidence": idea.confidence}
-        shown = {
+        shown: Json = {
             "items": items,
-            "nearby_rules": nearby,
+            "nearby_rules": _first_within(nearby, _NEARBY_BYTES),
             "code": today.code_for([(idea.repository, [{"lesson": idea.rule_text}])])[0],
             "draft": draft | {"rationale": idea.rationale},
             "found": _found(vetting, today),
             "looks_left": _looks_left(vetting),
         }
+        _trim(shown["found"], _DRAFT_BYTES - printed_size(shown | {"found": []}))
         shared: tuple[Json, ...] = ()
         if vetting.seen_once:
             shown["seen_once"] = True
@@ -125,22 +134,32 @@ def withdrawn(idea: Idea) -> Idea:
     return idea.model_copy(update={"vetting": ended})
 
 
-def advanced(earlier: Idea, worded: Idea, entry: Json) -> Idea:
+def advanced(task: Task, earlier: Idea, worded: Idea, entry: Json) -> Idea:
     """The new wording, on the evidence that the idea had."""
     before = _vetting(earlier)
     asked = _searches(entry) if _looks_left(before) else ()
+    named = _files_in(task.shown["found"])
+    following = tuple(path for path in dict.fromkeys(entry.get("followed_in", ())) if path in named)
     vetting = Vetting(
         asked=asked,
         answered=(*before.answered, *before.asked) if asked else (),
         looks=before.looks + 1,
         is_done=not asked,
         seen_once=before.seen_once,
-        warning=one_line(entry.get("warning", "")),
-        followed_in=tuple(dict.fromkeys(entry.get("followed_in", ())))[:_LEAST_FOLLOWING],
+        warning=_warning(task, entry),
+        followed_in=following[:_LEAST_FOLLOWING] if len(following) >= _LEAST_FOLLOWING else (),
     )
     conflicts = tuple(dict.fromkeys([*earlier.conflicts_with, *worded.conflicts_with]))
     kept = {"id": earlier.id, "support": earlier.support, "cohesion": earlier.cohesion, "conflicts_with": conflicts}
-    return worded.model_copy(update=kept | {"vetting": vetting})
+    enforce_with = worded.enforce_with or earlier.enforce_with  # A draft does not show it.
+    return worded.model_copy(update=kept | {"vetting": vetting, "enforce_with": enforce_with})
+
+
+def _warning(task: Task, entry: Json) -> str:
+    said = one_line(entry.get("warning", ""))
+    if not any("lines" in result and result["files_searched"] for result in task.shown["found"]):
+        return f"{_SAW_NO_CODE} {said}".strip()
+    return f"The model read the code: {said}" if said else ""
 
 
 def _vetting(idea: Idea) -> Vetting:
@@ -174,6 +193,33 @@ def _found(vetting: Vetting, today: Today) -> list[Json]:
         found.append(today.search.run(search, room // (len(vetting.asked) - place)))
         room -= sum(map(len, found[-1].get("samples", ())))
     return found
+
+
+def _first_within(things: Sequence[Json], room: int) -> list[Json]:
+    kept = list(things)
+    while len(kept) > 1 and printed_size(kept) > room:
+        kept.pop()
+    return kept
+
+
+def _trim(found: Sequence[Json], room: int) -> None:
+    """Long paths and other scripts take many bytes. The counts stay, and what is new is cut last."""
+    for results in ([result for result in found if "shown_before" in result], found):
+        while printed_size({"found": found}) > room:
+            lists = [(result, name) for result in results for name in _LISTS if result.get(name)]
+            if not lists:
+                break
+            result, name = max(lists, key=lambda each: printed_size(each[0][each[1]]))
+            result[name] = _halved(result[name])
+            result["lists_cut_short"] = True
+
+
+def _halved(listed: Json | list[str]) -> Json | list[str]:
+    if isinstance(listed, dict):
+        return dict(islice(listed.items(), len(listed) // 2))
+    if len(listed) == 1 and "\n" in listed[0]:  # One sample loses its last lines.
+        return [listed[0].rpartition("\n")[0]]
+    return listed[: len(listed) // 2]
 
 
 def _files_in(found: Sequence[Json]) -> set[str]:

@@ -11,7 +11,7 @@ from review_memory.collect.ingest import Collected
 from review_memory.collect.readers.team import AsExported, Distilled, Judgment, is_item_id
 from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.labeling import OFFLINE_ENGINE, PERSON, LabelEvidence, Labeling
-from review_memory.core.records.proposal import Proposal
+from review_memory.core.records.proposal import Objection, Proposal
 from review_memory.core.redaction.injection import instructs_an_ai
 from review_memory.core.redaction.redactor import Redactor, could_give, occurrences, secrets_at
 from review_memory.core.store.queries import pull_thread_revisions
@@ -19,7 +19,7 @@ from review_memory.core.store.store import Store
 from review_memory.core.text import counted, digest, one_line
 from review_memory.engines.stage import AGENT_ENGINE
 from review_memory.learn.backlog import GroupQueue
-from review_memory.learn.drafting import is_touched, with_evidence
+from review_memory.learn.drafting import NOT_VETTED, is_touched, with_evidence
 from review_memory.learn.ideas import Considered, considered, considered_lessons
 from review_memory.learn.lessons import Lessons
 from review_memory.learn.reconcile import Reconciler
@@ -137,7 +137,8 @@ class _Importer:
         if not citations:
             self.skipped["proposal_without_evidence"] += 1
             return None
-        if not self._is_sound(f"{offered.rule_text}\n{offered.rationale}", offered.confidence):
+        warning = _warning(offered)
+        if not self._is_sound(f"{offered.rule_text}\n{offered.rationale}\n{warning}", offered.confidence):
             return None
         try:
             proposal = Proposal(
@@ -157,6 +158,9 @@ class _Importer:
         except ReviewMemoryError:
             self.skipped["unsound_judgment"] += 1
             return None
+        if warning:
+            objection = Objection(rule_text=proposal.rule_text, scope=proposal.scope, warning=self._text(warning))
+            proposal = proposal.model_copy(update={"objection": objection})
         return with_evidence(proposal, citations)
 
     def _is_sound(self, text: str, confidence: float) -> bool:
@@ -169,11 +173,18 @@ class _Importer:
         return one_line(self._redactor.without(text, list(occurrences(text, self._secrets))))
 
 
+def _warning(proposal: Proposal) -> str:
+    said = proposal.objection
+    return said.warning if said and (said.rule_text, said.scope) == (proposal.rule_text, proposal.scope) else ""
+
+
 def _is_news(reconciler: Reconciler, offered: Proposal) -> bool:
     if offered.kind not in ("add", "replace") or not _CANDIDATE_ID.fullmatch(offered.key):
         return False
     if ours := reconciler.proposals.get(offered.key):
         untouched = ours.status == "pending" and not is_touched(ours) and offered.key not in reconciler.ideas
-        return untouched and (ours.draft > offered.draft or set(ours.evidence_refs) < set(offered.evidence_refs))
+        is_vetted_now = _warning(ours) == NOT_VETTED and _warning(offered) != NOT_VETTED and not offered.draft
+        has_more = set(ours.evidence_refs) < set(offered.evidence_refs)
+        return untouched and (ours.draft > offered.draft or is_vetted_now or has_more)
     known = reconciler.existing
     return offered.key not in known.by_id and not known.saying("same", offered.rule_text, offered.repository)

@@ -23,7 +23,7 @@ _MOST_SAMPLES = 14
 _MOST_FILE_BYTES = 2_000_000
 _WIDEST = 170
 _USUAL_WIDTH = 50
-_FAILED = "The search failed, so it proves nothing. Its pattern is invalid, or too slow."
+_FAILED = "The search failed, so it proves nothing. Its pattern is invalid or too slow, or files are missing."
 
 T = TypeVar("T")
 Place = tuple[str, int]  # A path and a line number.
@@ -67,10 +67,10 @@ class CodeSearch:
         result |= {"lines": _total(hits), "in_files": len(hits)}
         if hits:
             busiest = sorted(hits, key=lambda path: -len(hits[path]))[:_MOST_LISTED]
-            result["by_file"] = {path: len(hits[path]) for path in busiest}
+            result["by_file"] = {self._redactor.clean(path): len(hits[path]) for path in busiest}
             result["samples"] = self._samples(hits, search, room)
         if lacking := _places_without(searched, holding):
-            result["pattern_is_nowhere_in"] = lacking
+            result["pattern_is_nowhere_in"] = list(map(self._redactor.clean, lacking))
         return result
 
     @cached_property
@@ -78,7 +78,10 @@ class CodeSearch:
         return [path for path in self._code.paths if path.isprintable() and not NOT_OURS.search(path)]
 
     def _files_holding(self, pattern: str, among: Sequence[str]) -> list[str] | None:
-        listed = self._grep("-l", pattern, among if len(among) <= _MOST_FILES else []) if among else ""
+        if not among:
+            return []
+        # Too many to name are searched by their folder, which spares the rest of a large tree.
+        listed = self._grep("-l", pattern, among if len(among) <= _MOST_FILES else [commonpath(among)])
         if listed is None:
             return None
         paths = {name.removeprefix(f"{self._commit}:") for name in listed.split("\0")}.intersection(among)
@@ -111,7 +114,7 @@ class CodeSearch:
         """Git runs the pattern, since it can be stopped, and Python's `re` cannot."""
         dialect = "-P" if self._code.has_pcre else "-E"
         options = (output, dialect, "-Iz", "--no-color", "--no-column", "--no-recurse-submodules", "-f", "-")
-        literal = [f":(literal){path}" for path in paths]
+        literal = [f":(literal){path}" for path in paths if path]
         return self._code.git("grep", *options, self._commit, "--", *literal, stdin=pattern, seconds=_SECONDS)
 
     def _samples(self, hits: Hits, search: Search, room: int) -> list[str]:
@@ -130,7 +133,8 @@ class CodeSearch:
         for path, number in places:
             start = max(number - 1 - before, 0)
             rows = self._clean_rows(path)[start : number + after]
-            text = "\n".join([f"{path}:{start + 1}", *(shorten(row.rstrip(), _WIDEST) for row in rows)])
+            heading = f"{self._redactor.clean(path)}:{start + 1}"
+            text = "\n".join([heading, *(shorten(row.rstrip(), _WIDEST) for row in rows)])
             if room <= 0 or (len(text) > room and len(samples) >= at_least):
                 break
             samples.append(shorten(text, room))

@@ -137,11 +137,15 @@ class Today:
 
     def held(self, proposals: Iterable[Proposal]) -> list[Proposal]:
         """Those whose warnings change, as they now stand."""
-        due = [each for each in proposals if _words_a_rule(each) and self._speaks_for(each.repository)]
-        self._judge({(each.rule_text, each.scope) for each in due})
+        rules = list(filter(_words_a_rule, proposals))
+        self._judge({(each.rule_text, each.scope) for each in rules if self._speaks_for(each.repository)})
         changed = []
-        for proposal in due:
-            found = self._known.doubts.get(_key((proposal.rule_text, proposal.scope)), ())
+        for proposal in rules:
+            found: tuple[Doubt, ...] = ()
+            if self._speaks_for(proposal.repository):
+                found = self._known.doubts.get(_key((proposal.rule_text, proposal.scope)), ())
+            elif not proposal.objection:  # A teammate's may bring one from a clone that has the code.
+                continue
             warnings = (*(doubt.text for doubt in found), *_objection(proposal))
             outdated = any(doubt.is_proven for doubt in found)
             if (warnings, outdated) != (proposal.warnings, proposal.outdated):

@@ -50,9 +50,14 @@ def distill_command(judging: Judging, once: bool = False) -> int:
 
     Evidence that repeats an active rule is counted against that rule instead. No instruction file is changed.
     """
-    make_stage = _with_seen_once if once else DistillStage
+    if once and not judging.answers and not judging.dry_run and is_bound_for_drafts(configured_engine(judging.engine)):
+        raise UsageError("--once needs a model to read the code. Choose one with --engine, or see `proposals --once`.")
+    # Picking again with every answer would keep an agent's chain of packets from ending.
+    make_stage = _with_seen_once if once and not judging.answers else DistillStage
     if judging.dry_run:
-        return run_stage(make_stage, judging)
+        code = run_stage(make_stage, judging)
+        note("Holding the best proposals against the code takes up to three more questions each.", "dim")
+        return code
     with Store.open() as store:
         with telling_matches(store):
             code = run_stage(make_stage, judging, then="review")
