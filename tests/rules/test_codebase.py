@@ -1,7 +1,7 @@
 import pytest
 
 from review_memory.core.git import Repository
-from review_memory.rules import codebase
+from review_memory.rules import codebase, name_search
 from review_memory.rules.codebase import Codebase, Fact
 from review_memory.rules.mentions import mentions
 
@@ -126,7 +126,7 @@ def gone(repo, *names, written_at=("HEAD",), seconds=60):
 )
 def test_each_way_of_searching_sees_commits_edits_and_new_files(clone, store, monkeypatch, limits):
     for name, value in limits.items():
-        monkeypatch.setattr(codebase, name, value)
+        monkeypatch.setattr(name_search, name, value)
     clone.commit({"[a] é.c": "lib_first();\n", "b.c": "lib_second();\n", "c.c": "lib_third();\n", "d.c": "lib_kept\n"})
     clone.commit({"Cart.c": "", **{f"{number}.h": "char c;\n" for number in range(9)}})
     written = store.repo.commit("HEAD")
@@ -164,3 +164,10 @@ def test_the_start_or_end_of_living_names_is_not_missing(clone, store):
     found = facts(store.repo, *names)
     assert [found[name].files for name in names] == [2, 1, 1, 0]
     assert list(Codebase(store.repo, None, 60).gone(names, ["HEAD~"])) == ["_dropped"]
+
+
+def test_a_search_that_fails_is_never_a_clean_screen(clone):
+    clone.commit({"AGENTS.md": "- Always call `open_cart()` first.\n"})
+    clone.git("config", "grep.threads", "-1")
+    assert clone.json("rules")["cut_short"]
+    assert "could not search the code" in clone.run("rules").stderr

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 from review_memory.core.records.proposal import Scope
 from review_memory.core.records.record import Frozen
 from review_memory.core.text import shorten
-from review_memory.rules.codebase import NOT_OURS, Codebase
+from review_memory.rules.codebase import Codebase
+from review_memory.rules.name_search import NOT_OURS
 from review_memory.rules.scope import applies
 
 _SECONDS = 5.0

@@ -1,58 +1,27 @@
-"""Looking names and paths up in the code: where each is, what it may be called now, and whether it ever existed.
+"""Looking names and paths up in the code: where each is, what it may be called now, and whether it ever existed."""
 
-One search serves all the names of a question. Nothing is fetched, and a search that fails or takes too long proves
-nothing.
-"""
-
-import os
 import posixpath
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from itertools import groupby, pairwise, product
-from typing import NamedTuple
+from itertools import pairwise, product
 
-from review_memory.core.git import GitError, Repository
 from review_memory.core.records.record import Frozen
-from review_memory.core.store.store import HOME
-from review_memory.core.tree import VENDORED, ListedTree, Tree, WorkingTree
 from review_memory.rules.mentions import may_be_path
-from review_memory.rules.reach import Files
+from review_memory.rules.name_search import NAMES_A_SEARCH, NOT_OURS, Lines, NameSearch, any_of, shows_life
 from review_memory.rules.renames import ends, nearest_names
 
-NOT_OURS = re.compile(rf"(^|/)({VENDORED})/|^{re.escape(HOME)}/", re.I)
-# These speak of names that are long gone. A rule must not vouch for itself, either.
-_NO_SIGN_OF_LIFE = re.compile(
-    r"(^|/)(\.changeset|changelog(s|\.d)?|release[-_]?notes|\.opencode/(MEMORY|reviews))/"
-    r"|(^|/)(change(s|log)|history|news|release[-_]?notes|contributing)([-_][^/]*)?(\.(mdx?|rst|txt|adoc))?$"
-    r"|(migrat|upgrad)[^/]*\.(mdx?|rst)$"
-    r"|(^|/)(agents|claude|gemini|skill|[^/]*instructions)(\.\w+)?\.md$|\.mdc$|\.cursorrules$"
-    r"|(^|/)\.(claude|cursor|agents|opencode|github)/.*\.md$",
-    re.I,
-)
 _PICTURE = re.compile(r"\.(svg|png|jpe?g|gif|webp|ico|icns|pdf|mp4|woff2?|ttf|otf)$", re.I)
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}  # A partial clone would download what it lacks.
-_NAMES_A_SEARCH = 600  # PCRE limits the size of a pattern.
-_MOST_TIMES_LONGER = 3  # That a search with many patterns may take.
 _MOST_COMMITS = 20_000
 _MOST_TREES = 5  # Of those in which names were first written.
 _MOST_STRIDES = 150  # In which a long history is crossed, when the commits that matter most are known.
-_PATHSPEC_CHARACTERS = 24_000  # Windows limits the length of a command.
-_SAMPLE, _SAMPLED_FROM = 100, 1000  # Files.
-_MANY_NAMES = 30
-_TOO_MANY_TO_OPEN = 50_000  # Files. Git reads its own copies of so many sooner, from a few packs.
-_MOST_COMMANDS = 16  # Beyond that, searching every file is quicker than naming some.
 _SNAPSHOTS = (0.5, 0.25, 0.75, 0.12, 1.0, 0.06, 0.37, 0.62, 0.87, 0.03, 0.18, 0.01, 0.0)  # How far back, in turn.
 _SNAPSHOT_SECONDS = 4.0
 _OUTNUMBERS = 5
-_REST_OF_CHAIN = r"(?:(?<!\w)|(?!\w))(?:[.:/-]+\w+){0,8}\(?"  # Names may overlap, as in `db.pool.open`.
 _ENDING = re.compile(r"(?:_[^\W_]+)?(?:\.[\w-]+)+")  # Such as .test.ts or _test.go
 _QUALIFIER = re.compile(r"\.|::")
-
-Lines = dict[str, Counter[str]]  # By name, how many lines of each file hold it.
 
 
 class Fact(Frozen):
@@ -65,36 +34,8 @@ class Fact(Frozen):
         return self.existed and not self.files
 
 
-class _Change(NamedTuple):
-    blob: str  # The file as it was. All zeros if it is new.
-    is_deletion: bool
-
-
-class Codebase:
-    """A commit, or else the working tree. `seconds` bounds each search of it, and each look into its history."""
-
-    def __init__(self, repo: Repository, commit: str | None, seconds: float, checkout: Tree | None = None) -> None:
-        """`checkout` lends its list of the working tree's files."""
-        self.repo, self.commit, self._seconds = repo, commit, seconds
-        self.ran_out_of_time = False
-        self.lacked_history = False  # A name is missing, and this clone cannot show whether it once existed.
-        self._checkout = checkout or WorkingTree(repo)
-        self._tip = commit or "HEAD"
-        self._expected: set[str] = set()
-        self._searched: dict[str, Lines | None] = {}  # By name, the result of the search that it was part of.
-        self._changed: set[str] = set()  # The files that differ from the older trees in which names were found.
-
-    @cached_property
-    def paths(self) -> list[str]:
-        if self.commit is None:
-            deleted = {path for path, change in self._uncommitted.items() if change.is_deletion}
-            off_the_disk = {path for path in deleted if not os.path.lexists(f"{self.repo.root}/{path}")}
-            return [path for path in self._checkout.paths if path not in off_the_disk]
-        return self._listed(self.commit)
-
-    @cached_property
-    def files(self) -> Files:
-        return Files(self.paths)
+class Codebase(NameSearch):
+    """`seconds` also bounds each look into its history."""
 
     def facts(self, names: Collection[str]) -> dict[str, Fact]:
         """A name that could not be looked up is left out."""
@@ -110,7 +51,7 @@ class Codebase:
             facts[name] = Fact(files=len(lines[name] or lines[_member(name)]), similar=_successor(name, lines))
         facts |= self._as_affixes({name for name in others if not facts[name].files})
         missing = {name for name in others if not facts[name].files}
-        existed = self._were_names({name for name in missing if "/" not in name}, ())
+        existed, _ = self._were_names({name for name in missing if "/" not in name}, ())
         nearest = self._nearest(missing)
         return facts | {name: Fact(files=0, existed=name in existed, similar=nearest.get(name)) for name in missing}
 
@@ -128,60 +69,15 @@ class Codebase:
         missing = {name for name in words - gone.keys() if alive.isdisjoint((name, _member(name)))}
         if missing and files:
             written_at = self._first_mentions(missing, written_at, files)
-        existed = self._were_names(missing, written_at)
+        existed, changed = self._were_names(missing, written_at)
         existed -= self._as_affixes(existed).keys()
-        nearest = self._nearest(existed, among=self._changed) if existed else {}
+        nearest = self._nearest(existed, among=changed) if existed else {}
         return gone | {name: Fact(files=0, existed=True, similar=nearest.get(name)) for name in existed}
-
-    def expect(self, names: Iterable[str]) -> None:
-        """Let the next search look for these too, so that `lines` needs no other for them."""
-        self._expected.update(names)
-
-    def lines(self, names: Collection[str]) -> Lines | None:
-        """A name that ends in "(" is found only where it is called."""
-        if any(name not in self._searched for name in names):
-            new = {*names, *self._expected} - self._searched.keys()
-            self._searched |= dict.fromkeys(new, self._lines(new, self.commit, self._seconds))
-        lines: Lines = defaultdict(Counter)
-        for name in names:
-            found = self._searched[name]
-            if found is None:
-                return None
-            if found.get(name):
-                lines[name] = found[name]
-        return lines
 
     def commits_changing(self, paths: Sequence[str]) -> list[str]:
         """The newest first."""
         walk = ("rev-list", "--first-parent", "-100", self._tip, "--")
         return (self.git(*walk, *(f":(literal){path}" for path in paths), seconds=self._seconds) or "").split()
-
-    def _plainly_alive(self, words: set[str]) -> set[str]:
-        """Common names show in a few files. Without them, the search of all files finds little and is far quicker."""
-        if not words or len(self.paths) < _SAMPLED_FROM:
-            return set()
-        sample = set(self.paths[:: len(self.paths) // _SAMPLE])
-        return set(self._lines(words, self.commit, self._seconds, sample) or ())
-
-    def _lines(
-        self, names: Collection[str], commit: str | None, seconds: float, among: Collection[str] | None = None
-    ) -> Lines | None:
-        """Opening the files costs more than matching, so all the patterns go into one pass."""
-        ordered = sorted(names)
-        batches = [ordered[start : start + _NAMES_A_SEARCH] for start in range(0, len(ordered), _NAMES_A_SEARCH)]
-        patterns = [rf"(?<!\w){_any_of(batch)}{_REST_OF_CHAIN}" for batch in batches]
-        if len(ordered) > _MANY_NAMES:  # So many begin with any letter, so PCRE is told to leap over other words.
-            patterns = [rf"{pattern}|\w++(*SKIP)(*FAIL)" for pattern in patterns]
-        seconds *= min(len(batches), _MOST_TIMES_LONGER)
-        found = self._grep(commit, seconds, "-P", "\n".join(patterns), among)
-        if found is None and not self.has_pcre:
-            found = self._grep(commit, seconds, "-Fw", "\n".join(ordered), among)
-        if found is None:
-            return None
-        places: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
-        for path, line, text in found:
-            places[text].add((path, line))
-        return _count_lines(set(names), places)
 
     def _as_affixes(self, names: Collection[str]) -> dict[str, Fact]:
         """A rule may speak of the `_load` functions, or of the prefix `LIB_`."""
@@ -194,12 +90,12 @@ class Codebase:
     def _nearest(self, names: Collection[str], among: set[str] | None = None) -> dict[str, str]:
         """A new name came with a change, so `among` may hold the files that changed. Those not committed count too."""
         plain = [name for name in names if not may_be_path(name)]
-        pieces = sorted({piece for name in plain for piece in ends(name)})[:_NAMES_A_SEARCH]
+        pieces = sorted({piece for name in plain for piece in ends(name)})[:NAMES_A_SEARCH]
         if not pieces:
             return {}
         if among is not None:
             among = among | self._unlike_head
-        any_piece = _any_of(pieces).replace("_", "_?")
+        any_piece = any_of(pieces).replace("_", "_?")
         pattern = rf"(?<!\w)(?:{any_piece}\w*|\w+?_{any_piece}(?!\w))"
         found = self._grep(self.commit, self._seconds, "-Pi", pattern, among)
         return nearest_names(plain, {text for _, _, text in found or ()})
@@ -251,12 +147,14 @@ class Codebase:
         deleted.update(path for path, change in self._uncommitted.items() if change.is_deletion)
         return [path for path in deleted if path and not NOT_OURS.search(path)]
 
-    def _were_names(self, names: set[str], written_at: Sequence[str]) -> set[str]:
-        """Searching every change would take minutes, so a few older trees stand for the history.
+    def _were_names(self, names: set[str], written_at: Sequence[str]) -> tuple[set[str], set[str]]:
+        """Those that history shows, and the files that have changed since.
 
-        No file of today holds these names, so only a file's other versions are searched, each once.
+        Searching every change would take minutes, so a few older trees stand for it. No file of today holds these
+        names, so only a file's other versions are searched, each once.
         """
         existed: set[str] = set()
+        changed: set[str] = set()
         seen = {"0" * 40, "0" * 64}  # A file that is new has no older version.
         deadline = time.monotonic() + (self._seconds if written_at else min(self._seconds, _SNAPSHOT_SECONDS))
         for commit in dict.fromkeys(written_at or self._snapshots()) if names else ():
@@ -267,15 +165,15 @@ class Codebase:
                 break
             changes = self._uncommitted | self._changes("diff-tree", commit, self._tip)
             unseen = {path: change.blob for path, change in changes.items() if change.blob not in seen}
-            older = {path for path in unseen if _shows_life(path) and not _PICTURE.search(path)}
+            older = {path for path in unseen if shows_life(path) and not _PICTURE.search(path)}
             seen.update(unseen[path] for path in older)
             found = self._lines(names - existed, commit, deadline - time.monotonic(), older)
             self.lacked_history |= found is None and not self.ran_out_of_time
             if found:
                 existed.update(found)
-                self._changed.update(changes)
+                changed.update(changes)
         self.lacked_history |= existed != names and self._is_shallow
-        return existed
+        return existed, changed
 
     def _first_mentions(self, names: set[str], commits: Sequence[str], files: Sequence[str]) -> list[str]:
         """A few of these commits, which come newest first: a name was likeliest to be alive when it was written."""
@@ -303,122 +201,6 @@ class Codebase:
     @cached_property
     def _is_shallow(self) -> bool:
         return (self.repo.common_dir / "shallow").exists()
-
-    @cached_property
-    def _uncommitted(self) -> dict[str, _Change]:
-        return {} if self.commit else self._changes("diff-index", "HEAD")
-
-    @cached_property
-    def _unlike_head(self) -> set[str]:
-        """Untracked files too."""
-        if self.commit:
-            return set()
-        return set(self.paths).difference(self._listed(self.repo.commit("HEAD") or "")).union(self._uncommitted)
-
-    def _changes(self, command: str, *commits: str) -> dict[str, _Change]:
-        options = ("-r", "-z", "--raw", "--no-renames", "--ignore-submodules")
-        listed = self.git(command, *options, *commits, "--", seconds=None)
-        self.lacked_history |= listed is None and bool(self._history)
-        rows = re.findall(r":\d+ \d+ (\w+) \w+ (\w)\0([^\0]+)\0", listed or "")
-        return {path: _Change(blob, status == "D") for blob, status, path in rows}
-
-    def _listed(self, commit: str) -> list[str]:
-        with suppress(GitError):
-            return ListedTree(self.repo, commit).paths
-        return []
-
-    def _grep(
-        self, commit: str | None, seconds: float, mode: str, pattern: str, among: Collection[str] | None
-    ) -> list[tuple[str, str, str]] | None:
-        """The path, line number and text of each match in living code, or only `among` these paths."""
-        if commit is None and among is None and len(self.paths) > _TOO_MANY_TO_OPEN:
-            committed = self._grep("HEAD", seconds, mode, pattern, None)
-            if committed is not None:
-                edited = self._grep(None, seconds, mode, pattern, self._unlike_head)
-                unedited = [match for match in committed if match[0] not in self._unlike_head]
-                return None if edited is None else unedited + edited
-            if self.ran_out_of_time:
-                return None
-        options: tuple[str, ...] = ("-Ionz", mode, "--no-color", "--no-column", "--no-recurse-submodules")
-        # Unless several patterns are bracketed, git runs each through the rest of the file again after every match.
-        options += ("(", "-f", "-", ")") if mode == "-P" and "\n" in pattern else ("-f", "-")
-        deadline = time.monotonic() + seconds
-        matches = []
-        for pathspecs in _pathspecs(among):
-            left = max(deadline - time.monotonic(), 0.001)
-            output = self.git("grep", *options, commit or "--untracked", "--", *pathspecs, stdin=pattern, seconds=left)
-            if output is None:
-                return None
-            for name, rows in groupby(re.findall(r"([^\0]+)\0(\d+)\0(.*)\n?", output), key=lambda row: row[0]):
-                path = name.removeprefix(f"{commit}:")
-                if _shows_life(path) and (among is None or path in among):
-                    matches += [(path, line, text) for _, line, text in rows]
-        return matches
-
-    @cached_property
-    def has_pcre(self) -> bool:
-        return self.git("grep", "-P", "-e", "a", "--", ":(literal).git", seconds=None) is not None
-
-    def git(self, *args: str, seconds: float | None, stdin: str = "") -> str | None:
-        """Empty if it found nothing, and None if it failed."""
-        try:
-            return self.repo.run(*args, stdin=stdin.encode(), env=_OFFLINE, timeout=seconds)
-        except GitError as error:
-            self.ran_out_of_time |= "gave no answer" in str(error)
-            found_nothing = str(error).endswith("failed: exit 1")
-            return "" if found_nothing else None
-
-
-def _shows_life(path: str) -> bool:
-    return not NOT_OURS.search(path) and not _NO_SIGN_OF_LIFE.search(path)
-
-
-def _pathspecs(paths: Collection[str] | None) -> list[list[str]]:
-    """A list for each command. An empty one stands for every file."""
-    if paths is None:
-        return [[]]
-    batches: list[list[str]] = []
-    room = 0
-    for path in sorted(paths):
-        pathspec = f":(literal){path}"
-        if len(pathspec) >= room:
-            batches.append([])
-            room = _PATHSPEC_CHARACTERS
-        batches[-1].append(pathspec)
-        room -= len(pathspec) + 3  # With a space and quotes.
-    return batches if len(batches) <= _MOST_COMMANDS else [[]]
-
-
-def _any_of(names: Sequence[str]) -> str:
-    """A pattern for sorted names, with common starts shared, so that 600 cost little more than one."""
-    branches = []
-    for first, group in groupby(filter(None, names), key=lambda name: name[0]):
-        branches.append(re.escape(first) + _any_of([name[1:] for name in group]))
-    if not branches:
-        return ""
-    if "" in names:
-        return f"(?:{'|'.join(branches)})?"
-    return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
-
-
-def _count_lines(names: set[str], places: Mapping[str, set[tuple[str, str]]]) -> Lines:
-    """`places` holds the paths and line numbers of each matched text."""
-    by_name: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
-    for text, where in places.items():
-        for name in names.intersection(_names_within(text)):
-            by_name[name] |= where
-    lines: Lines = defaultdict(Counter)
-    for name, where in by_name.items():
-        lines[name].update(path for path, _ in where)
-    return lines
-
-
-def _names_within(text: str) -> Iterator[str]:
-    """A match of `os.path` is also one of `path`."""
-    pieces = re.findall(r"\w+|\W", text)
-    for start in range(len(pieces)):
-        for end in range(start + 1, len(pieces) + 1):
-            yield "".join(pieces[start:end])
 
 
 def _member(name: str) -> str:

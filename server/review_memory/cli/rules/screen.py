@@ -50,13 +50,15 @@ def rules_command(everything: bool, flag_id: str | None, as_json: bool) -> None:
                     "files": survey.files,
                     "attention": [_concern_as_json(survey, concern) for concern in concerns],
                     "waiting": waiting_branches(store),
-                    "cut_short": survey.code.ran_out_of_time,
+                    "cut_short": survey.code.ran_out_of_time or survey.code.failed,
                 }
             )
         else:
             _show(survey, concerns, everything)
         if survey.code.ran_out_of_time:
             note("A search of the code took too long, so flags may be missing. `rules --all` waits longer.", "yellow")
+        elif survey.code.failed:
+            note("git could not search the code, so flags may be missing. Try `git grep -P x` to see why.", "yellow")
         elif survey.code.lacked_history:
             note("This clone lacks part of its history, so a name that is gone may not be flagged.", "yellow")
 
