@@ -6,13 +6,17 @@ from pathlib import Path
 import pytest
 
 from review_memory.check import passes
+from review_memory.check.judging import Judge
 from review_memory.check.unattended.calibration import result
 from review_memory.check.unattended.calibration.corpus import shipped_corpus
+from review_memory.check.unattended.calibration.identity import noting_servers, why_mixed
 from review_memory.check.unattended.calibration.result import calibrations, standing_calibration, why_uncalibrated
 from review_memory.check.unattended.calibration.scoring import NEEDED
 from review_memory.check.unattended.quality import stored_matrices
 from review_memory.core.config import LENSES
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError
+from review_memory.engines.choice import Engine
+from review_memory.engines.results import Budget
 from tests.support.calibrated import pass_calibration
 from tests.support.checking import MODEL, added, all_clean
 from tests.support.model import Reply, engines_answered_by
@@ -196,6 +200,19 @@ def test_a_pass_does_not_cover_what_another_server_answered_under_that_name(gith
 
             Path(why.rpartition("delete ")[2]).unlink()
             assert why_uncalibrated(store, MODEL[1]) is None
+
+
+def test_a_review_that_is_cut_short_counts_as_that_servers_and_one_with_no_answer_does_not(store, monkeypatch):
+    judge = Judge(Engine(name=MODEL[1]), Budget())
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
+    with noting_servers(store, judge):
+        pass
+    assert why_mixed(store, MODEL[1], "") is None
+
+    with pytest.raises(KeyboardInterrupt), noting_servers(store, judge):
+        raise KeyboardInterrupt
+
+    assert "another address" in why_mixed(store, MODEL[1], "")
 
 
 def test_a_wrong_key_is_no_verdict_on_the_model(store, model, check):

@@ -19,7 +19,9 @@ _COMMITS = re.compile(r"\b[0-9a-f]{40}\b|(?<=Rule-Approval: \w{8} )\w+")  # Both
 # A killed check cannot record what it spent, so the rerun, which finds those answers cached, reports less.
 _COSTS = re.compile(r'"(calls|input_tokens|output_tokens)": \d+|Cost: [\w ,-]+\.')
 # A record of what happened, or what is made again when it is needed. A crash may change these.
-_PASSING = re.compile(r"^\.agent-memory/state/(?!report)|/MEMORY/|/cache/(quality|baselines)/|/holders/|/lock$|\.tmp$")
+_PASSING = re.compile(
+    r"^\.agent-memory/state/(?!report)|/MEMORY/|/cache/(quality|baselines|failures|servers)/|/holders/|/lock$|\.tmp$"
+)
 
 
 def capable_model(request):

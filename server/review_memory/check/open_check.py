@@ -14,6 +14,7 @@ from review_memory.check.request import Commits, Request, keep_request
 from review_memory.check.results import Checked
 from review_memory.check.review import Review
 from review_memory.check.run import Run, RunKey, run_key, runs
+from review_memory.check.unattended.calibration.identity import noting_servers
 from review_memory.check.unattended.quality import Meter, matrix_if_stopped
 from review_memory.check.written_rules import with_written_rules
 from review_memory.core.errors import ReviewMemoryError, UsageError, explain
@@ -96,7 +97,8 @@ class OpenCheck:
     def judged_by(self, judge: Judge) -> Checked:
         if self.request.second_engine:
             judge.second = second_engine(self.request.second_engine)
-        checked = judge.review(self.review)
+        with noting_servers(self.store, judge):
+            checked = judge.review(self.review)
         self.meter.answered = judge.answered
         return self._finish(checked, judge.engine.name)
 

@@ -11,7 +11,6 @@ from typing import Literal
 from review_memory.check.change import Change
 from review_memory.check.results import Checked
 from review_memory.check.run import Run
-from review_memory.check.unattended.calibration.identity import note_servers
 from review_memory.check.unattended.failures import with_standing_failures
 from review_memory.check.unattended.matrix import PASS_MARK, Counts, Matrix, Votes, scored
 from review_memory.check.unattended.outcomes import (
@@ -125,8 +124,6 @@ class Meter:
         self, store: Store, change: Change, run: Run, checked: Checked, number: int | None, *, published: bool
     ) -> None:
         """`checked` is the run's result after publishing, and `number` its pull request's."""
-        if self.answered:
-            note_servers(store, run.inputs.model)
         counts = counts_of(change, checked, run.usage, time.monotonic() - self.started, self.answered)
         if not checked.usage.calls:  # A rerun from the cache must not hide how slow the review was.
             counts = replace(counts, seconds=_pace(matrix_of(store, run)) * counts.size)

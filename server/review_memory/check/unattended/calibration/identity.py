@@ -2,7 +2,11 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
+from review_memory.check.judging import Judge
+from review_memory.core.errors import ReviewMemoryError
 from review_memory.core.records.record import Identified
 from review_memory.core.store.folder import Folder
 from review_memory.core.store.store import Store
@@ -48,14 +52,27 @@ def server_of(name: str) -> str:
     return digest(address.rstrip("/"))[:16] if address else ""
 
 
-def note_servers(store: Store, model: str) -> None:
-    """`model` has just answered. It is a run's, where a second engine follows a "+"."""
-    folder = _servers(store)
-    with store.lock():
-        for name in model.split("+"):
-            seen, server = _seen(store, name), server_of(name)
-            if server not in seen:
-                folder.put(Servers(id=_key(name), seen=(*seen, server)))
+@contextmanager
+def noting_servers(store: Store, judge: Judge) -> Iterator[None]:
+    """They are noted first, since a review that is killed leaves its answers. One that gets none leaves no note."""
+    servers = {engine.name: server_of(engine.name) for engine in (judge.engine, judge.second) if engine}
+    new = {name: server for name, server in servers.items() if server not in _seen(store, name)}
+    _mark(store, new, is_seen=True)
+    yield
+    with suppress(ReviewMemoryError, OSError):  # It must not cost the findings, and the first note stands.
+        if judge.answered:
+            _mark(store, servers, is_seen=True)  # A review beside this one may have taken its note back.
+        else:
+            _mark(store, new, is_seen=False)
+
+
+def _mark(store: Store, servers: dict[str, str], *, is_seen: bool) -> None:
+    for name, server in servers.items():
+        with store.lock():
+            seen = set(_seen(store, name)) - {server}
+            if is_seen:
+                seen.add(server)
+            _servers(store).put(Servers(id=_key(name), seen=tuple(sorted(seen))))
 
 
 def why_mixed(store: Store, name: str, server: str) -> str | None:
