@@ -66,10 +66,11 @@ def test_the_corrected_rule_keeps_its_id_and_evidence(drafted, store):
     assert (after.key, set(after.evidence_refs)) == (before.key, set(before.evidence_refs))
 
 
-def test_a_warning_is_on_the_card_until_the_words_change(drafted, store):
+def test_a_warning_is_on_the_card_until_the_words_change(drafted, store, clone):
     distill(store, warning="`plot/chart.py` uses float.")
     (proposal,) = pending(store)
     assert "The model read the code: `plot/chart.py` uses float." in ask(store, proposal.key, "terminal").card
+    assert "`plot/chart.py` uses float." in clone.run("show", proposal.key).stdout
     (edited,) = Today(store).held([proposal.model_copy(update={"scope": ("shop/**",)})])
     assert edited.warnings == ()
 

@@ -133,6 +133,9 @@ def _proposal(proposal: Proposal, *, told: bool) -> Rows:
     action = " ".join(filter(None, (proposal.kind, proposal.rule_id)))
     state = f"{proposal.status} draft" if proposal.draft else proposal.status
     yield "Proposal", f"{state}: {action} in {proposal.suggested_target}"
+    if proposal.is_open:
+        for warning in proposal.warnings:
+            yield "Warning", warning
     for conflict in proposal.conflicts:
         yield "Conflict", f"{conflict.source}: {conflict.text}"
     if proposal.enforce_with:
