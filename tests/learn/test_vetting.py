@@ -91,7 +91,7 @@ def test_a_model_that_keeps_searching_gets_three_looks(drafted, store):
     assert [each.get("shown_before") for each in second.groups[0]["found"]] == [True, None]
     assert distill(store, search=SEARCH).groups[0]["looks_left"] == 0
     assert distill(store, search=SEARCH).packet is None
-    assert pending(store)[0].warnings == ()
+    assert "still wanted to search" in pending(store)[0].warnings[0]
 
 
 def test_more_evidence_for_a_vetted_rule_keeps_its_wording_and_costs_no_look(drafted, store):

@@ -69,6 +69,18 @@ def test_it_names_the_parts_that_never_use_a_name(clone, store):
     assert find(store, "isServer", files="packages/**")["pattern_is_nowhere_in"] == ["packages/lit/", "packages/vue/"]
 
 
+def test_it_counts_each_spelling_outside_the_skipped_files(clone, store):
+    clone.commit({"a.c": "add_var(); add_var();\nbits_var();\nold_var(); // legacy\n", "tests/b.c": "fake_var();\n"})
+    found = find(store, r"\w+_var", skip="tests", unless="legacy")
+    assert (found["matched"], found["files_searched"]) == ({"add_var": 2, "bits_var": 1}, 2)
+
+
+def test_a_spelling_that_is_part_of_a_secret_is_left_out(clone, store):
+    clone.commit({"a.py": "one = 'ACME-4217'\ntwo = 1001\nthree = 1002\n"})
+    found = searcher(store, [re.compile(r"ACME-\d+")]).run(Search(pattern=r"\d+"), 2000)
+    assert found["matched"] == {"1001": 1, "1002": 1}
+
+
 def test_only_the_committed_project_is_searched(clone, store):
     clone.commit({"a.c": "word\n", "vendor/b.c": "word\n", ".env": "word\n", "c.bin": "word\0\n"})
     clone.commit({".gitignore": ".env\n"})

@@ -20,7 +20,7 @@ from review_memory.learn.written_context import WrittenContext
 from review_memory.rules.code_search import Search
 from review_memory.rules.today import Today
 
-BEST = 20  # The others wait until a person's decisions move them up, which bounds the cost.
+BEST = 20  # The others wait until a decision, or a verdict on one of these, moves them up.
 _MOST_LOOKS = 3
 _MOST_SEARCHES = 4
 _MOST_ITEMS = 6
@@ -32,8 +32,9 @@ _LEAST_FOLLOWING = 2  # Files.
 _DRAFT_BYTES = 17_000
 _ITEM_BYTES = 7_000
 _NEARBY_BYTES = 4_000
-_LISTS = ("samples", "by_file", "pattern_is_nowhere_in")
+_LISTS = ("samples", "by_file", "matched", "pattern_is_nowhere_in")
 _SAW_NO_CODE = "The model could not check this, since none of its searches read any code."
+_LOOKS_RAN_OUT = "The model still wanted to search the code when its last look ended."
 
 _PATTERN = {"type": "string", "maxLength": 300}
 _LINES = {"type": "integer", "minimum": 0}
@@ -45,6 +46,7 @@ ENTRY_FIELDS = {
             "properties": {
                 "pattern": _PATTERN | {"minLength": 1},
                 "files": _PATTERN,
+                "skip": _PATTERN,
                 "before": _LINES,
                 "after": _LINES,
                 "unless": _PATTERN,
@@ -159,7 +161,9 @@ def _warning(task: Task, entry: Json) -> str:
     said = one_line(entry.get("warning", ""))
     if not any("lines" in result and result["files_searched"] for result in task.shown["found"]):
         return f"{_SAW_NO_CODE} {said}".strip()
-    return f"The model read the code: {said}" if said else ""
+    if said:
+        return f"The model read the code: {said}"
+    return _LOOKS_RAN_OUT if entry.get("search") else ""
 
 
 def _vetting(idea: Idea) -> Vetting:
@@ -187,7 +191,9 @@ def _found(vetting: Vetting, today: Today) -> list[Json]:
     found: list[Json] = []
     for search in vetting.answered:
         if search not in vetting.asked:
-            found.append(today.search.run(search, _ROOM_AGAIN) | {"shown_before": True})
+            again = today.search.run(search, _ROOM_AGAIN)
+            again.pop("matched", None)
+            found.append(again | {"shown_before": True})
     room = _ROOM
     for place, search in enumerate(vetting.asked):
         found.append(today.search.run(search, room // (len(vetting.asked) - place)))

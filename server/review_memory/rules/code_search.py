@@ -24,6 +24,9 @@ _MOST_SAMPLES = 14
 _MOST_FILE_BYTES = 2_000_000
 _WIDEST = 170
 _USUAL_WIDTH = 50
+_MOST_SPELLINGS = 40
+_LONGEST_SPELLING = 70
+_MATCH = re.compile(r"([^\0]+)\0(\d+)\0(.*)\n?")
 _FAILED = "The search failed, so it proves nothing. Its pattern is invalid or too slow, or files are missing."
 
 T = TypeVar("T")
@@ -34,6 +37,7 @@ Hits = dict[str, list[int]]  # By path, the numbers of the matching lines.
 class Search(Frozen):
     pattern: str
     files: str = ""  # A glob.
+    skip: str = ""  # A glob of files to leave out.
     before: int = 0
     after: int = 0
     unless: str = ""  # A match does not count if this occurs in the lines around it.
@@ -53,6 +57,8 @@ class CodeSearch:
         result = search.model_dump(exclude_defaults=True)
         scope: Scope = (search.files,) if search.files else "repository"
         searched = [path for path in self._paths if applies(scope, path)]
+        if search.skip:
+            searched = [path for path in searched if not applies((search.skip,), path)]
         result["files_searched"] = len(searched)
         holding = self._files_holding(search.pattern, searched)
         if holding is None:
@@ -69,6 +75,8 @@ class CodeSearch:
         if hits:
             busiest = sorted(hits, key=lambda path: -len(hits[path]))[:_MOST_LISTED]
             result["by_file"] = {self._redactor.clean(path): len(hits[path]) for path in busiest}
+            if spellings := self._spellings(search.pattern, hits):
+                result["matched"] = spellings
             result["samples"] = self._samples(hits, search, room)
         if lacking := _places_without(searched, holding):
             result["pattern_is_nowhere_in"] = list(map(self._redactor.clean, lacking))
@@ -95,9 +103,25 @@ class CodeSearch:
         if listed is None:
             return None
         hits = defaultdict(list)
-        for name, number in re.findall(r"([^\0]+)\0(\d+)\0.*\n?", listed):
+        for name, number, _ in _MATCH.findall(listed):
             hits[name.removeprefix(f"{self._commit}:")].append(int(number))
         return dict(hits)
+
+    def _spellings(self, pattern: str, hits: Hits) -> dict[str, int]:
+        """How often each text matched, if they differ. It shows a whole family of names, as samples cannot."""
+        counted = {(path, number) for path, numbers in hits.items() for number in numbers}
+        places: defaultdict[str, list[Place]] = defaultdict(list)
+        for name, number, text in _MATCH.findall(self._grep("-no", pattern, list(hits)) or ""):
+            place = (name.removeprefix(f"{self._commit}:"), int(number))
+            if place in counted and len(text) <= _LONGEST_SPELLING:
+                places[text.strip()].append(place)
+        spellings = {}
+        for text in sorted(places, key=lambda text: -len(places[text]))[:_MOST_SPELLINGS]:
+            path, number = places[text][0]
+            survives_redaction = text in "".join(self._clean_rows(path)[number - 1 : number])
+            if text and survives_redaction:
+                spellings[text] = len(places[text])
+        return spellings if len(spellings) > 1 else {}
 
     def _without_excused(self, hits: Hits, search: Search) -> Hits | None:
         excuses = self._hits(search.unless, list(hits))
