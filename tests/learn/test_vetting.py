@@ -278,6 +278,13 @@ class TestSeenOnce:
         distill(store, lambda group: [])
         assert (pending(store), len(seen_once(store)), pick_for_vetting(store)) == ([], 1, 0)
 
+    def test_the_model_is_told_why_a_rule_like_it_was_rejected(self, store):
+        like_it = records.proposal("Use `Decimal` for money in the cart and in invoices.")
+        store.proposals.put(records.decided(like_it, "reject", reason="Prices are cents."))
+        taught(store, 7, MONEY)
+        pick_for_vetting(store)
+        assert waiting_groups(store)[0]["nearby_rules"][0]["rejected_because"] == "Prices are cents."
+
     def test_an_outsiders_remark_is_never_picked(self, store):
         taught(store, 1, MONEY, speaker={"authority": "outsider"})
         assert pick_for_vetting(store) == 0

@@ -7,8 +7,7 @@ from review_memory.core.sameness import compare
 from review_memory.core.similarity import guess
 from review_memory.core.store.queries import lesson_versions
 from review_memory.core.store.store import Store
-from review_memory.engines.stage import Json
-from review_memory.learn.group_question import question
+from review_memory.learn.group_question import add_reasons, question
 from review_memory.learn.grouping import Pool, Topic
 from review_memory.learn.ideas import Queued, considered_lessons
 from review_memory.learn.layout import Clusters, Layout
@@ -68,14 +67,8 @@ class GroupFinder:
         for topic, pool in due:
             written = pool.written_near(topic, _MOST_WRITTEN)
             questions.append(question(topic, self._reconciler.existing, self._seen, self._suspected, written))
-            self._add_reasons(questions[-1].shown["nearby_rules"])
+            add_reasons(questions[-1].shown["nearby_rules"], self._reconciler.proposals)
         return questions
-
-    def _add_reasons(self, nearby: Sequence[Json]) -> None:
-        for rule in nearby:
-            proposal = self._reconciler.proposals.get(rule["id"])
-            if proposal and proposal.rejected_because:
-                rule["rejected_because"] = proposal.rejected_because
 
     def _group_all(self) -> dict[str, Clusters]:
         reconciler = self._reconciler

@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from itertools import combinations
 
+from review_memory.core.records.proposal import Proposal
 from review_memory.core.text import digest, one_line, shorten
 from review_memory.engines.stage import Json, printed_size
 from review_memory.learn.existing_rules import Knowledge
@@ -94,6 +95,13 @@ def nearby_rules(
     near = existing.near([lesson.text for lesson in lessons[:3]], lessons[0].repository)
     best_first = list(dict.fromkeys([*suspected[:3], *near[:1], *sharing[:2], *near]))
     return [_shown_rule(rule) for rule in dict.fromkeys([*best_first[:_MOST_NEARBY], *written])]
+
+
+def add_reasons(nearby: Sequence[Json], proposals: Mapping[str, Proposal]) -> None:
+    for rule in nearby:
+        proposal = proposals.get(rule["id"])
+        if proposal and proposal.rejected_because:
+            rule["rejected_because"] = proposal.rejected_because
 
 
 def _shown_rule(rule: RuleView) -> Json:

@@ -13,7 +13,7 @@ from review_memory.core.text import digest, one_line, shorten
 from review_memory.engines.stage import Json, Refusal, Task, printed_size, prompt
 from review_memory.learn.drafting import is_touched
 from review_memory.learn.existing_rules import Knowledge, from_files, from_proposals
-from review_memory.learn.group_question import nearby_rules, shown_items
+from review_memory.learn.group_question import add_reasons, nearby_rules, shown_items
 from review_memory.learn.ideas import Group, Idea, Vetting, ideas
 from review_memory.learn.lessons import Lesson, Lessons, spread
 from review_memory.learn.written_context import WrittenContext
@@ -76,13 +76,15 @@ def tasks(store: Store, skip: Container[str], today: Today, written: WrittenCont
     if not due:
         return
     lessons, header = Lessons(store), {"draft_instructions": prompt("distill-drafts")}
-    existing = Knowledge([*from_files(store), *from_proposals(store.proposals.all())])
+    proposals = {proposal.key: proposal for proposal in store.proposals.all()}
+    existing = Knowledge([*from_files(store), *from_proposals(proposals.values())])
     for idea in due:
         vetting = _vetting(idea)
         shown_lessons = spread(lessons.current(idea.support))[:_MOST_ITEMS]
         items = _first_within(shown_items(shown_lessons), _ITEM_BYTES)
         shown_lessons = shown_lessons[: len(items)]
         nearby = [rule for rule in nearby_rules(shown_lessons, existing, (), ()) if rule["id"] != idea.id]
+        add_reasons(nearby, proposals)
         draft = {"rule_text": idea.rule_text, "scope": idea.scope, "confidence": idea.confidence}
         shown: Json = {
             "items": items,

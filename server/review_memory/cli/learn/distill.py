@@ -25,6 +25,7 @@ from review_memory.cli.output import note, note_failure, open_store, print_json,
 from review_memory.collect.run import Collected, CollectOptions, PartlyCollected
 from review_memory.core.config import CONFIG_PATH
 from review_memory.core.errors import ReviewMemoryError, StoppedPartWay, UsageError
+from review_memory.core.records.labeling import OFFLINE_ENGINE
 from review_memory.core.store.queries import surest_lesson_ids
 from review_memory.core.store.store import Store
 from review_memory.core.text import counted, shorten
@@ -167,8 +168,10 @@ def _learn(store: Store, judging: Judging) -> dict[str, object]:
     written, held = _still_asked_for(store), held_back(store)
     if not judging.as_json:
         _show_unproposed(written, held)
-        if not held and surest_lesson_ids(store, limit=1):
+        if surest_lesson_ids(store, limit=1):
             say("Lessons that were seen only once: review-memory proposals --once", "dim")
+            if engine.name != OFFLINE_ENGINE:
+                say("To propose those that today's code follows: review-memory distill --once", "dim")
         say()
         if best:
             show_proposals(best, total)
