@@ -5,6 +5,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import pairwise, product
 
@@ -62,17 +63,17 @@ class Codebase(NameSearch):
         sought = words | set(map(_member, words))
         alive = self._plainly_alive(sought)
         lines = self.lines(sought - alive)
-        gone = self._gone_paths(others - alive, lines, written_at)
-        if lines is None:
-            return gone
-        alive.update(name for name in sought if lines[name])
-        missing = {name for name in words - gone.keys() if alive.isdisjoint((name, _member(name)))}
-        if missing and files:
-            written_at = self._first_mentions(missing, written_at, files)
-        existed, changed = self._were_names(missing, written_at)
-        existed -= self._as_affixes(existed).keys()
-        nearest = self._nearest(existed, among=changed) if existed else {}
-        return gone | {name: Fact(files=0, existed=True, similar=nearest.get(name)) for name in existed}
+        with ThreadPoolExecutor(1) as beside:  # Each waits for git, which walks history on one core.
+            paths = beside.submit(self._gone_paths, others - alive, lines, written_at)
+            if lines is None:
+                return paths.result()
+            alive.update(name for name in sought if lines[name])
+            missing = {name for name in words if alive.isdisjoint((name, _member(name)))}
+            trees = self._first_mentions(missing, written_at, files) if missing and files else written_at
+            existed, changed = self._were_names(missing, trees)
+            existed -= self._as_affixes(existed).keys()
+            nearest = self._nearest(existed, among=changed) if existed else {}
+            return {name: Fact(files=0, existed=True, similar=nearest.get(name)) for name in existed} | paths.result()
 
     def commits_changing(self, paths: Sequence[str]) -> list[str]:
         """The newest first."""
@@ -107,7 +108,8 @@ class Codebase(NameSearch):
             if "/" in name or (lines is not None and not lines[name]):
                 paths.add(name)
         were_here = set(_paths_among(paths, self._deleted(written_at))) if paths else set()
-        self.lacked_history |= were_here != paths and self._is_shallow
+        if were_here != paths and self._is_shallow:
+            self.lacked_history = True
         gone = were_here - self._ignored(were_here) if were_here else set()
         return {name: Fact(files=0, existed=True, similar=self._moved_to(name)) for name in gone}
 
@@ -142,7 +144,8 @@ class Codebase(NameSearch):
         steps = "".join(f"{newer} {older}\n" for newer, older in pairwise(stops))
         deletions = ("--stdin", "--no-commit-id", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=D")
         listed = self.git("diff-tree", *deletions, stdin=steps, seconds=self._seconds)
-        self.lacked_history |= listed is None and not self.ran_out_of_time
+        if listed is None and not self.ran_out_of_time:
+            self.lacked_history = True
         deleted = set((listed or "").split("\0"))
         deleted.update(path for path, change in self._uncommitted.items() if change.is_deletion)
         return [path for path in deleted if path and not NOT_OURS.search(path)]
@@ -168,11 +171,13 @@ class Codebase(NameSearch):
             older = {path for path in unseen if shows_life(path) and not _PICTURE.search(path)}
             seen.update(unseen[path] for path in older)
             found = self._lines(names - existed, commit, deadline - time.monotonic(), older)
-            self.lacked_history |= found is None and not self.ran_out_of_time
+            if found is None and not self.ran_out_of_time:
+                self.lacked_history = True
             if found:
                 existed.update(found)
                 changed.update(changes)
-        self.lacked_history |= existed != names and self._is_shallow
+        if existed != names and self._is_shallow:
+            self.lacked_history = True
         return existed, changed
 
     def _first_mentions(self, names: set[str], commits: Sequence[str], files: Sequence[str]) -> list[str]:

@@ -132,7 +132,8 @@ class NameSearch:
     def _changes(self, command: str, *commits: str) -> dict[str, _Change]:
         options = ("-r", "-z", "--raw", "--no-renames", "--ignore-submodules")
         listed = self.git(command, *options, *commits, "--", seconds=None)
-        self.lacked_history |= listed is None and self.repo.commit(self._tip) is not None
+        if listed is None and self.repo.commit(self._tip) is not None:
+            self.lacked_history = True
         rows = re.findall(r":\d+ \d+ (\w+) \w+ (\w)\0([^\0]+)\0", listed or "")
         return {path: _Change(blob, status == "D") for blob, status, path in rows}
 
@@ -178,7 +179,8 @@ class NameSearch:
         try:
             return self.repo.run(*args, stdin=stdin.encode(), env=_OFFLINE, timeout=seconds)
         except GitError as error:
-            self.ran_out_of_time |= "gave no answer" in str(error)
+            if "gave no answer" in str(error):
+                self.ran_out_of_time = True
             found_nothing = str(error).endswith("failed: exit 1")
             return "" if found_nothing else None
 
