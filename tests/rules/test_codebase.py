@@ -159,7 +159,7 @@ def test_a_search_that_is_cut_short_calls_nothing_gone_and_says_so(clone, store)
 
 def test_the_start_or_end_of_living_names_is_not_missing(clone, store):
     clone.commit({"a.c": "LIB_ _load _dropped\n"})
-    clone.commit({"a.c": "LIB_API key_load();\n", "key_impl.h": "sig_load();\n"})
+    clone.commit({"a.c": "LIB_API key_load(); // a _load helper\n", "key_impl.h": "sig_load();\n"})
     names = ("_load", "LIB_", "_impl.h", "_dropped")
     found = facts(store.repo, *names)
     assert [found[name].files for name in names] == [2, 1, 1, 0]

@@ -50,7 +50,7 @@ class Codebase(NameSearch):
         others -= facts.keys()
         for name in others:
             facts[name] = Fact(files=len(lines[name] or lines[_member(name)]), similar=_successor(name, lines))
-        facts |= self._as_affixes({name for name in others if not facts[name].files})
+        facts |= {name: fact for name, fact in self._as_affixes(others).items() if fact.files > facts[name].files}
         missing = {name for name in others if not facts[name].files}
         existed, _ = self._were_names({name for name in missing if "/" not in name}, ())
         nearest = self._nearest(missing)
