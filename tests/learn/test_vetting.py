@@ -69,7 +69,7 @@ def test_the_corrected_rule_keeps_its_id_and_evidence(drafted, store):
 def test_a_warning_is_on_the_card_until_the_words_change(drafted, store, clone):
     distill(store, warning="`plot/chart.py` uses float.")
     (proposal,) = pending(store)
-    assert "The model read the code: `plot/chart.py` uses float." in ask(store, proposal.key, "terminal").card
+    assert "The model notes: `plot/chart.py` uses float." in ask(store, proposal.key, "terminal").card
     assert "`plot/chart.py` uses float." in clone.run("show", proposal.key).stdout
     (edited,) = Today(store).held([proposal.model_copy(update={"scope": ("shop/**",)})])
     assert edited.warnings == ()
@@ -153,7 +153,7 @@ def test_one_run_of_a_model_goes_through_the_looks_and_the_offline_engine_leaves
     ("answer", "warnings"),
     [
         ({}, ()),
-        ({"warning": "One chart differs."}, ("The model read the code: One chart differs.",)),
+        ({"warning": "One chart differs."}, ("The model notes: One chart differs.",)),
         ({"rule_text": NARROW, "scope": ["shop/**"]}, (f"The model's words for shop/** are now: {NARROW}",)),
         (None, ("The model withdrew it after reading today's code.",)),
     ],
@@ -199,7 +199,7 @@ def test_a_draft_that_joins_another_brings_its_warning(store):
     distill(store, search=SEARCH)
     warnings = iter(["", "One chart differs."])
     distill(store, lambda group: [whole_group(group, rule_text=NARROW, warning=next(warnings))])
-    assert [each.warnings for each in pending(store)] == [("The model read the code: One chart differs.",)]
+    assert [each.warnings for each in pending(store)] == [("The model notes: One chart differs.",)]
 
 
 @pytest.mark.parametrize(("folder", "filler"), [("deep/" * 40, "x"), ("価格/" * 20, "価")], ids=["long", "wide"])

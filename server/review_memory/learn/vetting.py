@@ -164,7 +164,7 @@ def _warning(task: Task, entry: Json) -> str:
     if not any("lines" in result and result["files_searched"] for result in task.shown["found"]):
         return f"{_SAW_NO_CODE} {said}".strip()
     if said:
-        return f"The model read the code: {said}"
+        return f"The model notes: {said}"
     return _LOOKS_RAN_OUT if entry.get("search") else ""
 
 
