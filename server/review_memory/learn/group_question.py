@@ -2,16 +2,19 @@
 
 from collections.abc import Container, Mapping, Sequence
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 from review_memory.core.records.proposal import Proposal
 from review_memory.core.text import digest, one_line, shorten
 from review_memory.engines.stage import Json, printed_size
 from review_memory.learn.existing_rules import Knowledge
-from review_memory.learn.grouping import Topic
 from review_memory.learn.ideas import Group, Queued
 from review_memory.learn.lessons import Lesson, spread, weight
 from review_memory.learn.written_context import in_context
 from review_memory.rules.view import RuleView
+
+if TYPE_CHECKING:  # It loads NumPy, which a draft's packet does not need.
+    from review_memory.learn.grouping import Topic
 
 _MOST_SHOWN = 16
 _MOST_NEARBY = 4
@@ -20,7 +23,7 @@ _NEARBY_WRITTEN = 0.12
 
 
 def question(
-    topic: Topic,
+    topic: "Topic",
     existing: Knowledge,
     seen: Container[tuple[str, str]],
     suspected: Mapping[str, RuleView],

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
+from review_memory.core.git import Repository
 from review_memory.core.records.item import LOCAL_PROJECT
 from review_memory.core.records.proposal import Proposal, Scope
 from review_memory.core.records.record import Frozen, Identified
@@ -111,13 +112,19 @@ def _widespread(mention: Mention, scope: Scope, by_file: Mapping[str, int]) -> I
         yield Doubt(kind="limited", text=f"{use}; the rule may forbid some of them.", name=mention.name)
 
 
+def _base_commit(repo: Repository) -> str | None:
+    """Every card asks, so the usual case starts no process."""
+    usual = repo.tip("refs/remotes/origin/HEAD") if "upstream" not in repo.remotes else None
+    return usual or default_commit(repo) or repo.tip("HEAD")
+
+
 class Today:
     """The base's code. It says nothing where there is none, or of another repository's reviews."""
 
     def __init__(self, store: Store) -> None:
         self._repo, self._cache = store.repo, store.state("today", Looked)
         self._redact = store.config.collect.redact
-        commit = default_commit(store.repo) or store.repo.tip("HEAD") or ""
+        commit = _base_commit(store.repo) or ""
         self._code = Codebase(store.repo, commit, _SECONDS)
         known = self._cache.readable("base")
         if known is None or known.commit != commit:

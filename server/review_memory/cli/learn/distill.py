@@ -149,7 +149,7 @@ def _estimate(store: Store, judging: Judging) -> dict[str, object]:
     expected = estimate(stage, choose_engine(judging, stage).name, judging.limit)
     if not judging.as_json:
         say(describe_estimate(expected, stage.form))
-        say("Distilling adds about a seventh, and about 10,000 tokens for each proposal held against the code.")
+        say("Distilling adds about a seventh, and about 7,000 tokens for each proposal held against the code.")
         say("This was a dry run: nothing was stored.")
     return {"label": expected}
 
