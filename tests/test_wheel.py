@@ -4,7 +4,10 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
 
+
+@pytest.mark.slow
 def test_the_built_wheel_runs_outside_the_checkout(clone, tmp_path, pytestconfig):
     root = pytestconfig.rootpath
     build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]

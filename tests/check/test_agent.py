@@ -114,6 +114,7 @@ def test_answers_to_no_packet_name_the_next_step(rule, check, answers):
 
 
 @pytest.mark.anyio
+@pytest.mark.slow
 async def test_the_tool_drives_a_large_change_in_replies_that_no_client_cuts(clone, rule):
     clone.write({f"m{number}.py": f"print({number})\n" + "x = 'あ'\n" * 30 for number in range(130)})
     clone.git("add", "-A")

@@ -213,6 +213,7 @@ def crashing(is_after):
 
 
 @pytest.mark.parametrize(("command", "is_after"), [(ONE, False), (ONE, True), (ALL, True)])
+@pytest.mark.slow
 def test_a_crash_before_or_after_the_request_merges_once_and_says_so(gitlab, clone, model, check, command, is_after):
     push(clone, "main", {CONFIG: settings(checks="none")})
     propose(gitlab, clone, {"cart.py": "x = 1"})

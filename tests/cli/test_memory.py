@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support.conversations import Script, corrected, save
 
 
+@pytest.mark.slow
 def test_a_correction_is_collected_found_archived_and_forgotten_from_the_command_line(clone, home):
     save(home, "claude", Script("ses_1", clone.root, corrected("No, we use pathlib here.")))
     assert clone.json("collect", "claude")["new"] == 1

@@ -35,6 +35,7 @@ def findings(store, status="problem"):
     return "\n".join(f"{check.detail} -> {check.fix}" for check in examine(store) if check.status == status)
 
 
+@pytest.mark.slow
 def test_the_real_server_starts_in_a_fresh_set_up(clone):
     clone.run("init", "--client", "claude")
     result = clone.json("doctor")

@@ -467,6 +467,7 @@ def test_an_outage_part_way_keeps_what_was_read(forge, store):
     assert said(store) == everything(forge)
 
 
+@pytest.mark.slow
 def test_a_killed_run_is_finished_by_the_next_and_the_token_is_not_on_disk(forge, store, clone):
     history(forge, 4)
     forge.fail(lambda request: process.kill() or CUT, skip=4)

@@ -119,6 +119,7 @@ def test_a_strangers_branch_of_the_same_name_is_not_ours(forge, store):
 
 
 @pytest.mark.parametrize("effect", [False, True], ids=["after the push", "after the request"])
+@pytest.mark.slow
 def test_a_killed_run_is_finished_without_a_duplicate(forge, store, clone, effect):
     name = approve(store, delivery="pull-request")
     forge.fail(lambda request: process.kill() or CUT, CREATE, after_effect=effect)

@@ -126,6 +126,7 @@ def scribbled(content):
     return content[:4096] + b"\xff" * (len(content) - 4096)
 
 
+@pytest.mark.slow
 def test_a_deleted_or_corrupt_index_changes_no_answer(world):
     learnt(world)
     questions = (("status",), ("proposals",), ("memory", "search", "pathlib"))

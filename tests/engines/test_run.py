@@ -221,6 +221,7 @@ def test_a_refused_item_is_asked_again_with_the_reason(store, model):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these signals to one process")
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
+@pytest.mark.slow
 def test_a_second_process_pays_for_nothing_twice_and_an_ended_one_loses_only_its_flight(clone, store, model, ending):
     fill_inbox(store, 200)
     stuck, released = threading.Event(), threading.Event()

@@ -135,6 +135,7 @@ def test_another_repositorys_reviews_are_not_held_against_this_code(store, clone
     assert pending(store)[0].warnings == ()
 
 
+@pytest.mark.slow
 def test_one_run_of_a_model_goes_through_the_looks_and_the_offline_engine_leaves_them(drafted, store, clone):
     def script(request):
         (group,) = request.packet["groups"]

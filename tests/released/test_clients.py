@@ -70,6 +70,7 @@ def test_the_old_plugin_guards_edits_and_commands_and_carries_a_card(clone, tmp_
     assert clone.json("show", ids["pending"])["proposal"]["status"] == "rejected"
 
 
+@pytest.mark.slow
 def test_init_brings_each_clients_files_up_to_date_and_adds_no_second_entry(world, clone):
     for client in ("opencode", "claude", "cursor", "codex"):
         files = world.json("init", "--client", client, seconds=LATER)["files"]

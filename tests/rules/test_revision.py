@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.rules import admit
 from tests.support.terminal import on_terminal
 
@@ -9,6 +11,7 @@ def accept_and_merge(clone, proposal):
     clone.git("merge", "-q", f"memory-rule/{proposal['candidate_id']}")
 
 
+@pytest.mark.slow
 def test_rewording_and_retiring_take_the_same_card_and_branch(clone, store):
     name = admit(store, "Keep it small.")
     clone.commit({})
