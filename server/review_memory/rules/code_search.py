@@ -13,7 +13,7 @@ from review_memory.core.records.proposal import Scope
 from review_memory.core.records.record import Frozen
 from review_memory.core.text import shorten
 from review_memory.rules.codebase import Codebase
-from review_memory.rules.name_search import NOT_OURS
+from review_memory.rules.name_search import GREP_ROW, NOT_OURS
 from review_memory.rules.scope import applies
 
 _SECONDS = 5.0
@@ -26,7 +26,6 @@ _WIDEST = 170
 _USUAL_WIDTH = 50
 _MOST_SPELLINGS = 40
 _LONGEST_SPELLING = 70
-_MATCH = re.compile(r"([^\0]+)\0(\d+)\0(.*)\n?")
 _FAILED = "The search failed, so it proves nothing. Its pattern is invalid or too slow, or files are missing."
 
 T = TypeVar("T")
@@ -94,16 +93,15 @@ class CodeSearch:
         if listed is None:
             return None
         paths = {name.removeprefix(f"{self._commit}:") for name in listed.split("\0")}.intersection(among)
-        asked = "\0".join(f"./{path}" for path in paths)
-        ignored = self._code.git("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, seconds=None) or ""
-        return sorted(paths.difference(path.removeprefix("./") for path in ignored.split("\0")))
+        ignored = self._code.ignored_among(f"./{path}" for path in paths)
+        return sorted(paths.difference(path.removeprefix("./") for path in ignored))
 
     def _hits(self, pattern: str, paths: Sequence[str]) -> Hits | None:
         listed = self._grep("-n", pattern, paths) if paths else ""
         if listed is None:
             return None
         hits = defaultdict(list)
-        for name, number, _ in _MATCH.findall(listed):
+        for name, number, _ in GREP_ROW.findall(listed):
             hits[name.removeprefix(f"{self._commit}:")].append(int(number))
         return dict(hits)
 
@@ -111,7 +109,7 @@ class CodeSearch:
         """How often each text matched, if they differ. It shows a whole family of names, as samples cannot."""
         counted = {(path, number) for path, numbers in hits.items() for number in numbers}
         places: defaultdict[str, list[Place]] = defaultdict(list)
-        for name, number, text in _MATCH.findall(self._grep("-no", pattern, list(hits)) or ""):
+        for name, number, text in GREP_ROW.findall(self._grep("-no", pattern, list(hits)) or ""):
             place = (name.removeprefix(f"{self._commit}:"), int(number))
             if place in counted and len(text) <= _LONGEST_SPELLING:
                 places[text.strip()].append(place)

@@ -133,8 +133,7 @@ class Codebase(NameSearch):
         for parent in {f"/{posixpath.dirname(_relative(name))}/" for name in names}:
             homes.update(path[: path.index(parent) + 1] for path in self.paths if parent in path)
         asked = {home + _relative(name) + end: name for home, name, end in product(homes, names, ("", "/"))}
-        ignored = self.git("check-ignore", "--no-index", "-z", "--stdin", stdin="\0".join(asked), seconds=None) or ""
-        return {asked[path] for path in ignored.split("\0") if path in asked}
+        return {asked[path] for path in self.ignored_among(asked) if path in asked}
 
     def _deleted(self, written_at: Sequence[str]) -> list[str]:
         """Given `written_at`, it strides from one of those to the next, and misses files that lived only in between."""

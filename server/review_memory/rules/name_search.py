@@ -29,6 +29,7 @@ _NO_SIGN_OF_LIFE = re.compile(
     re.I,
 )
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}  # A partial clone would download what it lacks.
+GREP_ROW = re.compile(r"([^\0]+)\0(\d+)\0(.*)\n?")  # The file, line number and text that `git grep -nz` prints.
 NAMES_A_SEARCH = 600  # PCRE limits the size of a pattern.
 _MOST_TIMES_LONGER = 3  # That a search with many patterns may take.
 _PATHSPEC_CHARACTERS = 24_000  # Windows limits the length of a command.
@@ -90,6 +91,11 @@ class NameSearch:
             if found.get(name):
                 lines[name] = found[name]
         return lines
+
+    def ignored_among(self, paths: Iterable[str]) -> set[str]:
+        """Those that git's ignore rules match, tracked or not, spelled as they were given."""
+        listed = self.git("check-ignore", "--no-index", "-z", "--stdin", stdin="\0".join(paths), seconds=None) or ""
+        return set(filter(None, listed.split("\0")))
 
     def _plainly_alive(self, words: set[str]) -> set[str]:
         """Common names show in a few files. Without them, the search of all files finds little and is far quicker."""
@@ -164,7 +170,7 @@ class NameSearch:
             output = self.git("grep", *options, commit or "--untracked", "--", *pathspecs, stdin=pattern, seconds=left)
             if output is None:
                 return None
-            for name, rows in groupby(re.findall(r"([^\0]+)\0(\d+)\0(.*)\n?", output), key=lambda row: row[0]):
+            for name, rows in groupby(GREP_ROW.findall(output), key=lambda row: row[0]):
                 path = name.removeprefix(f"{commit}:")
                 if shows_life(path) and (among is None or path in among):
                     matches += [(path, line, text) for _, line, text in rows]
